@@ -1,0 +1,111 @@
+#include "samples.h"
+
+#include "control.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The default data is a ramp of prime length, which each buffer enters a little further on.
+ * The store repeats it SHIFT times, so that every buffer starts on a 64-byte boundary. */
+#define RAMP 65521
+#define SHIFT 32
+#define RAMP_BOTTOM (-32760)
+
+#define HEADER_SAMPLES 8
+#define GARBLE 0x5555
+
+static pthread_mutex_t feed_lock = PTHREAD_MUTEX_INITIALIZER;
+static int16_t *feed;
+static uint64_t feed_count;
+
+void samples_feed(const int16_t *samples, long long count)
+{
+    HOLD(&feed_lock);
+    free(feed);
+    feed_count = samples && count > 0 ? count : 0;
+    feed = samples ? allocate(feed_count * sizeof *feed) : NULL;
+    if (feed)
+        memcpy(feed, samples, feed_count * sizeof *feed);
+}
+
+static size_t ramp_samples(const struct geometry *geometry)
+{
+    return buffer_samples(geometry) + SHIFT * RAMP;
+}
+
+size_t store_samples(const struct geometry *geometry)
+{
+    return ramp_samples(geometry) + buffer_samples(geometry);
+}
+
+void store_fill(int16_t *store, const struct geometry *geometry)
+{
+    for (int i = 0; i < RAMP; i++)
+        store[i] = RAMP_BOTTOM + i;
+    size_t total = ramp_samples(geometry);
+    for (size_t at = RAMP; at < total; at += RAMP)
+        memcpy(store + at, store, (total - at < RAMP ? total - at : RAMP) * sizeof *store);
+}
+
+void position_advance(struct position *position, const struct geometry *geometry)
+{
+    /* A slot must never get the counter values that it had two buffers before. */
+    uint64_t advance = (geometry->record_len + 1) * geometry->records * geometry->lines;
+    position->counter += advance + (advance % 32768 == 0);
+    position->fed += buffer_samples(geometry);
+    position->buffer++;
+}
+
+static int16_t pattern_value(int pattern, uint64_t counter)
+{
+    switch (pattern) {
+    case PATTERN_UP:
+        return counter;
+    case PATTERN_DOWN:
+        return -counter;
+    default:
+        return (counter & 0x10000 ? ~counter : counter) - 32768;
+    }
+}
+
+/* The value at one place of one record, as the card lays it out. */
+static int16_t value_at(const struct content *content, const int16_t *ramp, size_t record, size_t place)
+{
+    size_t length = content->geometry.record_len, channels = content->geometry.channels;
+    if (content->headers) {
+        if (place < HEADER_SAMPLES)
+            return place == 0 ? (int16_t)record : (int16_t)(0x4800 + 0x111 * place);
+        place -= HEADER_SAMPLES;
+    }
+    if (content->planar)
+        place = place < length ? place * channels : (place - length) * channels + 1;
+
+    if (content->pattern != PATTERN_OFF) {
+        size_t sample = channels == 2 ? place / 2 : place;
+        return pattern_value(content->pattern, content->position.counter + record * (length + 1) + sample);
+    }
+    size_t index = record * length * channels + place;
+    if (!feed)
+        return ramp[index];
+    return content->position.fed + index < feed_count ? feed[content->position.fed + index] : 0;
+}
+
+const int16_t *samples_prepare(int16_t *store, const struct content *content, size_t from, size_t to)
+{
+    HOLD(&feed_lock);
+    const int16_t *ramp = store + SHIFT * (content->position.buffer % RAMP);
+    if (!feed && content->pattern == PATTERN_OFF && !content->planar && !content->headers && !content->garbled)
+        return ramp;
+
+    int16_t *composed = store + ramp_samples(&content->geometry);
+    size_t per_record = content->geometry.record_len * content->geometry.channels;
+    size_t record = from / per_record, place = from % per_record;
+    for (size_t i = from; i < to; i++) {
+        composed[i] = value_at(content, ramp, record, place) ^ (content->garbled ? GARBLE : 0);
+        if (++place == per_record) {
+            place = 0;
+            record++;
+        }
+    }
+    return composed;
+}
