@@ -1,0 +1,204 @@
+//! `gpustream run`: streams, takes every buffer, and reports.
+
+use std::io::Read;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use gpustream::internal::{
+    Deadline, Error, Key, Kind, Outcome, REPORTS, ReaderId, Result, SETTINGS, Samples, Stream, Value, poll_log,
+    set_log_level,
+};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Map, json};
+
+use crate::{options, say, tell};
+
+const REFRESH: Duration = Duration::from_millis(100);
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn command() -> Command {
+    let switch =
+        |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let seconds = |text: &str| {
+        text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("give 0 or more")
+    };
+    let command = Command::new("run")
+        .about("Streams until the source ends or Ctrl-C, and counts every buffer")
+        .after_help("With --source external, the samples come from standard input.")
+        .arg(switch(
+            "json",
+            "Prints one JSON object, with every setting and counter, and nothing else on standard output.",
+        ))
+        .arg(switch("verbose", "Also says what was chosen, and why.").short('v'))
+        .arg(Arg::new("seconds").long("seconds").value_name("S").value_parser(seconds).help("Stops after so long."));
+    options::with_settings(command, |_| true)
+}
+
+/// Every setting and counter, from one moment.
+fn moment(stream: &Stream) -> Result<Map<String, serde_json::Value>> {
+    let names: Vec<&str> =
+        SETTINGS.iter().map(|setting| setting.name).chain(REPORTS.iter().map(|report| report.name)).collect();
+    let values = stream.get(ReaderId::OWN, &names)?.into_iter().map(|value| match value {
+        Value::Int(number) => json!(number),
+        Value::Real(number) if number.is_finite() => json!(number),
+        other => json!(other.to_string()),
+    });
+    Ok(names.iter().map(|&name| name.into()).zip(values).collect())
+}
+
+/// The live line.
+struct Display {
+    bar: ProgressBar,
+    /// When the rate was last worked out, the buffers by then, and the rate.
+    measured: (Instant, u64, f64),
+    refreshed: Instant,
+}
+
+fn rate_text(rate: f64) -> String {
+    if rate >= 1e9 { format!("{:.2} GB/s", rate / 1e9) } else { format!("{:.1} MB/s", rate / 1e6) }
+}
+
+impl Display {
+    fn new(stream: &Stream) -> Display {
+        let (bar, template) = match stream.length {
+            Some(length) => (ProgressBar::new(length), "{bar:20} {percent:>3}% {msg}, {eta} left"),
+            None => (ProgressBar::no_length(), "{elapsed_precise} {msg}"),
+        };
+        bar.set_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()));
+        Display { bar, measured: (Instant::now(), 0, 0.0), refreshed: Instant::now() }
+    }
+
+    fn print_log(&self) {
+        while let Some((level, line)) = poll_log() {
+            // An error is printed once, at the end.
+            if level != gpustream::internal::Level::Error {
+                self.bar.suspend(|| tell(&format!("gpustream: {line}")));
+            }
+        }
+    }
+
+    fn refresh(&mut self, stream: &Stream) -> Result<()> {
+        if self.refreshed.elapsed() < REFRESH {
+            return Ok(());
+        }
+        self.refreshed = Instant::now();
+        self.print_log();
+        let names = ["buffers_completed", "buffers_delivered", "buffers_lost", "overflows", "health"];
+        let values = stream.get(ReaderId::OWN, &names)?;
+        let [completed, delivered, lost, overflows] =
+            [0, 1, 2, 3].map(|at| values[at].int().unwrap_or(0).unsigned_abs());
+        let (since, before, rate) = self.measured;
+        if since.elapsed() > REFRESH * 5 || rate == 0.0 {
+            let rate = (delivered - before) as f64 * stream.geometry.bytes() as f64 / since.elapsed().as_secs_f64();
+            self.measured = (Instant::now(), delivered, rate);
+        }
+        let health =
+            Some(values[4].to_string()).filter(|health| health != "flowing").map(|health| format!(" ({health})"));
+        let (rate, health) = (rate_text(self.measured.2), health.unwrap_or_default());
+        self.bar.set_message(format!("{rate}, {delivered} buffers, {lost} lost, {overflows} overflows{health}"));
+        self.bar.set_position(completed);
+        Ok(())
+    }
+}
+
+/// Pushes standard input, which is little-endian, until it ends.
+fn push_input(stream: &Stream) -> Result<()> {
+    let (mut bytes, mut kept) = (vec![0; 1 << 20], 0);
+    loop {
+        let read = std::io::stdin().read(&mut bytes[kept..]);
+        let read =
+            read.map_err(|cause| Error { kind: Kind::File, text: format!("cannot read standard input ({cause})") })?;
+        let (pairs, odd) = bytes[..kept + read].as_chunks::<2>();
+        let samples: Vec<i16> = pairs.iter().map(|&pair| i16::from_le_bytes(pair)).collect();
+        if read == 0
+            || !matches!(stream.push(Samples::Interleaved(&samples), Deadline::NEVER, &mut 0)?, Outcome::Got(()))
+        {
+            return Ok(());
+        }
+        (bytes[0], kept) = (odd.first().copied().unwrap_or(0), odd.len());
+    }
+}
+
+fn take_all(stream: &Arc<Stream>, end: Deadline, display: &mut Display) -> Result<()> {
+    stream.start()?;
+    if stream.settings.text(Key::Source) == "external" {
+        let stream = stream.clone();
+        std::thread::spawn(move || {
+            push_input(&stream).unwrap_or_else(|failure| tell(&format!("gpustream: {failure}")));
+            stream.report(false)
+        });
+    }
+    let mut stopped = false;
+    loop {
+        if !stopped && (end.passed() || INTERRUPTED.load(Ordering::Relaxed)) {
+            // A failure comes again from acquire, after the buffers that are sound.
+            let _ = stream.stop();
+            stopped = true;
+        }
+        match stream.acquire(ReaderId::OWN, Deadline::after(REFRESH.min(end.left())))? {
+            Outcome::Got(buffer) => drop(buffer.release()?),
+            Outcome::Timeout => {}
+            Outcome::End | Outcome::Cancelled => return Ok(()),
+        }
+        display.refresh(stream)?;
+    }
+}
+
+fn summary(facts: &Map<String, serde_json::Value>) -> String {
+    let count = |key: &str| facts[key].as_u64().unwrap_or(0);
+    let word = |key: &str| facts[key].as_str().unwrap_or_default();
+    let causes = facts.keys().filter(|key| key.starts_with("lost_") && count(key) > 0);
+    let causes: Vec<String> = causes.map(|key| format!("{} {}", count(key), key[5..].replace('_', " "))).collect();
+    format!(
+        "{} to {} ({}): {} for {:.2} s\n{} buffers of {} bytes: {} delivered, {} lost{}, {} torn; {} invalid lines; {} overflows",
+        word("source"),
+        word("device"),
+        word("device_name"),
+        rate_text(facts["bytes_per_second"].as_f64().unwrap_or(0.0)),
+        facts["seconds"].as_f64().unwrap_or(0.0),
+        count("buffers_completed"),
+        count("buffer_bytes"),
+        count("buffers_delivered"),
+        count("buffers_lost"),
+        if causes.is_empty() { String::new() } else { format!(" ({})", causes.join(", ")) },
+        count("buffers_torn"),
+        count("invalid_lines"),
+        count("overflows"),
+    )
+}
+
+pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
+    set_log_level(if matches.get_flag("verbose") { 3 } else { 2 });
+    // The first Ctrl-C stops the stream, and a second gives up waiting for that.
+    let _ = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    });
+    let json = matches.get_flag("json");
+    let opened = options::settings(matches).and_then(Stream::open);
+    if let (true, Err(failure)) = (json, &opened) {
+        say(&json!({ "error": failure.text }).to_string());
+    }
+    let stream = Arc::new(opened?);
+
+    let mut display = Display::new(&stream);
+    display.print_log();
+    let (began, end) =
+        (Instant::now(), matches.get_one("seconds").map_or(Deadline::NEVER, |&seconds| Deadline::after(seconds)));
+    let outcome = take_all(&stream, end, &mut display);
+    let seconds = began.elapsed().as_secs_f64();
+    let mut facts = moment(&stream)?;
+    let outcome = outcome.and(stream.close());
+    display.print_log();
+    display.bar.finish_and_clear();
+
+    let bytes = facts["buffers_delivered"].as_f64().unwrap_or(0.0) * stream.geometry.bytes() as f64;
+    facts.extend([("seconds".into(), json!(seconds)), ("bytes_per_second".into(), json!(bytes / seconds))]);
+    facts.extend(outcome.as_ref().err().map(|failure| ("error".into(), json!(failure.text))));
+    say(&if json { json!(facts).to_string() } else { summary(&facts) });
+    outcome.map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,171 @@
+//! What each kind of device must do, on raw handles. [`Device`](super::Device) adds ownership.
+
+use crate::error::Result;
+
+/// What a buffer's `samples` is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// A host address.
+    Host = 0,
+    /// A `CUdeviceptr`.
+    Cuda = 1,
+    /// A `cl_mem`.
+    OpenCl = 2,
+}
+
+/// Facts about an open device.
+#[derive(Clone, Debug)]
+pub struct Info {
+    /// Its kind of memory.
+    pub kind: MemoryKind,
+    /// As the key `device` spells it.
+    pub name: String,
+    /// As its maker spells it.
+    pub model: String,
+    /// The alignment of all its memory, in bytes.
+    pub alignment: usize,
+    /// The `CUcontext` or `cl_context`.
+    pub context: u64,
+    /// The CUDA ordinal or `cl_device_id`.
+    pub id: u64,
+}
+
+/// An allocation.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// What the backend needs to free it.
+    pub token: u64,
+    /// Its address, or its `cl_mem`.
+    pub start: u64,
+}
+
+/// Who writes to an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    /// The device itself.
+    Plain,
+    /// Another card, over the bus.
+    Peer,
+}
+
+/// The unit in which GPUDirect pins memory.
+pub const PEER_PAGE: usize = 64 << 10;
+
+/// A range of device memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub(super) start: u64,
+    pub(super) offset: usize,
+    pub(super) bytes: usize,
+}
+
+impl Span {
+    /// Its length.
+    pub fn bytes(self) -> usize {
+        self.bytes
+    }
+
+    /// Its address, where memory has addresses.
+    pub fn address(self) -> u64 {
+        self.start + self.offset as u64
+    }
+
+    /// A range within it.
+    pub fn part(self, offset: usize, bytes: usize) -> Span {
+        assert!(offset + bytes <= self.bytes, "a range outside its device memory");
+        Span { start: self.start, offset: self.offset + offset, bytes }
+    }
+}
+
+/// A range of pinned host memory.
+#[derive(Clone, Copy, Debug)]
+pub struct HostSpan {
+    pub(super) address: u64,
+    pub(super) bytes: usize,
+}
+
+impl HostSpan {
+    /// Its length.
+    pub fn bytes(self) -> usize {
+        self.bytes
+    }
+
+    /// A range within it.
+    pub fn part(self, offset: usize, bytes: usize) -> HostSpan {
+        assert!(offset + bytes <= self.bytes, "a range outside its pinned memory");
+        HostSpan { address: self.address + offset as u64, bytes }
+    }
+}
+
+/// Work for a queue. The destination comes first, and both sides are of one length.
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    /// Host to device.
+    Upload(Span, HostSpan),
+    /// Device to host.
+    Download(HostSpan, Span),
+    /// Device to device.
+    Copy(Span, Span),
+    /// Repeats a word over a range that is aligned to words.
+    Fill(Span, u32),
+}
+
+impl Op {
+    pub(super) fn fits(&self) -> bool {
+        match *self {
+            Op::Upload(device, host) | Op::Download(host, device) => device.bytes == host.bytes,
+            Op::Copy(to, from) => to.bytes == from.bytes,
+            Op::Fill(to, _) => (to.offset | to.bytes).is_multiple_of(4),
+        }
+    }
+}
+
+/// The backend's own events behind one of ours. The last one finishes last.
+pub type Signal = Vec<u64>;
+
+/// A kind of device. Any thread may call anything, and no call waits for a queue.
+pub trait Backend: Send + Sync {
+    /// Facts about it.
+    fn info(&self) -> &Info;
+    /// The bytes that can still be allocated, at most.
+    fn free_memory(&self) -> Option<u64>;
+
+    /// Allocates device memory.
+    fn alloc(&self, bytes: usize, usage: Usage) -> Result<Block>;
+    /// Frees it.
+    fn free(&self, block: Block, bytes: usize);
+    /// Allocates host memory that the device can reach by DMA.
+    fn alloc_pinned(&self, bytes: usize) -> Result<Block>;
+    /// Frees it.
+    fn free_pinned(&self, block: Block, bytes: usize);
+    /// A handle for a part of an allocation, if the device can make one.
+    fn view(&self, span: Span) -> Result<Option<u64>> {
+        Ok(Some(span.address()))
+    }
+    /// Gives it back.
+    fn free_view(&self, _view: u64) {}
+    /// Makes what another card has written visible to work that is submitted from now on.
+    fn flush_peer_writes(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes an in-order queue. An urgent one overtakes the application's work where it can.
+    fn new_queue(&self, urgent: bool) -> Result<u64>;
+    /// Frees it.
+    fn free_queue(&self, queue: u64);
+    /// Refuses a queue of the application's that cannot be used.
+    fn check_queue(&self, queue: u64) -> Result<()>;
+    /// Submits `ops`, of which there may be none. `signal` finishes when the queue has got past them.
+    fn submit(&self, queue: u64, ops: &[Op], signal: &mut Signal) -> Result<()>;
+
+    /// Readies a new or used signal for `submit` or `adopt`.
+    fn prepare(&self, signal: &mut Signal) -> Result<()>;
+    /// Frees what a signal holds.
+    fn retire(&self, signal: &mut Signal);
+    /// Whether it has finished. Work that failed is an error.
+    fn finished(&self, signal: &Signal) -> Result<bool>;
+    /// Makes `signal` finish no sooner than an event of the application's. `helper` gives a queue to wait on.
+    fn adopt(&self, event: u64, helper: &dyn Fn() -> Result<u64>, signal: &mut Signal) -> Result<()>;
+    /// The signal as an event for the application, retained where events can be.
+    fn export(&self, signal: &Signal) -> Result<u64>;
+}

@@ -1,0 +1,91 @@
+//! The driver calls that are made while streaming. They are declared here, returning a plain number,
+//! because cust's `CUresult` is a closed enum, and a newer driver's code in it is undefined behaviour.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use crate::error::{Error, Result, error};
+
+pub const OUT_OF_MEMORY: u32 = 2;
+pub const INVALID_HANDLE: u32 = 400;
+pub const NOT_READY: u32 = 600;
+
+// Handles are pointers, and CUDA is 64-bit only.
+unsafe extern "C" {
+    pub fn cuInit(flags: u32) -> u32;
+    fn cuGetErrorName(code: u32, name: *mut *const c_char) -> u32;
+    pub fn cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32) -> u32;
+    pub fn cuCtxGetCurrent(context: *mut u64) -> u32;
+    pub fn cuCtxSetCurrent(context: u64) -> u32;
+    pub fn cuCtxPushCurrent_v2(context: u64) -> u32;
+    pub fn cuCtxPopCurrent_v2(context: *mut u64) -> u32;
+    pub fn cuCtxGetDevice(device: *mut i32) -> u32;
+    pub fn cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32) -> u32;
+    pub fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) -> u32;
+    pub fn cuMemAlloc_v2(address: *mut u64, bytes: usize) -> u32;
+    pub fn cuMemFree_v2(address: u64) -> u32;
+    pub fn cuMemHostAlloc(address: *mut u64, bytes: usize, flags: u32) -> u32;
+    pub fn cuMemFreeHost(address: u64) -> u32;
+    pub fn cuPointerSetAttribute(value: *const c_void, attribute: u32, address: u64) -> u32;
+    pub fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: u64) -> u32;
+    pub fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: usize, stream: u64) -> u32;
+    pub fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: u64) -> u32;
+    pub fn cuMemsetD32Async(to: u64, word: u32, words: usize, stream: u64) -> u32;
+    pub fn cuFlushGPUDirectRDMAWrites(target: u32, scope: u32) -> u32;
+    pub fn cuStreamCreateWithPriority(stream: *mut u64, flags: u32, priority: i32) -> u32;
+    pub fn cuStreamDestroy_v2(stream: u64) -> u32;
+    pub fn cuStreamGetCtx(stream: u64, context: *mut u64) -> u32;
+    pub fn cuStreamWaitEvent(stream: u64, event: u64, flags: u32) -> u32;
+    pub fn cuEventCreate(event: *mut u64, flags: u32) -> u32;
+    pub fn cuEventDestroy_v2(event: u64) -> u32;
+    pub fn cuEventRecord(event: u64, stream: u64) -> u32;
+    pub fn cuEventQuery(event: u64) -> u32;
+}
+
+/// The driver's name for a code.
+pub fn code_name(code: u32) -> String {
+    let mut name = std::ptr::null();
+    // SAFETY: on success `name` points to a static string of the driver's.
+    match unsafe { cuGetErrorName(code, &mut name) == 0 && !name.is_null() } {
+        // SAFETY: as above.
+        true => format!("{} ({code})", unsafe { CStr::from_ptr(name) }.to_string_lossy()),
+        false => format!("error {code}"),
+    }
+}
+
+fn failure(function: &str, code: u32) -> Error {
+    let cause = format!("{function} gave {}", code_name(code));
+    match code {
+        OUT_OF_MEMORY => error!(Memory, "{cause}; use smaller buffers or fewer ring_buffers, or free memory"),
+        INVALID_HANDLE => error!(Argument, "{cause}; pass a live stream or event of the stream's own CUDA context"),
+        _ => error!(Device, "{cause}; if a kernel has faulted, this process's CUDA context is lost until it restarts"),
+    }
+}
+
+/// The result of `function`, given its code.
+pub fn check(function: &str, code: u32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(failure(function, code)) }
+}
+
+/// Calls the driver and checks its code.
+macro_rules! call {
+    ($function:ident($($argument:expr),*)) => {
+        // SAFETY: the backend passes live handles, ranges from spans, and references for results.
+        $crate::device::cuda::driver::check(stringify!($function), unsafe {
+            $crate::device::cuda::driver::$function($($argument),*)
+        })
+    };
+}
+pub(super) use call;
+
+/// Runs `work` with `context` current, and then puts back the caller's.
+pub fn within<T>(context: u64, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    struct Pop;
+    impl Drop for Pop {
+        fn drop(&mut self) {
+            let _ = call!(cuCtxPopCurrent_v2(&mut 0));
+        }
+    }
+    call!(cuCtxPushCurrent_v2(context))?;
+    let _pop = Pop;
+    work()
+}

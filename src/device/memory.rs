@@ -1,0 +1,141 @@
+//! Device memory, pinned host memory, and views.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use super::{Block, Device, HostSpan, MemoryKind, Op, Span, Usage};
+use crate::error::{Result, bail};
+use crate::os::available_memory;
+
+/// Memory on a device.
+pub struct Memory {
+    device: Arc<Device>,
+    block: Block,
+    bytes: usize,
+}
+
+impl Memory {
+    /// Its address or `cl_mem`.
+    pub fn raw(&self) -> u64 {
+        self.block.start
+    }
+
+    /// Its length.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// All of it.
+    pub fn span(&self) -> Span {
+        Span { start: self.block.start, offset: 0, bytes: self.bytes }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if self.device.settle() {
+            self.device.backend.free(self.block, self.bytes.next_multiple_of(4));
+        }
+    }
+}
+
+/// Host memory that the device reads and writes by DMA. It is aligned to words at least.
+pub struct Pinned {
+    device: Arc<Device>,
+    block: Block,
+    bytes: usize,
+}
+
+impl Pinned {
+    /// Its first byte.
+    pub fn pointer(&self) -> *mut u8 {
+        self.block.start as *mut u8
+    }
+
+    /// All of it.
+    pub fn span(&self) -> HostSpan {
+        HostSpan { address: self.block.start, bytes: self.bytes }
+    }
+
+    /// Its words.
+    pub fn words(&self) -> &[AtomicU32] {
+        // SAFETY: the block is aligned, initialised and ours, and atomics may change under a reference.
+        unsafe { std::slice::from_raw_parts(self.pointer().cast(), self.bytes / 4) }
+    }
+
+    /// The range of `count` words from word `first`.
+    pub fn word_span(&self, first: usize, count: usize) -> HostSpan {
+        self.span().part(first * 4, count * 4)
+    }
+
+    /// Its samples, to be filled.
+    ///
+    /// # Safety
+    /// Nothing else, the device included, may use the memory while the slice lives.
+    #[expect(clippy::mut_from_ref)]
+    pub unsafe fn samples_mut(&self) -> &mut [i16] {
+        // SAFETY: the block is aligned and initialised, and the caller has it to itself.
+        unsafe { std::slice::from_raw_parts_mut(self.pointer().cast(), self.bytes / 2) }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        if self.device.settle() {
+            self.device.backend.free_pinned(self.block, self.bytes);
+        }
+    }
+}
+
+/// A part of some memory, as the application can use it.
+pub struct View {
+    device: Arc<Device>,
+    /// Its address or sub-buffer.
+    pub raw: u64,
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        self.device.backend.free_view(self.raw);
+    }
+}
+
+impl Device {
+    /// Allocates memory and fills it with `word`. Drivers commit memory at its first use, so that is now.
+    pub fn alloc(self: &Arc<Self>, bytes: usize, usage: Usage, word: u32) -> Result<Memory> {
+        let whole_words = bytes.next_multiple_of(4);
+        let memory = Memory { device: self.clone(), block: self.backend.alloc(whole_words, usage)?, bytes };
+        let fill = self.submit(self.service, &[Op::Fill(Span { bytes: whole_words, ..memory.span() }, word)]);
+        let filled = fill.and_then(|event| event.wait());
+        if filled.is_err() && self.mark(self.service).and_then(|event| event.wait()).is_err() {
+            self.abandon("new memory could not be cleared");
+        }
+        filled.map(|()| memory)
+    }
+
+    /// Allocates pinned memory, zeroed.
+    pub fn pinned(self: &Arc<Self>, bytes: usize) -> Result<Pinned> {
+        if let Some(free) = (bytes > 1 << 20).then(available_memory).flatten().filter(|&free| bytes as u64 > free) {
+            bail!(Memory, "{bytes} bytes of pinned host memory are needed, and {free} are free; use smaller buffers");
+        }
+        let pinned = Pinned { device: self.clone(), block: self.backend.alloc_pinned(bytes)?, bytes };
+        // SAFETY: the block is new, and of this length.
+        unsafe { pinned.pointer().write_bytes(0, bytes) };
+        Ok(pinned)
+    }
+
+    /// A handle for `span`, if the device can make one.
+    pub fn view(self: &Arc<Self>, span: Span) -> Result<Option<View>> {
+        Ok(self.backend.view(span)?.map(|raw| View { device: self.clone(), raw }))
+    }
+
+    /// Copies `from` to the start of `to` at once if the host can reach it, and says whether it could.
+    pub fn read_in_place(&self, to: &mut [std::mem::MaybeUninit<u8>], from: Span) -> bool {
+        let reachable = self.info().kind == MemoryKind::Host;
+        if reachable {
+            // SAFETY: a span is a live range of its device, and `to` is cut to its length.
+            unsafe { super::host::racy::load(to[..from.bytes].as_mut_ptr().cast(), from.address(), from.bytes) };
+        }
+        reachable
+    }
+}

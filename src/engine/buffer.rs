@@ -1,0 +1,265 @@
+//! A buffer in a reader's hands: reads, views, events, and the verdict in direct delivery.
+
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use super::hub::{Phase, State};
+use super::ledger::Delivery;
+use super::stream::Rig;
+use super::{SharedEvent, Stream};
+use crate::device::{MemoryKind, Span, View};
+use crate::error::{Kind, Result, bail, error};
+use crate::os::{Deadline, poll_until};
+use crate::protocol::rules::{self, Verdict};
+
+/// A run of records.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    /// Its address or sub-buffer; 0 if OpenCL cannot make one.
+    pub samples: u64,
+    /// Where it begins in the buffer, in bytes.
+    pub offset: usize,
+    /// Its length.
+    pub bytes: usize,
+    /// The largest power of two, up to the buffer's alignment, that divides its address.
+    pub alignment: usize,
+}
+
+/// What the application was given, and what must live until the release.
+#[derive(Default)]
+struct Loans {
+    views: HashMap<(usize, usize), View>,
+    events: Vec<SharedEvent>,
+}
+
+/// An acquired buffer.
+pub struct Buffer {
+    /// Its stream.
+    pub stream: Arc<Stream>,
+    /// What the reader is told of it.
+    pub delivery: Delivery,
+    /// Its valid flags on the device.
+    pub valid: u64,
+    samples: Span,
+    releasing: AtomicBool,
+    loans: Mutex<Loans>,
+}
+
+/// A direct verdict that waits for the engine's overflow check.
+pub(super) struct Question {
+    number: u64,
+    undisturbed: bool,
+}
+
+impl Buffer {
+    /// `None` if the stream has just been closed.
+    pub(super) fn new(stream: Arc<Stream>, delivery: Delivery) -> Option<Buffer> {
+        let rig = stream.rig().ok()?;
+        let samples = rig.pool.samples(delivery.place, delivery.arrival.marker.slot())?;
+        let valid = rig.pool.valid(delivery.place).raw();
+        Some(Buffer { stream, delivery, valid, samples, releasing: false.into(), loans: Mutex::default() })
+    }
+
+    /// Its samples on the device.
+    pub fn samples(&self) -> u64 {
+        self.samples.address()
+    }
+
+    /// Its writing event and its reading events. An error if it has been released.
+    fn events(&self) -> Result<(Option<SharedEvent>, Vec<SharedEvent>)> {
+        self.stream.hub.lock().ledger.events(&self.delivery)
+    }
+
+    /// Takes the snapshot that follows the application's reads, and then asks for an overflow check.
+    pub(super) fn ask(&self, rig: &Rig) -> Result<Question> {
+        let arrival = self.delivery.arrival;
+        let undisturbed = match rig.pool.slots(self.delivery.place) {
+            Some(_) if arrival.unverified => true,
+            Some(slots) => rules::undisturbed(arrival.marker, &[rig.lanes.snapshot(&slots)?]),
+            None => false,
+        };
+        let mut state = self.stream.hub.lock();
+        state.checks.asked += 1;
+        Ok(Question { number: state.checks.asked, undisturbed })
+    }
+
+    /// The verdict, once there is one.
+    pub(super) fn answer(&self, question: &Question, state: &State<SharedEvent>) -> Option<Verdict> {
+        let (arrival, checks) = (self.delivery.arrival, state.checks);
+        if !question.undisturbed || checks.generation != arrival.generation {
+            Some(Verdict::Torn)
+        } else if checks.answered >= question.number {
+            Some(rules::verdict(!arrival.unverified || checks.noticed <= arrival.sequence + 1, false))
+        } else {
+            (state.phase == Phase::Ended).then_some(Verdict::Torn)
+        }
+    }
+
+    /// Whether all reads so far saw this buffer. In the ring they always did.
+    fn verdict(&self, rig: &Rig) -> Result<Verdict> {
+        if !rig.pool.direct {
+            return Ok(Verdict::Intact);
+        }
+        let (question, hub) = (self.ask(rig)?, &self.stream.hub);
+        hub.bell.ring();
+        Ok(hub.wait(Deadline::after(hub.bound), |state| self.answer(&question, state)).unwrap_or(Verdict::Torn))
+    }
+
+    /// Copies the samples to `to`, which is of their length.
+    pub fn read_samples(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let rig = self.stream.rig()?;
+        self.events()?.0.map_or(Ok(()), |writing| writing.wait())?;
+        // Another thread's release must not free the slots under this read.
+        let _slots = rig.pool.slots(self.delivery.place);
+        self.events()?;
+        rig.lanes.read(to, self.samples)?;
+        let verdict = self.verdict(&rig)?;
+        self.events().map(|_| verdict)
+    }
+
+    /// Copies the valid flags to `to`, which is of their length.
+    pub fn read_valid(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let rig = self.stream.rig()?;
+        for (to, word) in to.chunks_mut(4).zip(rig.pool.valid_words(self.delivery.place)) {
+            to.copy_from_slice(&word.load(Ordering::Relaxed).to_ne_bytes().map(MaybeUninit::new));
+        }
+        let verdict = self.verdict(&rig)?;
+        self.events().map(|_| verdict)
+    }
+
+    /// `count` records from the buffer's `first`.
+    pub fn view(&self, first: u64, count: u64) -> Result<Part> {
+        let (geometry, info, rig) = (self.stream.geometry, &self.stream.info, self.stream.rig()?);
+        let (records, record) = ((geometry.lines * geometry.records) as u64, geometry.record_samples() * 2);
+        if count == 0 || first >= records || count > records - first {
+            bail!(
+                Argument,
+                "{count} records from record {first} are not within the buffer's {records}; ask for 1 or more of those"
+            );
+        }
+        let (offset, bytes) = (first as usize * record, count as usize * record);
+        let mut loans = self.loans.lock();
+        self.events()?;
+        let samples = match loans.views.get(&(offset, bytes)) {
+            Some(view) => view.raw,
+            None => match rig.pool.device.view(self.samples.part(offset, bytes))? {
+                Some(view) if info.kind == MemoryKind::OpenCl => loans.views.entry((offset, bytes)).or_insert(view).raw,
+                view => view.map_or(0, |view| view.raw),
+            },
+        };
+        Ok(Part { samples, offset, bytes, alignment: 1 << (offset | info.alignment).trailing_zeros() })
+    }
+
+    fn export(&self, event: &SharedEvent) -> Result<u64> {
+        // A CUDA event cannot be retained for the application, so it is kept for it.
+        let mut loans = self.loans.lock();
+        if self.stream.info.kind == MemoryKind::Cuda && !loans.events.iter().any(|kept| Arc::ptr_eq(kept, event)) {
+            loans.events.push(event.clone());
+        }
+        event.export()
+    }
+
+    /// The event of the last write.
+    pub fn writing_event(&self) -> Result<u64> {
+        let _rig = self.stream.rig()?;
+        self.export(&self.events()?.0.ok_or_else(|| error!(Handle, "the stream has been closed"))?)
+    }
+
+    /// The reading events that have not finished.
+    fn unfinished(&self) -> Result<Vec<SharedEvent>> {
+        self.events()?.1.iter().try_for_each(|event| event.finished().map(drop))?;
+        Ok(self.events()?.1)
+    }
+
+    /// Those, for the application. If there are more than `room`, only their number.
+    pub fn reading_events(&self, room: usize) -> Result<std::result::Result<Vec<u64>, usize>> {
+        let (_rig, events) = (self.stream.rig()?, self.unfinished()?);
+        if events.len() > room {
+            return Ok(Err(events.len()));
+        }
+        events.iter().map(|event| self.export(event)).collect::<Result<_>>().map(Ok)
+    }
+
+    fn adopt(&self, rig: &Rig, event: u64) -> Result<SharedEvent> {
+        if event == 0 {
+            bail!(Argument, "the event is 0; pass a CUevent, a cl_event, or one from gpustream_event_new");
+        }
+        self.unfinished()?;
+        let (device, helper) = (&rig.pool.device, &rig.helpers[self.delivery.reader.seat]);
+        let helper = || {
+            let mut helper = helper.lock();
+            let queue = helper.take().map_or_else(|| device.queue(false), Ok)?;
+            Ok(helper.insert(queue).raw())
+        };
+        device.adopt(event, &helper).map(Arc::new)
+    }
+
+    /// The buffer is being read until the application's `event` finishes.
+    pub fn add_reading_event(&self, event: u64) -> Result<()> {
+        let event = self.adopt(&*self.stream.rig()?, event)?;
+        self.stream.hub.lock().ledger.add_reading(&self.delivery, event)
+    }
+
+    /// The buffer is being written until the application's `event` finishes.
+    pub fn set_writing_event(&self, event: u64) -> Result<()> {
+        let rig = self.stream.rig()?;
+        if rig.pool.direct {
+            bail!(State, "in direct delivery the buffer is the card's, and read-only; use a ring to work in place");
+        }
+        let event = self.adopt(&rig, event)?;
+        self.stream.hub.lock().ledger.set_writing(&self.delivery, event)
+    }
+
+    /// Waits for the writing event, and unless `readonly` for the reading events. Says whether they finished in time.
+    pub fn sync(&self, readonly: bool, deadline: Deadline) -> Result<super::Outcome<()>> {
+        let (_rig, (writing, mut events)) = (self.stream.rig()?, self.events()?);
+        events.retain(|_| !readonly);
+        events.extend(writing);
+        let mut outcome = super::Outcome::Timeout;
+        poll_until(std::time::Duration::MAX, || {
+            if events.iter().try_fold(true, |all, event| Ok(all && event.finished()?))? {
+                outcome = super::Outcome::Got(());
+            } else if Some(self.stream.hub.lock()).is_some_and(|state| state.cancelled || state.closed) {
+                outcome = super::Outcome::Cancelled;
+            }
+            Ok(deadline.passed() || !matches!(outcome, super::Outcome::Timeout))
+        })?;
+        Ok(outcome)
+    }
+
+    /// The buffer is being read until `queue` gets to where it now ends.
+    pub fn read_until(&self, queue: u64) -> Result<()> {
+        let device = &self.stream.rig()?.pool.device.clone();
+        device.check_queue(queue)?;
+        let event = Arc::new(device.mark(queue)?);
+        self.stream.hub.lock().ledger.add_reading(&self.delivery, event)
+    }
+
+    /// Lets go of it, whatever the result. A direct verdict must wait for the reading events.
+    pub fn release(&self) -> Result<Verdict> {
+        if self.releasing.swap(true, Ordering::Relaxed) {
+            bail!(Handle, "that buffer has been released; release each buffer once");
+        }
+        let verdict = self.stream.rig().and_then(|rig| {
+            let reading = if rig.pool.direct { self.events()?.1 } else { Vec::new() };
+            let verdict = match reading.iter().try_for_each(|event| event.wait()) {
+                Err(late) if late.kind == Kind::Hung => Ok(Verdict::Torn),
+                waited => waited.and_then(|()| self.verdict(&rig)),
+            };
+            drop(std::mem::take(&mut *self.loans.lock()));
+            verdict
+        });
+        self.finish(*verdict.as_ref().unwrap_or(&Verdict::Torn))?;
+        verdict
+    }
+
+    pub(super) fn finish(&self, verdict: Verdict) -> Result<()> {
+        let released = self.stream.hub.lock().ledger.release(&self.delivery, verdict);
+        self.stream.hub.bell.ring();
+        released
+    }
+}

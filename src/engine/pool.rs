@@ -1,0 +1,130 @@
+//! The memory that buffers are delivered in.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::device::{Device, Memory, Op, Pinned, Span, Usage};
+use crate::error::Result;
+use crate::protocol::{Geometry, Slot};
+use crate::source::Slots;
+
+/// How many buffers a direct reader may hold. Only the newest can be intact.
+const DIRECT_PLACES: usize = 16;
+
+enum Samples {
+    /// A place of the ring.
+    Own(Memory),
+    /// In direct delivery, the slots of the buffer's epoch.
+    Borrowed(Mutex<Option<Arc<Slots>>>),
+}
+
+struct Place {
+    samples: Samples,
+    valid: Memory,
+}
+
+/// The places. Each has valid flags of its own, on the device and on the host, since the card's are reset at once.
+pub struct Pool {
+    /// Where they are.
+    pub device: Arc<Device>,
+    /// Their shape.
+    pub geometry: Geometry,
+    /// Whether the application reads the slots themselves.
+    pub direct: bool,
+    places: Vec<Place>,
+    valid: Pinned,
+}
+
+impl Pool {
+    /// Allocates a ring of this depth; 0 is direct delivery.
+    pub fn new(device: &Arc<Device>, geometry: Geometry, ring: usize) -> Result<Pool> {
+        let (direct, count) = (ring == 0, if ring == 0 { DIRECT_PLACES } else { ring });
+        let place = |_| {
+            let samples = match direct {
+                true => Samples::Borrowed(Mutex::default()),
+                false => Samples::Own(device.alloc(geometry.bytes(), Usage::Plain, 0)?),
+            };
+            Ok(Place { samples, valid: device.alloc(geometry.lines * 4, Usage::Plain, 1)? })
+        };
+        let places = (0..count).map(place).collect::<Result<_>>()?;
+        let valid = device.pinned(count * geometry.lines * 4)?;
+        valid.words().iter().for_each(|word| word.store(1, Ordering::Relaxed));
+        Ok(Pool { device: device.clone(), geometry, direct, places, valid })
+    }
+
+    /// The device memory that a stream with this ring needs, its slots included.
+    pub fn bytes_needed(geometry: Geometry, ring: usize) -> u128 {
+        (ring as u128 + 2) * geometry.bytes() as u128
+            + (ring.max(DIRECT_PLACES) as u128 + 2) * geometry.lines as u128 * 8
+    }
+
+    /// How many places there are.
+    pub fn places(&self) -> usize {
+        self.places.len()
+    }
+
+    /// In the ring, a place's samples.
+    pub fn own_samples(&self, place: usize) -> Option<Span> {
+        match &self.places[place].samples {
+            Samples::Own(memory) => Some(memory.span()),
+            Samples::Borrowed(_) => None,
+        }
+    }
+
+    /// In direct delivery, lets a place stand for `slots`, or for nothing.
+    pub fn borrow(&self, place: usize, slots: Option<&Arc<Slots>>) {
+        if let Samples::Borrowed(borrowed) = &self.places[place].samples {
+            let old = std::mem::replace(&mut *borrowed.lock(), slots.cloned());
+            drop(old);
+        }
+    }
+
+    /// In direct delivery, the slots that a place stands for.
+    pub fn slots(&self, place: usize) -> Option<Arc<Slots>> {
+        match &self.places[place].samples {
+            Samples::Own(_) => None,
+            Samples::Borrowed(borrowed) => borrowed.lock().clone(),
+        }
+    }
+
+    /// The samples of a place in use, whose buffer came from `slot`.
+    pub fn samples(&self, place: usize, slot: Slot) -> Option<Span> {
+        self.own_samples(place).or_else(|| Some(self.slots(place)?.samples(slot)))
+    }
+
+    /// A place's flags on the device.
+    pub fn valid(&self, place: usize) -> &Memory {
+        &self.places[place].valid
+    }
+
+    /// A place's flags on the host.
+    pub fn valid_words(&self, place: usize) -> &[AtomicU32] {
+        &self.valid.words()[place * self.geometry.lines..][..self.geometry.lines]
+    }
+
+    /// Sets a reserved place's flags on the host. Gives the count of invalid lines, and what brings the device in step.
+    pub fn set_valid(&self, place: usize, valid: impl Fn(usize) -> bool) -> (u32, Option<Op>) {
+        let (mut invalid, mut changed) = (0, false);
+        for (line, word) in self.valid_words(place).iter().enumerate() {
+            let flag = u32::from(valid(line));
+            changed |= word.load(Ordering::Relaxed) != flag;
+            word.store(flag, Ordering::Relaxed);
+            invalid += 1 - flag;
+        }
+        let (lines, to) = (self.geometry.lines, self.valid(place).span());
+        // An upload would queue behind the card model's samples, so it is the last resort.
+        let op = match invalid as usize {
+            0 => Op::Fill(to, 1),
+            all if all == lines => Op::Fill(to, 0),
+            _ => Op::Upload(to, self.valid.word_span(place * lines, lines)),
+        };
+        (invalid, changed.then_some(op))
+    }
+
+    /// After a failure the device may be out of step, so the next use of this place must write its flags.
+    pub fn forget_valid(&self, place: usize) {
+        self.valid_words(place)[0].store(u32::MAX, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,127 @@
+//! Brings the engine's findings to the readers, in order, once the device has finished with each buffer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::ledger::{Arrival, Cause};
+use super::pool::Pool;
+use super::{Hub, SharedEvent};
+use crate::device::{Event, Queue};
+use crate::error::Result;
+use crate::log::log;
+use crate::os::Patience;
+
+enum Finding {
+    Lost { first: u64, count: u64, cause: Cause },
+    Sound { place: usize, arrival: Arrival, writing: SharedEvent },
+}
+
+/// The findings that are on their way.
+pub struct Post {
+    hub: Arc<Hub>,
+    pool: Arc<Pool>,
+    queue: Queue,
+    findings: VecDeque<Finding>,
+    published: u64,
+    patience: Patience,
+    /// The cause of the present run of losses, so that it is logged once.
+    losing: Option<Cause>,
+}
+
+impl Post {
+    /// Allocates its queue.
+    pub fn new(hub: Arc<Hub>, pool: Arc<Pool>) -> Result<Post> {
+        let queue = pool.device.queue(true)?;
+        Ok(Post {
+            hub,
+            pool,
+            queue,
+            findings: VecDeque::new(),
+            published: 0,
+            patience: Patience::default(),
+            losing: None,
+        })
+    }
+
+    /// Nobody gets these `count` buffers.
+    pub fn lost(&mut self, first: u64, count: u64, cause: Cause) {
+        if count > 0 && self.losing.replace(cause) != Some(cause) {
+            let why = match cause {
+                Cause::RingFull | Cause::Skipped => "the ring is full; release buffers sooner, or raise ring_buffers",
+                Cause::Overflow => "the card overflowed",
+                Cause::Late => {
+                    "the engine was late; use larger buffers, and keep allocations and long kernels off the GPU"
+                }
+                Cause::Device => "the stream failed",
+            };
+            log!(Warning, "buffers are lost from {first} on: {why}");
+        }
+        match self.findings.back_mut() {
+            _ if count == 0 => {}
+            Some(Finding::Lost { count: so_far, cause: same, .. }) if *same == cause => *so_far += count,
+            _ => self.findings.push_back(Finding::Lost { first, count, cause }),
+        }
+    }
+
+    /// The buffer in `place` is sound. `copied` is the event of its inspection.
+    pub fn sound(
+        &mut self,
+        place: usize,
+        mut arrival: Arrival,
+        valid: impl Fn(usize) -> bool,
+        copied: Event,
+    ) -> Result<()> {
+        let (invalid_lines, update) = self.pool.set_valid(place, valid);
+        (arrival.invalid_lines, self.losing) = (invalid_lines, None);
+        let writing = update.map_or(Ok(copied), |update| self.queue.submit(&[update]));
+        let writing = writing.inspect_err(|_| self.discard(place, arrival.sequence))?;
+        self.findings.push_back(Finding::Sound { place, arrival, writing: Arc::new(writing) });
+        Ok(())
+    }
+
+    fn discard(&mut self, place: usize, sequence: u64) {
+        self.pool.forget_valid(place);
+        self.hub.lock().ledger.cancel(place);
+        self.lost(sequence, 1, Cause::Device);
+    }
+
+    /// Publishes what is ready. If something is not, says for how long nothing has been.
+    pub fn advance(&mut self, now: Duration) -> Result<Option<Duration>> {
+        while let Some(finding) = self.findings.front() {
+            if let Finding::Sound { writing, .. } = finding
+                && !writing.finished()?
+            {
+                let waited = self.patience.stalled_for(self.published, now);
+                return if waited > self.pool.device.bound { Err(self.pool.device.silent()) } else { Ok(Some(waited)) };
+            }
+            self.published += 1;
+            self.hub.announce(|state| match self.findings.pop_front() {
+                Some(Finding::Lost { first, count, cause }) => state.ledger.lose(first, count, cause),
+                // A direct buffer whose epoch has ended could only be torn.
+                Some(Finding::Sound { place, arrival, .. })
+                    if self.pool.direct && arrival.generation != state.checks.generation =>
+                {
+                    state.ledger.cancel(place);
+                    state.ledger.lose(arrival.sequence, 1, Cause::Overflow);
+                }
+                Some(Finding::Sound { place, arrival, writing }) => state.ledger.publish(place, arrival, writing),
+                None => {}
+            });
+        }
+        Ok(None)
+    }
+
+    /// After a failure: counts all that is not ready as lost.
+    pub fn give_up(&mut self) {
+        for finding in std::mem::take(&mut self.findings) {
+            match finding {
+                Finding::Sound { place, arrival, writing } if !writing.seen_finished() => {
+                    self.discard(place, arrival.sequence)
+                }
+                ready => self.findings.push_back(ready),
+            }
+        }
+        let _ = self.advance(Duration::ZERO);
+    }
+}

@@ -1,0 +1,287 @@
+//! A stream, as the application's threads see it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::hub::{Outcome, Phase};
+use super::lanes::Lanes;
+use super::ledger::{Ledger, MAX_READERS, Mode, ReaderId};
+use super::machine::Engine;
+use super::pool::Pool;
+use super::{Buffer, Hub, thread};
+use crate::device::{self, Info, Queue};
+use crate::error::{Error, Kind, Result, bail, error};
+use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap};
+use crate::protocol::Geometry;
+use crate::settings::{CardAddress, Key, Settings, Value};
+use crate::source::external::{Inlet, Room, Samples};
+use crate::source::{Ports, Prepared, Remarks, Source, Wiring};
+
+/// A wait on a source's port is cut into slices, between which a cancel or a failure is noticed.
+const SLICE: Duration = Duration::from_millis(20);
+/// Events that are made at open, beyond those for each place.
+const SPARE_EVENTS: usize = 64;
+
+/// All that holds a device or a card. Calls borrow it, and the engine's thread frees it.
+pub(super) struct Rig {
+    pub pool: Arc<Pool>,
+    pub lanes: Lanes,
+    /// For each reader, the queue that follows its CUDA events.
+    pub helpers: [Mutex<Option<Queue>>; MAX_READERS],
+    ports: Ports,
+}
+
+/// An open stream. Any thread may call anything.
+pub struct Stream {
+    /// Its settings, with all that was left open filled in.
+    pub settings: Settings,
+    /// The shape of its buffers.
+    pub geometry: Geometry,
+    /// Its device.
+    pub info: Info,
+    /// How many buffers a run has, if that is known.
+    pub length: Option<u64>,
+    pub(super) hub: Arc<Hub>,
+    pub(super) remarks: Arc<Remarks>,
+    rig: Mutex<Option<Arc<Rig>>>,
+    freed: Arc<AtomicU64>,
+    worker: Mutex<Option<Worker>>,
+}
+
+impl Stream {
+    /// Allocates and checks everything, and arms nothing.
+    pub fn open(mut settings: Settings) -> Result<Stream> {
+        let remarks = Arc::new(Remarks::default());
+        let prepared = Prepared::new(&mut settings, &remarks)?;
+        let (geometry, length) = (settings.geometry()?, prepared.length(&settings)?);
+        let device = device::open(&settings)?;
+        device.check_room(Pool::bytes_needed(geometry, settings.count(Key::RingBuffers)))?;
+        let wiring = Wiring { device, bell: Arc::default(), remarks };
+        let (source, ports) = prepared.open(&settings, &wiring)?;
+        let (mut stream, engine) = Stream::assemble(settings, wiring, source, ports, Arc::new(Monotonic))?;
+        stream.length = length.into_iter().chain(stream.length).min();
+        stream.worker = Some(thread::spawn(engine, stream.rig()?, &stream.settings)?).into();
+        Ok(stream)
+    }
+
+    /// A stream and its engine, which nothing steps yet.
+    pub(super) fn assemble(
+        mut settings: Settings,
+        wiring: Wiring,
+        source: Box<dyn Source>,
+        ports: Ports,
+        clock: Arc<dyn Clock>,
+    ) -> Result<(Stream, Engine)> {
+        let (Wiring { device, bell, remarks }, geometry) = (wiring, settings.geometry()?);
+        let info = device.info().clone();
+        settings.set("device", Value::from(&*info.name))?;
+        let pool = Arc::new(Pool::new(&device, geometry, settings.count(Key::RingBuffers))?);
+        let mode = if pool.direct || settings.text(Key::Reader) == "newest" { Mode::Newest } else { Mode::InOrder };
+        // Longer than the engine's own bounded waits, which name a better cause.
+        let bound = device.bound * 3 / 2 + source.manner().quiet;
+        let hub = Arc::new(Hub::new(Ledger::new(pool.places(), mode), bell, bound));
+        let engine = Engine::new(source, hub.clone(), pool.clone(), clock, remarks.clone(), &settings)?;
+        let lanes = Lanes::new(&device, geometry.bytes())?;
+        device.stock_events(pool.places() * 3 + SPARE_EVENTS)?;
+        let rig = Mutex::new(Some(Arc::new(Rig { pool, lanes, helpers: Default::default(), ports })));
+        let length = Some(engine.limit).filter(|&limit| limit < u64::MAX);
+        let (freed, worker) = (device.freed.clone(), Mutex::default());
+        Ok((Stream { settings, geometry, info, length, hub, remarks, rig, freed, worker }, engine))
+    }
+
+    pub(super) fn rig(&self) -> Result<Arc<Rig>> {
+        self.rig.lock().clone().ok_or_else(|| error!(Handle, "the stream has been closed"))
+    }
+
+    /// Begins a run, and returns once the card is armed.
+    pub fn start(&self) -> Result<()> {
+        self.hub.start()
+    }
+
+    /// Ends the run. What is waiting can still be acquired.
+    pub fn stop(&self) -> Result<()> {
+        self.hub.stop()
+    }
+
+    /// Wakes every waiter, and turns away later ones until the next start.
+    pub fn cancel(&self) {
+        self.hub.announce(|state| state.cancelled = true);
+    }
+
+    /// Stops, wakes every waiter, and frees everything. An error says what had to be leaked, and why.
+    pub fn close(&self) -> Result<()> {
+        let (rig, worker) = (self.rig.lock().take(), self.worker.lock().take());
+        if let Some(card) = rig.and_then(|rig| rig.ports.card.clone()) {
+            card.take_back();
+        }
+        let hung = self.hub.order(|state| {
+            state.closed = true;
+            state.phase =
+                if matches!(state.phase, Phase::Ready | Phase::Ended) { state.phase } else { Phase::Stopping };
+            state.fault.clone().filter(|_| state.dead)
+        });
+        let Some(worker) = worker else { return Ok(()) };
+        // An engine that was given up for dead gets a moment, in case its call has returned since.
+        let bound = if hung.is_some() { self.hub.bound / 10 } else { self.hub.bound };
+        let mut patience = Patience::default();
+        while !worker.finished() {
+            let waited = patience.stalled_for(self.hub.beats() + self.freed.load(Ordering::Relaxed), Monotonic.now());
+            if waited > bound {
+                return Err(hung.unwrap_or_else(|| self.hub.hung()));
+            }
+            nap(waited);
+        }
+        worker.join(bound);
+        self.hub.lock().fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// Whether it has been closed.
+    pub fn closed(&self) -> bool {
+        self.rig.lock().is_none()
+    }
+
+    /// Adds a reader with a share of the ring.
+    pub fn add_reader(&self, mode: Mode, share: usize) -> Result<ReaderId> {
+        if self.rig()?.pool.direct {
+            bail!(State, "direct delivery has one reader; for more, set ring_buffers to 2 or more");
+        }
+        self.hub.order(|state| state.ledger.add_reader(mode, share))
+    }
+
+    /// Closes a reader. The buffers that it holds stay good until they are released.
+    pub fn remove_reader(&self, reader: ReaderId) -> Result<()> {
+        self.hub.order(|state| state.ledger.remove_reader(reader))
+    }
+
+    /// Refuses a queue of the application's that cannot be used.
+    pub fn check_queue(&self, queue: u64) -> Result<()> {
+        self.rig()?.pool.device.check_queue(queue)
+    }
+
+    /// A reader's next buffer. Its writing event has finished.
+    pub fn acquire(self: &Arc<Self>, reader: ReaderId, deadline: Deadline) -> Result<Outcome<Buffer>> {
+        Ok(match self.hub.acquire(reader, deadline)? {
+            Outcome::Got(delivery) => Buffer::new(self.clone(), delivery).map_or(Outcome::Cancelled, Outcome::Got),
+            Outcome::Timeout => Outcome::Timeout,
+            Outcome::End => Outcome::End,
+            Outcome::Cancelled => Outcome::Cancelled,
+        })
+    }
+
+    fn with_inlet<T>(&self, work: impl FnOnce(&Inlet) -> Result<T>) -> Result<T> {
+        let rig = self.rig()?;
+        work(
+            rig.ports
+                .inlet
+                .as_ref()
+                .ok_or_else(|| error!(State, "this stream takes no samples; open it with source=external"))?,
+        )
+    }
+
+    /// Tries `offer` until the inlet has room.
+    fn offer<T>(&self, deadline: Deadline, offer: impl Fn(&Inlet, Duration) -> Result<Room<T>>) -> Result<Outcome<T>> {
+        self.with_inlet(|inlet| {
+            loop {
+                let starting =
+                    |state: &mut super::hub::State<_>| (state.phase != Phase::Starting).then(|| state.obstacle());
+                if let Some(outcome) = self.hub.wait(deadline, starting).unwrap_or(Ok(Some(Outcome::Timeout)))? {
+                    return Ok(outcome);
+                }
+                match offer(inlet, deadline.left().min(SLICE))? {
+                    Room::Got(got) => return Ok(Outcome::Got(got)),
+                    Room::Ended => return Ok(Outcome::End),
+                    Room::NotYet if deadline.passed() => return Ok(Outcome::Timeout),
+                    Room::NotYet => {}
+                }
+            }
+        })
+    }
+
+    /// Pushes samples of the application's. `taken` says how many, whatever the outcome.
+    pub fn push(&self, samples: Samples, deadline: Deadline, taken: &mut usize) -> Result<Outcome<()>> {
+        loop {
+            let first = *taken;
+            match self.offer(deadline, |inlet, timeout| inlet.push(samples, first, timeout))? {
+                Outcome::Got(count) => *taken += count,
+                Outcome::Timeout if samples.count() == 0 => {}
+                Outcome::Timeout => return Ok(Outcome::Timeout),
+                Outcome::End => return Ok(Outcome::End),
+                Outcome::Cancelled => return Ok(Outcome::Cancelled),
+            }
+            if *taken == samples.count() {
+                return Ok(Outcome::Got(()));
+            }
+        }
+    }
+
+    /// Lends pinned memory to fill: its address, and its length in samples.
+    pub fn lend(&self, deadline: Deadline) -> Result<Outcome<(u64, usize)>> {
+        self.offer(deadline, Inlet::lend)
+    }
+
+    /// Takes back what was lent, and says whether the run still goes on.
+    pub fn commit(&self, count: usize) -> Result<bool> {
+        let open = self.with_inlet(|inlet| inlet.commit(count))?;
+        Ok(open && self.hub.lock().phase != Phase::Ended)
+    }
+
+    /// The application's digitizer has overflowed, or has ended. Says whether the run was going on.
+    pub fn report(&self, overflow: bool) -> Result<bool> {
+        self.with_inlet(|inlet| {
+            let phase = self.hub.lock().phase;
+            if phase == Phase::Ready {
+                bail!(State, "the stream has not been started; call gpustream_start first");
+            }
+            Ok(inlet.report(overflow)? && phase != Phase::Ended)
+        })
+    }
+
+    fn no_card() -> Error {
+        error!(State, "this stream has no card; open it with source=adq7")
+    }
+
+    /// Keeps the engine off the SDK, so that the application can call it.
+    pub fn lock_card(&self, deadline: Deadline) -> Result<Outcome<CardAddress>> {
+        let rig = self.rig()?;
+        let card = rig.ports.card.as_ref().ok_or_else(Stream::no_card)?;
+        loop {
+            let locked = card.lend(deadline.left().min(SLICE));
+            let (closed, cancelled, dead) = {
+                let mut state = self.hub.lock();
+                self.hub.watch(&mut state);
+                (
+                    state.closed,
+                    state.cancelled,
+                    state.fault.clone().filter(|fault| state.dead && fault.kind == Kind::Hung),
+                )
+            };
+            if locked && closed {
+                card.take_back();
+            }
+            match dead {
+                _ if locked && !closed => return Ok(Outcome::Got(card.address)),
+                _ if closed || cancelled => return Ok(Outcome::Cancelled),
+                Some(fault) => return Err(fault),
+                None if deadline.passed() => return Ok(Outcome::Timeout),
+                None => {}
+            }
+        }
+    }
+
+    /// Gives the card back to the engine.
+    pub fn unlock_card(&self) -> Result<()> {
+        if !self.rig()?.ports.card.as_ref().ok_or_else(Stream::no_card)?.take_back() {
+            bail!(State, "the card is not locked; call gpustream_card_unlock once for each gpustream_card_lock");
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
+}

@@ -1,0 +1,155 @@
+//! Acquiring, reading and releasing buffers.
+
+use std::sync::Arc;
+
+use super::guard::{BUFFERS, Entry, outcome_status, verdict_status, with_buffer, with_reader};
+use super::pointers::{Out, room};
+use super::types::*;
+use crate::engine::Buffer;
+use crate::error::{Result, bail};
+use crate::os::Deadline;
+
+fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
+    let (delivery, arrival) = (&buffer.delivery, &buffer.delivery.arrival);
+    let flags = [
+        (delivery.after_overflow, GPUSTREAM_AFTER_OVERFLOW),
+        (arrival.uncertain, GPUSTREAM_VALID_UNCERTAIN),
+        (arrival.unverified, GPUSTREAM_UNVERIFIED),
+        (delivery.after_restart, GPUSTREAM_AFTER_RESTART),
+    ];
+    gpustream_buffer {
+        handle,
+        sequence: arrival.sequence,
+        lost_before: delivery.lost_before,
+        timestamp_ns: arrival.timestamp_ns,
+        samples: buffer.samples(),
+        valid: buffer.valid,
+        marker: arrival.marker.0,
+        epoch: arrival.epoch as u32,
+        flags: flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum(),
+        invalid_lines: arrival.invalid_lines,
+        first_line: arrival.first_line,
+        memory_kind: buffer.stream.info.kind as u32,
+        ..Default::default()
+    }
+}
+
+/// `check` gives the place for the buffer, and refuses bad arguments before one is taken.
+pub(super) fn acquire<P: FnOnce(gpustream_buffer) -> i32>(
+    stream: u64,
+    timeout_ms: u32,
+    check: impl FnOnce(&crate::engine::Stream) -> Result<P>,
+) -> i32 {
+    with_reader(stream, |entry| {
+        let (stream, deadline) = (&entry.object.stream, Deadline::from_ms(timeout_ms));
+        let put = check(stream)?;
+        Ok(outcome_status(stream.acquire(entry.object.id, deadline)?, |buffer| {
+            let object = Arc::new(buffer);
+            let handle = BUFFERS.insert(Entry { object: object.clone(), error: entry.error.clone() });
+            if stream.closed() {
+                BUFFERS.remove_if(handle, |_| true);
+                return GPUSTREAM_CANCELLED;
+            }
+            put(describe(handle, &object))
+        }))
+    })
+}
+
+/// Gives the next buffer, ready to be read from the host or from any queue. Release it when you have done.
+/// Otherwise: `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`, `GPUSTREAM_CANCELLED`, or the error that ended the run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_acquire(stream: u64, timeout_ms: u32, out: *mut gpustream_buffer) -> i32 {
+    // SAFETY: the module's rule.
+    acquire(stream, timeout_ms, |_| unsafe { Out::new(out, "out") }.map(|out| move |buffer| out.put(buffer)))
+}
+
+/// The same, for work that you will put on `queue`: a `CUstream`, a `cl_command_queue`, or 0 on the host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_acquire_on(
+    stream: u64,
+    timeout_ms: u32,
+    queue: u64,
+    out: *mut gpustream_buffer,
+) -> i32 {
+    acquire(stream, timeout_ms, |stream| {
+        // SAFETY: the module's rule.
+        let out = unsafe { Out::new(out, "out") }?;
+        // A stream that has just been closed answers as it does to `gpustream_acquire`.
+        stream.check_queue(queue).or_else(|refused| if stream.closed() { Ok(()) } else { Err(refused) })?;
+        Ok(move |buffer| out.put(buffer))
+    })
+}
+
+fn release(handle: u64, buffer: &Buffer) -> Result<i32> {
+    BUFFERS.remove_if(handle, |_| true);
+    buffer.release().map(verdict_status)
+}
+
+/// Says that your work on the buffer has finished, and ends its handle. In direct delivery, only
+/// `GPUSTREAM_OK` from here vouches for what you read; `GPUSTREAM_TORN` says that it may be wrong.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpustream_release(buffer: u64) -> i32 {
+    with_buffer(buffer, |held| release(buffer, held))
+}
+
+/// Says that your work will have finished once `queue` gets to where it now ends. In the ring it returns at once.
+/// In direct delivery it waits for the queue, `watchdog_ms` at most, and gives the verdict. If the queue is
+/// refused, you still hold the buffer.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpustream_release_on(buffer: u64, queue: u64) -> i32 {
+    with_buffer(buffer, |held| held.read_until(queue).and_then(|()| release(buffer, held)))
+}
+
+/// Copies the samples to the host. Capacities count elements. In direct delivery a read may be `GPUSTREAM_TORN`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_read_samples(buffer: u64, to: *mut i16, capacity: u64) -> i32 {
+    with_buffer(buffer, |buffer| {
+        // SAFETY: the module's rule.
+        buffer
+            .read_samples(unsafe { room(to, capacity, buffer.stream.geometry.samples(), "samples") }?)
+            .map(verdict_status)
+    })
+}
+
+/// Copies the valid flags to the host: a word for each line, 1 if it is valid and 0 if not.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacity: u64) -> i32 {
+    with_buffer(buffer, |buffer| {
+        // SAFETY: the module's rule.
+        buffer.read_valid(unsafe { room(to, capacity, buffer.stream.geometry.lines, "lines") }?).map(verdict_status)
+    })
+}
+
+/// Copies the result to the host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capacity: u64) -> i32 {
+    let _ = (to, capacity);
+    with_buffer(buffer, |_| bail!(State, "this stream makes no results; read its samples"))
+}
+
+unsafe fn view(buffer: &Buffer, first_record: u64, records: u64, out: *mut gpustream_view) -> Result<i32> {
+    // SAFETY: the module's rule.
+    let (out, part) = (unsafe { Out::new(out, "out") }?, buffer.view(first_record, records)?);
+    let [offset, bytes, alignment] = [part.offset, part.bytes, part.alignment].map(|count| count as u64);
+    Ok(out.put(gpustream_view { samples: part.samples, parent: buffer.samples(), offset, bytes, alignment }))
+}
+
+/// A view of one line.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_view_line(buffer: u64, line: u64, out: *mut gpustream_view) -> i32 {
+    with_buffer(buffer, |buffer| {
+        let (lines, records) = (buffer.stream.geometry.lines as u64, buffer.stream.geometry.records as u64);
+        if line >= lines {
+            bail!(Argument, "there is no line {line}, as a buffer has {lines}; count them from 0");
+        }
+        // SAFETY: the module's rule.
+        unsafe { view(buffer, line * records, records, out) }
+    })
+}
+
+/// A view of `count` records. `first` counts through all the buffer's lines.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_view_records(buffer: u64, first: u64, count: u64, out: *mut gpustream_view) -> i32 {
+    // SAFETY: the module's rule.
+    with_buffer(buffer, |buffer| unsafe { view(buffer, first, count, out) })
+}

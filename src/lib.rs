@@ -1,0 +1,40 @@
+//! Streams digitizer records into GPU memory, and tells the truth about every buffer.
+//!
+//! The interface is the C ABI in `include/gpustream.h`. No Rust item is part of it.
+
+mod device;
+mod engine;
+mod error;
+mod ffi;
+mod formats;
+mod handles;
+mod log;
+mod os;
+mod protocol;
+mod settings;
+mod source;
+mod sync;
+
+/// For the `gpustream` command alone. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::device::{Device, MemoryKind, Op, Pinned, Queue, Span, describe_all, open as open_device};
+    pub use crate::engine::{Buffer, Outcome, REPORTS, ReaderId, Stream};
+    pub use crate::error::{Error, Kind, Result};
+    pub use crate::ffi::version;
+    pub use crate::formats::read_text;
+    pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
+    pub use crate::os::Deadline;
+    pub use crate::protocol::rules::Verdict;
+    pub use crate::protocol::{Geometry, Marker, Slot, Snapshot};
+    pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting};
+    pub use crate::source::external::Samples;
+    pub use crate::source::{Notice, Slots, Source, Wiring, adq7};
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

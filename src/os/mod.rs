@@ -1,0 +1,13 @@
+//! What gpustream needs of the operating system: a clock, threads, and ways to wait.
+
+mod bell;
+mod library;
+mod memory;
+mod time;
+mod worker;
+
+pub use bell::Bell;
+pub use library::Library;
+pub use memory::{available_memory, filled};
+pub use time::{Clock, Deadline, Monotonic, Patience, nap, poll_until};
+pub use worker::{Worker, at_exit, tune_this_thread};

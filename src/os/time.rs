@@ -1,0 +1,121 @@
+//! The clock, and bounds on waiting.
+
+use std::time::{Duration, Instant};
+
+/// Nanoseconds on the monotonic clock.
+#[cfg(unix)]
+pub fn now_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Nanoseconds on the monotonic clock, from its first use.
+#[cfg(not(unix))]
+pub fn now_ns() -> u64 {
+    static ORIGIN: once_cell::sync::Lazy<Instant> = once_cell::sync::Lazy::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64
+}
+
+/// Where an engine takes its time from. Tests step it by hand.
+pub trait Clock: Send + Sync {
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration;
+}
+
+/// The real clock.
+pub struct Monotonic;
+
+impl Clock for Monotonic {
+    fn now(&self) -> Duration {
+        Duration::from_nanos(now_ns())
+    }
+}
+
+/// When a caller stops waiting.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline(Option<Instant>);
+
+impl Deadline {
+    /// The caller waits for good.
+    pub const NEVER: Deadline = Deadline(None);
+
+    /// So long from now.
+    pub fn after(wait: Duration) -> Deadline {
+        Deadline(Instant::now().checked_add(wait))
+    }
+
+    /// A timeout of the C ABI: `u32::MAX` is never.
+    pub fn from_ms(timeout_ms: u32) -> Deadline {
+        if timeout_ms == u32::MAX { Deadline::NEVER } else { Deadline::after(Duration::from_millis(timeout_ms.into())) }
+    }
+
+    /// The time that is left.
+    pub fn left(self) -> Duration {
+        self.0.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))
+    }
+
+    /// Whether it has passed.
+    pub fn passed(self) -> bool {
+        self.left().is_zero()
+    }
+}
+
+/// Measures how long something has not moved. Only time during which we were looking counts, so
+/// a process that was suspended, or held in a debugger, does not wake up to a false alarm.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Patience {
+    last_look: Option<Duration>,
+    waited: Duration,
+    progress: u64,
+}
+
+impl Patience {
+    const LONGEST_LOOK: Duration = Duration::from_millis(250);
+
+    /// How long `progress` has had this value.
+    pub fn stalled_for(&mut self, progress: u64, now: Duration) -> Duration {
+        match self.last_look.replace(now) {
+            Some(last) if progress == self.progress => self.waited += now.saturating_sub(last).min(Self::LONGEST_LOOK),
+            _ => (self.progress, self.waited) = (progress, Duration::ZERO),
+        }
+        self.waited
+    }
+}
+
+/// Passes a little time between two polls of something that has been pending for `waited`.
+pub fn nap(waited: Duration) {
+    // The shortest sleep is longer than most device work takes.
+    if waited < Duration::from_micros(500) {
+        std::thread::yield_now();
+    } else {
+        std::thread::sleep((waited / 16).min(Duration::from_millis(2)));
+    }
+}
+
+/// Polls `done` until it holds, or until it has not for `bound`.
+pub fn poll_until<E>(bound: Duration, mut done: impl FnMut() -> Result<bool, E>) -> Result<bool, E> {
+    let mut patience = Patience::default();
+    while !done()? {
+        let waited = patience.stalled_for(0, Monotonic.now());
+        if waited >= bound {
+            return Ok(false);
+        }
+        nap(waited);
+    }
+    Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suspended_process_is_not_taken_for_a_stall() {
+        let mut patience = Patience::default();
+        patience.stalled_for(7, Duration::ZERO);
+        assert_eq!(patience.stalled_for(7, Duration::from_secs(3600)), Patience::LONGEST_LOOK);
+        assert_eq!(patience.stalled_for(8, Duration::from_secs(3601)), Duration::ZERO);
+    }
+}

@@ -1,0 +1,102 @@
+//! Threads that are good guests: they take none of the host's signals, and nobody waits for one for good.
+
+use std::thread::{JoinHandle, ThreadId};
+use std::time::Duration;
+
+use super::poll_until;
+use crate::error::{Error, Result, bail, error};
+
+/// A thread of ours. Dropping it lets it run on.
+pub struct Worker(JoinHandle<()>);
+
+impl Worker {
+    /// Starts a thread.
+    pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Worker> {
+        let thread = with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(work));
+        thread
+            .map(Worker)
+            .map_err(|cause| error!(Memory, "cannot start a thread ({cause}); raise the limit on threads or memory"))
+    }
+
+    /// The thread's identity.
+    pub fn id(&self) -> ThreadId {
+        self.0.thread().id()
+    }
+
+    /// Whether the thread has ended.
+    pub fn finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// Waits for the thread to end, and says whether it did within `bound`.
+    pub fn join(self, bound: Duration) -> bool {
+        poll_until::<Error>(bound, || Ok(self.finished())) == Ok(true) && self.0.join().is_ok()
+    }
+}
+
+/// A new thread inherits the mask, so there is no moment at which it could take a signal.
+#[cfg(unix)]
+fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are initialised before use, and the caller's mask is put back.
+    unsafe {
+        let (mut all, mut old) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(&mut all, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut old);
+        let thread = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &old, std::ptr::null_mut());
+        thread
+    }
+}
+
+#[cfg(not(unix))]
+fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    spawn()
+}
+
+/// Gives the calling thread a real-time priority (0: leave it) and a core.
+#[cfg(target_os = "linux")]
+pub fn tune_this_thread(priority: i32, core: Option<usize>) -> Result<()> {
+    if let Some(core) = core {
+        // SAFETY: an all-zero set is an empty one, and `core` is checked against its size.
+        let bound = unsafe {
+            let mut set: libc::cpu_set_t = std::mem::zeroed();
+            core < libc::CPU_SETSIZE as usize && {
+                libc::CPU_SET(core, &mut set);
+                libc::sched_setaffinity(0, size_of_val(&set), &set) == 0
+            }
+        };
+        if !bound {
+            bail!(Value, "engine_core {core} is not a core that this process may use; choose another, or -1 for any");
+        }
+    }
+    // Threads that the engine starts go back to the normal priority.
+    let policy = libc::SCHED_FIFO | libc::SCHED_RESET_ON_FORK;
+    let parameter = libc::sched_param { sched_priority: priority };
+    // SAFETY: the parameter outlives the call; 0 is the calling thread.
+    if priority > 0 && unsafe { libc::sched_setscheduler(0, policy, &parameter) } != 0 {
+        let cause = std::io::Error::last_os_error();
+        bail!(Value, "engine_priority {priority} was refused ({cause}); raise rtprio in limits.conf, or use 0");
+    }
+    Ok(())
+}
+
+/// Gives the calling thread a real-time priority (0: leave it) and a core.
+#[cfg(not(target_os = "linux"))]
+pub fn tune_this_thread(priority: i32, core: Option<usize>) -> Result<()> {
+    if priority > 0 || core.is_some() {
+        bail!(Value, "engine_priority and engine_core work on Linux only; leave them out");
+    }
+    Ok(())
+}
+
+/// Runs `handler` when the process exits, before the handlers that were registered earlier.
+pub fn at_exit(handler: extern "C" fn()) {
+    // Windows ends all other threads before it runs a library's handlers, so there is nobody to wait for.
+    if cfg!(unix) {
+        // SAFETY: the library is never unloaded, so the handler stays valid.
+        unsafe { libc::atexit(handler) };
+    }
+}

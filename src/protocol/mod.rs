@@ -1,0 +1,9 @@
+//! The card's protocol as plain logic: no I/O, no threads, no `unsafe`. Start at [`rules`].
+#![forbid(unsafe_code)]
+
+mod geometry;
+mod marker;
+pub mod rules;
+
+pub use geometry::Geometry;
+pub use marker::{Epoch, Marker, Slot, Snapshot};

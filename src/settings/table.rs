@@ -1,0 +1,115 @@
+//! The one table of settings. It feeds the C setters, the command's flags, TOML files and the reference page.
+
+/// The values that a key takes.
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    /// A whole number between these two.
+    Int(i64, i64),
+    /// A number between these two.
+    Real(f64, f64),
+    /// One of these words.
+    Choice(&'static [&'static str]),
+    /// Any text.
+    Text,
+    /// The path of a file. In a TOML file it is relative to that file.
+    Path,
+    /// Bytes a second, or `max`.
+    Rate,
+    /// A kind of device, and perhaps `:N`.
+    Device,
+}
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting {
+    /// The key.
+    pub key: Key,
+    /// Its name.
+    pub name: &'static str,
+    /// What it takes.
+    pub kind: Type,
+    /// Its value where none is given; empty if it then has none.
+    pub default: &'static str,
+    /// What it does.
+    pub help: &'static str,
+}
+
+macro_rules! settings {
+    ($($key:ident $name:literal: $kind:expr, $default:literal, $help:literal;)+) => {
+        /// A setting's place in [`SETTINGS`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Key { $(#[doc = $help] $key),+ }
+
+        /// Every setting.
+        pub const SETTINGS: &[Setting] = {
+            use Type::*;
+            &[$(Setting { key: Key::$key, name: $name, kind: $kind, default: $default, help: $help }),+]
+        };
+    };
+}
+
+const SWITCH: Type = Type::Int(0, 1);
+const COUNT: Type = Type::Int(0, 1 << 53);
+const U32: i64 = u32::MAX as i64;
+const FORMAT: Type = Type::Choice(&["i16", "u16"]);
+
+settings! {
+    Source "source": Choice(&["sim", "file", "adq7", "external"]), "sim",
+        "Who fills the buffers. With `file` set and no source named, it is `file`.";
+    Device "device": Device, "auto",
+        "Where the buffers live. `auto` takes CUDA, then an OpenCL GPU, then the host.";
+    RecordLen "record_len": Int(1, 1 << 30), "2048", "Samples in a record (A-scan), for each channel.";
+    NofRecLine "nof_rec_line": Int(1, 1 << 30), "512", "Records in a line (B-scan).";
+    NofLinesBuf "nof_lines_buf": Int(1, 1 << 20), "2", "Lines in a buffer.";
+    StreamChannels "stream_channels": Int(1, 2), "1", "Channels. Two alternate sample by sample.";
+    ValidFlags "valid_flags": SWITCH, "1", "1 if a B-scan trigger flags short lines; 0 if there is none.";
+    RingBuffers "ring_buffers": Int(0, 1 << 16), "8",
+        "Depth of the ring. 0 is direct delivery: the application reads the card's slots.";
+    Reader "reader": Choice(&["in_order", "newest"]), "in_order",
+        "Whether the stream's own reader gets every buffer of the ring, or the newest only.";
+    Buffers "buffers": COUNT, "0", "End after this many completed buffers, lost ones included. 0 never ends.";
+    OnOverflow "on_overflow": Choice(&["restart", "stop"]), "restart",
+        "After an overflow: restart the card, or deliver what is sound and then give an error.";
+    Rate "rate": Rate, "",
+        "Bytes a second. `max` runs free at the link's limit, and 0 waits for the readers. \
+         The default is 200e6 for `sim`, and 0 for `file` and for `external`, which takes only 0 and `max`.";
+    File "file": Path, "", "A raw or .npy file to replay.";
+    FileLoop "file_loop": SWITCH, "0", "1 plays the file again and again.";
+    FileOffset "file_offset": COUNT, "0", "Bytes to skip at the start of a raw file.";
+    FileFormat "file_format": FORMAT, "i16",
+        "The samples of a raw file. `u16` is offset binary: 32768 is taken off.";
+    FileByteOrder "file_byte_order": Choice(&["little", "big"]), "little", "The byte order of a raw file.";
+    FileRecordHeader "file_record_header": Int(0, 1 << 30), "0", "Bytes to skip before each record of a raw file.";
+    FilePlanar "file_planar": SWITCH, "0", "1 if each record of a raw file holds all of channel A, then all of B.";
+    SimFirstMarker "sim_first_marker": Int(0, U32), "1", "Fault for `sim` and `file`: the first marker after a start.";
+    SimOverflowEvery "sim_overflow_every": COUNT, "0", "Fault for `sim` and `file`: every Nth buffer overflows. 0 is never.";
+    SimDropTriggerEvery "sim_drop_trigger_every": COUNT, "0",
+        "Fault for `sim` and `file`: every Nth A-scan trigger is missed, which spoils its line. 0 is never.";
+    ExternalFormat "external_format": FORMAT, "i16", "The samples that are pushed. `u16` is offset binary.";
+    ExternalBuffers "external_buffers": Int(2, 1024), "4", "Pinned host buffers between the application and the device.";
+    Adq7Card "adq7_card": Int(1, 255), "1", "The card to open: its place in the SDK's list, from 1.";
+    Adq7Serial "adq7_serial": Text, "", "The serial number of the card to open, in place of `adq7_card`.";
+    Adq7Trigger "adq7_trigger": Choice(&["software", "trig", "level", "internal", "sync"]), "",
+        "The A-scan trigger. Like the next five, it is left as it is unless given.";
+    Adq7Edge "adq7_edge": Choice(&["falling", "rising"]), "", "The edge of `adq7_trigger`.";
+    Adq7Level "adq7_level": Real(-100.0, 100.0), "", "The threshold of `adq7_trigger`, in volts.";
+    Adq7Period "adq7_period": Int(1, U32), "", "The period of the internal trigger, in samples.";
+    Adq7SampleSkip "adq7_sample_skip": Int(1, U32), "", "Keep one sample in N.";
+    Adq7TestPattern "adq7_test_pattern": Choice(&["off", "up", "down", "up_down"]), "", "A counter in place of the signal.";
+    Adq7Library "adq7_library": Path, "", "The vendor's library, if the system does not find it as libadq.so.";
+    Adq7Gdrcopy "adq7_gdrcopy": Path, "", "The vendor's gdrcopy, if the system does not find it as libgdrapi.so.";
+    Adq7Flags "adq7_flags": Choice(&["marks_invalid", "marks_valid", "unknown"]), "marks_invalid",
+        "Whether the card writes 0 for an invalid line or 1 for a valid one. `unknown` makes all flags uncertain.";
+    Adq7FirstMarker "adq7_first_marker": Int(-1, U32), "1",
+        "The card's first marker after a set-up. -1 learns it, at the cost of each epoch's first buffer.";
+    Adq7Verify "adq7_verify": SWITCH, "1", "0 does not trust the marker words: every buffer is `GPUSTREAM_UNVERIFIED`.";
+    Adq7QuietMs "adq7_quiet_ms": Int(0, 10_000), "20", "How long the card may go on writing after a stop.";
+    Adq7RecordMultiple "adq7_record_multiple": Int(1, 1 << 16), "32", "What `record_len` must be a multiple of.";
+    EngineWait "engine_wait": Choice(&["auto", "spin", "sleep"]), "auto",
+        "How the engine and `acquire` wait while buffers flow. `auto` spins if there are four cores or more \
+         and buffers come less than 10 ms apart. An idle stream always sleeps.";
+    EnginePriority "engine_priority": Int(0, 99), "0", "The engine thread's real-time priority (SCHED_FIFO). 0 is normal.";
+    EngineCore "engine_core": Int(-1, 1023), "-1", "The core of the engine thread. -1 is any.";
+    WatchdogMs "watchdog_ms": Int(100, 3_600_000), "10000",
+        "How long a device, a card or a driver call may fail to answer before the stream gives up.";
+}

@@ -1,0 +1,121 @@
+//! Values: reading them from text, and holding them against a key's type.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Type;
+use crate::error::{Result, bail};
+
+/// The kinds of device, as the key `device` spells them.
+const DEVICES: [&str; 4] = ["auto", "host", "cuda", "opencl"];
+
+/// The value of a setting or a counter.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// A whole number.
+    Int(i64),
+    /// Any number.
+    Real(f64),
+    /// A word, a path or free text.
+    Text(String),
+    /// Several numbers, or none.
+    Array(Arc<Vec<f64>>),
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Value::Int(number) => number.fmt(out),
+            Value::Real(number) if *number == f64::INFINITY => out.write_str("max"),
+            Value::Real(number) => number.fmt(out),
+            Value::Text(text) => text.fmt(out),
+            Value::Array(numbers) => write!(out, "an array of {} numbers", numbers.len()),
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Value {
+        Value::Text(text.into())
+    }
+}
+
+impl From<u64> for Value {
+    fn from(count: u64) -> Value {
+        Value::Int(count.cast_signed())
+    }
+}
+
+impl Value {
+    /// The most numbers in an array.
+    const LONGEST_ARRAY: usize = 1 << 24;
+
+    /// A copy of `numbers`. One number is no array, as in MATLAB.
+    pub fn from_numbers(numbers: &[f64]) -> Result<Value> {
+        match *numbers {
+            [number] => Ok(Value::Real(number)),
+            _ if numbers.len() <= Value::LONGEST_ARRAY => Ok(Value::Array(Arc::new(numbers.into()))),
+            _ => bail!(
+                Value,
+                "an array of {} numbers is too long; no key takes more than {}",
+                numbers.len(),
+                Value::LONGEST_ARRAY
+            ),
+        }
+    }
+
+    /// The number that this is or spells.
+    pub fn real(&self) -> Option<f64> {
+        match self {
+            Value::Int(number) => Some(*number as f64),
+            Value::Real(number) => Some(*number),
+            Value::Text(text) => text.trim().parse().ok().filter(|number: &f64| number.is_finite()),
+            Value::Array(_) => None,
+        }
+    }
+
+    /// The whole number that this is or spells. `2048.0` and `1e6` count: MATLAB has only doubles.
+    pub fn int(&self) -> Option<i64> {
+        match self {
+            Value::Int(number) => Some(*number),
+            _ => self.real().filter(|real| real.fract() == 0.0 && real.abs() <= 2f64.powi(53)).map(|real| real as i64),
+        }
+    }
+}
+
+impl Type {
+    /// `value` as this type stores it, if it is allowed.
+    pub fn admit(self, value: &Value) -> Option<Value> {
+        let word = value.to_string().trim().to_ascii_lowercase();
+        match self {
+            _ if matches!(value, Value::Array(_)) => None,
+            Type::Int(0, 1) if matches!(&*word, "true" | "false") => Some(Value::Int((word == "true").into())),
+            Type::Int(min, max) => value.int().filter(|number| (min..=max).contains(number)).map(Value::Int),
+            Type::Real(min, max) => value.real().filter(|number| (min..=max).contains(number)).map(Value::Real),
+            Type::Choice(words) => words.contains(&&*word).then_some(Value::Text(word)),
+            Type::Text | Type::Path => Some(Value::Text(value.to_string())),
+            Type::Rate if word == "max" => Some(Value::Real(f64::INFINITY)),
+            Type::Rate => value.real().filter(|&rate| rate == 0.0 || rate >= 1.0).map(Value::Real),
+            Type::Device => {
+                let (kind, number) = word.split_once(':').unwrap_or((&word, "0"));
+                let known = DEVICES.contains(&kind) && number.parse::<u16>().is_ok() && !word.starts_with("auto:");
+                known.then_some(Value::Text(word))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Type::Int(0, 1) => write!(out, "0 or 1"),
+            Type::Int(min, max) => write!(out, "a whole number from {min} to {max}"),
+            Type::Real(min, max) => write!(out, "a number from {min} to {max}"),
+            Type::Choice(words) => write!(out, "one of {}", words.join(", ")),
+            Type::Text => write!(out, "text"),
+            Type::Path => write!(out, "a path"),
+            Type::Rate => write!(out, "a number such as 7e9, or 0, or max"),
+            Type::Device => write!(out, "one of {}; cuda:N or opencl:N picks one", DEVICES.join(", ")),
+        }
+    }
+}

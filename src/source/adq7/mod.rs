@@ -1,0 +1,184 @@
+//! The source `adq7`: the real card, writing straight into GPU memory.
+//!
+//! What is only assumed of the card is a setting, and `docs/adq7.md` lists it.
+
+mod card;
+mod directgma;
+mod gpudirect;
+mod sdk;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use card::Card;
+use card::Targets;
+use directgma::DirectGma;
+pub use gpudirect::Gdrcopy;
+use gpudirect::GpuDirect;
+pub use sdk::Sdk;
+
+use super::{Flags, Manner, Notice, Pace, Slots, Source, Wiring};
+use crate::device::opencl::{DIRECT_GMA, offers_direct_gma};
+use crate::device::{Device, MemoryKind};
+use crate::error::{Kind, Result, bail};
+use crate::protocol::{Geometry, Marker, Slot};
+use crate::settings::{Key, Settings};
+
+/// The way from the card to one maker's GPUs.
+trait Route: Send {
+    /// The slots of the next epoch, and their bus addresses.
+    fn slots(&mut self) -> Result<(Arc<Slots>, Targets)>;
+    /// The card may have written to them.
+    fn started(&mut self) {}
+    /// See [`Source::wait`].
+    fn wait(&mut self, card: &Card, expected: Marker, timeout: Duration) -> Result<Notice>;
+}
+
+/// The card's lists, from the bus addresses of both slots' samples and of the control block.
+fn targets(slots: &Slots, bus: [u64; 3], markers: [u64; 2], destination: u32) -> Targets {
+    let mut targets = Targets { addresses: [0; 6], sizes: [0; 6], destination };
+    for slot in Slot::BOTH {
+        let (at, (flags_offset, flags_bytes)) = (slot.index(), slots.flags_room(slot));
+        targets.addresses[3 * at..][..3].copy_from_slice(&[bus[at], markers[at], bus[2] + flags_offset as u64]);
+        targets.sizes[3 * at..][..3].copy_from_slice(&[slots.data[at].bytes() as u64, 4, flags_bytes as u64]);
+    }
+    targets
+}
+
+/// Loads the SDK, checks the geometry, and adopts or opens the card.
+pub fn prepare(settings: &Settings) -> Result<Arc<Card>> {
+    let sdk = Sdk::load(&settings.text(Key::Adq7Library))?;
+    let (length, multiple) = (settings.count(Key::RecordLen), settings.count(Key::Adq7RecordMultiple));
+    if !length.is_multiple_of(multiple) {
+        let (below, above) = (length / multiple * multiple, length.next_multiple_of(multiple));
+        let choices = if below > 0 { format!("{below} or {above}") } else { above.to_string() };
+        bail!(Value, "record_len {length} is not a multiple of {multiple}, as the ADQ7 needs; use {choices}");
+    }
+    Card::open(sdk, settings)
+}
+
+struct Adq7 {
+    route: Box<dyn Route>,
+    card: Arc<Card>,
+    device: Arc<Device>,
+    geometry: Geometry,
+    manner: Manner,
+    first: Option<Marker>,
+    armed: bool,
+}
+
+/// Refuses a device that a card cannot write to.
+pub fn check_device(device: &Device) -> Result<()> {
+    let info = device.info();
+    match info.kind {
+        MemoryKind::Cuda if cfg!(windows) => bail!(
+            NoDevice,
+            "the vendor's marker wait and gdrcopy exist on Linux only; on Windows, use an AMD GPU with device=opencl, or \
+             read the card into host memory and use source=external"
+        ),
+        MemoryKind::OpenCl if !offers_direct_gma(info.id) => bail!(
+            NoDevice,
+            "{} ({}) does not offer {DIRECT_GMA}; on AMD, enable DirectGMA in the Pro driver (ROCm lacks it), and on \
+             NVIDIA, use device=cuda",
+            info.name,
+            info.model
+        ),
+        MemoryKind::Host => bail!(
+            NoDevice,
+            "source=adq7 writes to a GPU, and the device is the host (`gpustream devices` says why); use device=cuda \
+             (NVIDIA) or device=opencl (AMD), or read the card into host memory and use source=external"
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn route(settings: &Settings, wiring: &Wiring, first: Option<Marker>) -> Result<Box<dyn Route>> {
+    let (device, geometry) = (&wiring.device, settings.geometry()?);
+    check_device(device)?;
+    Ok(if device.info().kind == MemoryKind::Cuda {
+        Box::new(GpuDirect::new(
+            Gdrcopy::open(&settings.text(Key::Adq7Gdrcopy))?,
+            device,
+            geometry,
+            wiring.bell.clone(),
+        )?)
+    } else {
+        Box::new(DirectGma::new(device, geometry, first)?)
+    })
+}
+
+/// Tries whether the bus has room for both slots, and gives the bytes of one.
+pub fn check_room(settings: &Settings, wiring: &Wiring) -> Result<usize> {
+    Ok(route(settings, wiring, Some(Marker::FIRST))?.slots()?.0.data[0].bytes())
+}
+
+/// Connects the card to the device. It stays unarmed.
+pub fn open(card: Arc<Card>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+    let (device, geometry) = (wiring.device.clone(), settings.geometry()?);
+    let first = u32::try_from(settings.int(Key::Adq7FirstMarker)).ok().map(Marker);
+    let route = route(settings, wiring, first)?;
+    let flags = match &*settings.text(Key::Adq7Flags) {
+        _ if !settings.on(Key::ValidFlags) => Flags::Off,
+        "marks_invalid" => Flags::MarksInvalid,
+        "marks_valid" => Flags::MarksValid,
+        _ => Flags::Unknown,
+    };
+    let nvidia = device.info().kind == MemoryKind::Cuda;
+    let (words, quiet) = (nvidia && settings.on(Key::Adq7Verify), settings.millis(Key::Adq7QuietMs));
+    let manner = Manner { pace: Pace::Free, flags, words, stale_notices: nvidia, peer: true, quiet };
+    card.configure(settings)?;
+    let mut source = Adq7 { route, card, device, geometry, manner, first, armed: false };
+    // The SDK has the last word on the geometry, and should have it now.
+    source.set_up(0)?;
+    Ok(Box::new(source))
+}
+
+impl Source for Adq7 {
+    fn manner(&self) -> Manner {
+        self.manner
+    }
+
+    fn set_up(&mut self, _: u64) -> Result<(Arc<Slots>, Option<Marker>)> {
+        let (slots, mut targets) = self.route.slots()?;
+        if self.manner.flags == Flags::Off {
+            (targets.sizes[2], targets.sizes[5]) = (0, 0);
+        }
+        self.card.set_up(targets, self.geometry)?;
+        Ok((slots, self.first))
+    }
+
+    fn start(&mut self) -> Result<()> {
+        // Even a start that fails may have armed it.
+        self.armed = true;
+        self.route.started();
+        self.card.start()
+    }
+
+    fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notice> {
+        self.route.wait(&self.card, expected, timeout)
+    }
+
+    fn overflowed(&mut self) -> Result<bool> {
+        self.card.overflowed()
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.armed) {
+            let stopped =
+                self.card.stop().or_else(|first| if first.kind == Kind::Hung { Err(first) } else { self.card.stop() });
+            stopped.map_err(|mut cause| {
+                self.device.abandon("the card could not be stopped");
+                cause.text += ". The card may still write, so the stream's GPU memory is leaked rather than freed";
+                cause
+            })?;
+            std::thread::sleep(self.manner.quiet);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Adq7 {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}

@@ -1,0 +1,147 @@
+//! The source `file`: a thread reads ahead into a few pinned chunks, which the card model plays.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::model::{self, Feed, Next};
+use super::staging::{Item, Outlet, Staging};
+use super::{Note, Remarks, Source, Wiring};
+use crate::error::{Result, bail, contain};
+use crate::formats::SampleFile;
+use crate::os::Worker;
+use crate::protocol::Geometry;
+use crate::settings::{Key, Settings};
+
+const CHUNKS: usize = 4;
+const LONGEST_CHUNK: usize = 4 << 20;
+
+/// Opens the file, and lets its shape supply the geometry that was not given.
+pub fn prepare(settings: &mut Settings, remarks: &Remarks) -> Result<SampleFile> {
+    if settings.given(Key::File).is_none() {
+        bail!(Value, "source=file needs a file; set the key file to the path of a raw or .npy file");
+    }
+    let file = SampleFile::open(settings)?;
+    file.supply_geometry(settings)?;
+    if let Some(warning) = file.warning() {
+        remarks.warn(warning.into());
+    }
+    Ok(file)
+}
+
+pub fn open(file: SampleFile, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+    let geometry = settings.geometry()?;
+    let staging = Staging::new(CHUNKS, geometry.bytes().min(LONGEST_CHUNK), wiring)?;
+    let (file, looped, quit) = (Mutex::new(file), settings.on(Key::FileLoop), AtomicBool::new(false));
+    let reader = Arc::new(Reader { file, staging: staging.clone(), geometry, looped, quit });
+    let player = Player { reader, worker: None, outlet: Outlet::new(staging), bound: wiring.device.bound / 2 };
+    model::open(Box::new(player), settings, wiring)
+}
+
+struct Reader {
+    file: Mutex<SampleFile>,
+    staging: Arc<Staging>,
+    geometry: Geometry,
+    looped: bool,
+    quit: AtomicBool,
+}
+
+impl Reader {
+    fn run(&self) -> Result<()> {
+        let mut file = self.file.lock();
+        let buffers = file.samples().div_ceil(self.geometry.samples() as u64);
+        let count = if self.looped { u64::MAX } else { buffers };
+        for buffer in (0..count).map(|played| played % buffers) {
+            if !self.read_buffer(&mut file, buffer)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether to go on.
+    fn read_buffer(&self, file: &mut SampleFile, buffer: u64) -> Result<bool> {
+        let samples = self.geometry.samples();
+        let first = buffer * samples as u64;
+        let present = (file.samples() - first).min(samples as u64) as usize;
+        let mut done = 0;
+        while done < samples {
+            if self.quit.load(Ordering::Relaxed) {
+                return Ok(false);
+            }
+            let Some(mut chunk) = self.staging.take(Duration::from_millis(50)) else { continue };
+            let room = self.staging.samples(&mut chunk);
+            let count = room.len().min(samples - done);
+            let (real, padding) = room[..count].split_at_mut(present.saturating_sub(done).min(count));
+            padding.fill(0);
+            if let Err(cause) = file.read(first + done as u64, real) {
+                self.staging.put_back(chunk);
+                return Err(cause);
+            }
+            done += count;
+            self.staging.pass(Item::Samples(
+                chunk,
+                count * 2,
+                (done == samples).then(|| Note::ending_at(present, self.geometry)),
+            ));
+        }
+        Ok(true)
+    }
+}
+
+struct Player {
+    reader: Arc<Reader>,
+    worker: Option<Worker>,
+    outlet: Outlet,
+    bound: Duration,
+}
+
+impl Player {
+    /// Says whether the reading thread has gone. If not, `quit` stays set for good.
+    fn dismiss(&mut self) -> bool {
+        let stuck = self.reader.quit.swap(true, Ordering::Relaxed);
+        self.reader.staging.wake();
+        !stuck && self.worker.take().is_none_or(|worker| worker.join(self.bound))
+    }
+}
+
+impl Drop for Player {
+    fn drop(&mut self) {
+        self.dismiss();
+    }
+}
+
+impl Feed for Player {
+    fn rewind(&mut self) -> Result<()> {
+        if !self.dismiss() {
+            bail!(
+                Hung,
+                "a read of the file has not returned; check its disk or network share, and open the stream anew"
+            );
+        }
+        self.outlet.clear();
+        self.reader.quit.store(false, Ordering::Relaxed);
+        let reader = self.reader.clone();
+        let run = move || reader.staging.pass(contain(|| reader.run()).map_or_else(Item::Failure, |()| Item::End));
+        self.worker = Some(Worker::spawn("gpustream-file", run)?);
+        Ok(())
+    }
+
+    fn resume(&mut self, _: u64, written: usize) {
+        self.outlet.resume(written);
+    }
+
+    fn next(&mut self, _: usize, most: usize) -> Next {
+        self.outlet.next(most)
+    }
+
+    fn done(&mut self) {
+        self.outlet.done();
+    }
+
+    fn note(&mut self) -> Note {
+        self.outlet.note()
+    }
+}

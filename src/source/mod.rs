@@ -1,0 +1,229 @@
+//! Who fills the slots: the ADQ7, or the card model playing the simulator, a file or the application's samples.
+
+pub mod adq7;
+pub mod external;
+mod file;
+pub mod model;
+pub mod sim;
+mod slots;
+mod staging;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+pub use slots::{Slots, WORDS_BYTES};
+
+use crate::device::Device;
+use crate::error::{Result, bail};
+use crate::formats::SampleFile;
+use crate::log::log;
+use crate::os::Bell;
+use crate::protocol::{Geometry, Marker};
+use crate::settings::{Key, Settings};
+
+/// What a wait brings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// The latest marker, as far as the driver knows. It is only a hint.
+    Marker(Marker),
+    /// No news.
+    Nothing,
+    /// It is worth checking for an overflow.
+    Alarm,
+    /// No more buffers will come.
+    End,
+    /// The source needs a new epoch, for this reason.
+    Restart(&'static str),
+}
+
+/// What a source waits for before it completes a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// Nothing, like the card.
+    Free,
+    /// The engine, so that only a full ring loses buffers.
+    Engine,
+    /// The readers, so that nothing is lost.
+    Readers,
+}
+
+/// What the card does with the valid flags. Either way, 1 is valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flags {
+    /// There are none.
+    Off,
+    /// It changes the flags of invalid lines.
+    MarksInvalid,
+    /// It sets the flags of valid lines.
+    MarksValid,
+    /// Nobody knows.
+    Unknown,
+}
+
+/// How a source behaves. This is all that the engine knows of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Manner {
+    /// What it waits for.
+    pub pace: Pace,
+    /// Its valid flags.
+    pub flags: Flags,
+    /// Whether its marker words can be read and trusted.
+    pub words: bool,
+    /// Whether an epoch's first notice may be left from the epoch before.
+    pub stale_notices: bool,
+    /// Whether it writes over the bus, behind the driver's back.
+    pub peer: bool,
+    /// How long a stop takes at least.
+    pub quiet: Duration,
+}
+
+/// What a source knows of a buffer that no card would write.
+#[derive(Clone, Debug, Default)]
+pub struct Note {
+    /// Lines that are invalid whatever their flags say.
+    pub invalid: Vec<Range<usize>>,
+}
+
+impl Note {
+    /// The note of a buffer that has only its first `present` samples.
+    fn ending_at(present: usize, geometry: Geometry) -> Note {
+        let incomplete = present / geometry.line_samples()..geometry.lines;
+        Note { invalid: Some(incomplete).filter(|lines| !lines.is_empty()).into_iter().collect() }
+    }
+}
+
+/// A card, or something that behaves like one. Only the engine's thread calls it.
+pub trait Source: Send {
+    /// How it behaves.
+    fn manner(&self) -> Manner;
+    /// Begins a new run.
+    fn rewind(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Readies an epoch whose first buffer will have this `sequence`. Gives its slots, and its first marker if known.
+    fn set_up(&mut self, sequence: u64) -> Result<(Arc<Slots>, Option<Marker>)>;
+    /// Arms the card.
+    fn start(&mut self) -> Result<()>;
+    /// Waits for news. It may return early.
+    fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notice>;
+    /// Whether it has overflowed in this epoch.
+    fn overflowed(&mut self) -> Result<bool>;
+    /// Stops the card, and returns when its last write has landed. It may be repeated.
+    fn stop(&mut self) -> Result<()>;
+    /// Lets a source that is not [`Pace::Free`] complete the buffer with this marker.
+    fn allow(&mut self, _marker: Marker) -> Result<()> {
+        Ok(())
+    }
+    /// Asks it to end by itself once it has passed on what it was given, and says whether it will.
+    fn finish(&mut self) -> bool {
+        false
+    }
+    /// What it knows of a recent buffer.
+    fn note(&mut self, _marker: Marker) -> Note {
+        Note::default()
+    }
+}
+
+/// What a source tells the application.
+#[derive(Default)]
+pub struct Remarks {
+    /// The latest thing that the user should know, though it is no error.
+    pub warning: Mutex<String>,
+    /// The most that the card model has been behind its rate in this run, in milliseconds.
+    pub behind_ms: AtomicU64,
+}
+
+impl Remarks {
+    /// Keeps and logs a warning.
+    pub fn warn(&self, text: String) {
+        log!(Warning, "{text}");
+        *self.warning.lock() = text;
+    }
+}
+
+/// What every source is built with.
+#[derive(Clone)]
+pub struct Wiring {
+    /// Where its slots are.
+    pub device: Arc<Device>,
+    /// Wakes the engine.
+    pub bell: Arc<Bell>,
+    /// For the application.
+    pub remarks: Arc<Remarks>,
+}
+
+/// The application's ways into a source.
+#[derive(Default)]
+pub struct Ports {
+    /// For `external`.
+    pub inlet: Option<Arc<external::Inlet>>,
+    /// For `adq7`.
+    pub card: Option<Arc<adq7::Card>>,
+}
+
+/// A source whose settings are complete and sound. It needs no device yet, so its errors come first.
+pub enum Prepared {
+    /// The simulator.
+    Sim,
+    /// An open file.
+    File(Box<SampleFile>),
+    /// The application.
+    External,
+    /// An open card.
+    Adq7(Arc<adq7::Card>),
+}
+
+impl Prepared {
+    /// Checks the source's settings, and supplies those that follow from others.
+    pub fn new(settings: &mut Settings, remarks: &Remarks) -> Result<Prepared> {
+        let implied = [(settings.card.is_some(), "adq7"), (settings.given(Key::File).is_some(), "file")];
+        settings.supply(Key::Source, implied.iter().find(|hint| hint.0).map_or("sim", |hint| hint.1))?;
+        let source = settings.text(Key::Source);
+        if settings.card.is_some() && source != "adq7" {
+            bail!(Value, "source={source} contradicts the card that was adopted; leave source out");
+        }
+        if settings.int(Key::SimDropTriggerEvery) > 0 && !settings.on(Key::ValidFlags) {
+            bail!(Value, "sim_drop_trigger_every spoils lines that valid_flags=0 would call valid; leave one out");
+        }
+        settings.supply(
+            Key::Rate,
+            [("sim", "200e6"), ("adq7", "max")].iter().find(|rate| rate.0 == source).map_or("0", |rate| rate.1),
+        )?;
+        Ok(match &*source {
+            "file" => Prepared::File(Box::new(file::prepare(settings, remarks)?)),
+            "external" => Prepared::External,
+            "adq7" => Prepared::Adq7(adq7::prepare(settings)?),
+            _ => Prepared::Sim,
+        })
+    }
+
+    /// How many buffers it will give, if it ends.
+    pub fn length(&self, settings: &Settings) -> Result<Option<u64>> {
+        Ok(match self {
+            Prepared::File(file) if !settings.on(Key::FileLoop) => {
+                Some(file.samples().div_ceil(settings.geometry()?.samples() as u64))
+            }
+            _ => None,
+        })
+    }
+
+    /// Allocates all that the source needs.
+    pub fn open(self, settings: &Settings, wiring: &Wiring) -> Result<(Box<dyn Source>, Ports)> {
+        Ok(match self {
+            Prepared::Sim => {
+                (model::open(Box::new(sim::Sim::new(settings, wiring)?), settings, wiring)?, Ports::default())
+            }
+            Prepared::File(file) => (file::open(*file, settings, wiring)?, Ports::default()),
+            Prepared::External => {
+                let (source, inlet) = external::open(settings, wiring)?;
+                (source, Ports { inlet: Some(inlet), card: None })
+            }
+            Prepared::Adq7(card) => {
+                (adq7::open(card.clone(), settings, wiring)?, Ports { inlet: None, card: Some(card) })
+            }
+        })
+    }
+}

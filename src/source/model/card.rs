@@ -1,0 +1,292 @@
+//! The model of the card, one step at a time. It is as unkind as the card.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::pacer::Pacer;
+use super::{Feed, Mailbox, Next};
+use crate::device::{Event, HostSpan, Op, Pinned, Queue, Usage};
+use crate::error::Result;
+use crate::protocol::{Geometry, Marker};
+use crate::settings::{Key, Settings};
+use crate::source::{Pace, Slots, Wiring};
+
+/// Enough batches to keep the link busy, and too few for a burst of several buffers after a stall.
+const MAX_IN_FLIGHT: usize = 6;
+/// The pinned words: a zero, some junk, and the markers that are in flight.
+const ZERO: usize = 0;
+const JUNK: Range<usize> = 16..32;
+const MARKERS: Range<usize> = 32..48;
+/// Bounds the copies in one batch when lines are being spoilt.
+const MAX_SPOILT_LINES: usize = 32;
+
+/// What an overflow does until the restart, besides garbling every buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overflow {
+    /// Nothing more.
+    Garbles,
+    /// No marker is written.
+    Swallows,
+    /// Nothing is written.
+    Halts,
+}
+
+/// When the card wants its next step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// At once.
+    Now,
+    /// Soon: the link is at work.
+    Link,
+    /// When its feed has more.
+    Starved,
+    /// After so long, or when its bell rings.
+    After(Duration),
+}
+
+struct Batch {
+    event: Event,
+    /// The marker that it writes; if none, it is a piece of the feed's.
+    marker: Option<Marker>,
+}
+
+/// The card.
+pub struct Card {
+    /// Where it writes.
+    pub slots: Arc<Slots>,
+    /// What it plays.
+    pub feed: Box<dyn Feed>,
+    /// What the engine sees of it.
+    pub mailbox: Arc<Mailbox>,
+    /// The buffer that it may complete, unless it runs free.
+    pub allowed: Option<Marker>,
+    /// The marker of the buffer that it is writing.
+    pub marker: Marker,
+    /// The buffers that it has completed in this run, swallowed ones too.
+    pub made: u64,
+    wiring: Wiring,
+    geometry: Geometry,
+    pace: Pace,
+    pacer: Pacer,
+    first_marker: Marker,
+    overflow_every: u64,
+    drop_every: u64,
+    queue: Queue,
+    words: Pinned,
+    in_flight: VecDeque<Batch>,
+    written: usize,
+    running: bool,
+    overflow: Option<Overflow>,
+}
+
+impl Card {
+    /// Allocates a card.
+    pub fn new(feed: Box<dyn Feed>, pace: Pace, settings: &Settings, wiring: &Wiring) -> Result<Card> {
+        let (geometry, device) = (settings.geometry()?, &wiring.device);
+        let words = device.pinned(MARKERS.end * 4)?;
+        words.words()[JUNK].iter().for_each(|word| word.store(0x7fff_8000, Ordering::Relaxed));
+        let fault = |key: Key| if feed.takes_faults() { settings.get(key) } else { Settings::default().get(key) };
+        let [first, overflow_every, drop_every] =
+            [Key::SimFirstMarker, Key::SimOverflowEvery, Key::SimDropTriggerEvery]
+                .map(|key| fault(key).int().unwrap_or(0).unsigned_abs());
+        Ok(Card {
+            slots: Arc::new(Slots::new(device, geometry, Usage::Plain)?),
+            feed,
+            mailbox: Arc::default(),
+            allowed: None,
+            marker: Marker::FIRST,
+            made: 0,
+            wiring: wiring.clone(),
+            geometry,
+            pace,
+            pacer: Pacer::new(settings.get(Key::Rate).real().unwrap_or(0.0), geometry.bytes(), wiring.remarks.clone()),
+            first_marker: Marker(first as u32),
+            overflow_every,
+            drop_every,
+            queue: device.queue(true)?,
+            words,
+            in_flight: VecDeque::new(),
+            written: 0,
+            running: false,
+            overflow: None,
+        })
+    }
+
+    /// Begins a run.
+    pub fn rewind(&mut self) -> Result<()> {
+        (self.made, self.written, self.marker) = (0, 0, self.first_marker);
+        self.pacer.rewind();
+        self.feed.rewind()
+    }
+
+    /// Readies an epoch, and gives its first marker. A notice that nobody has taken stays.
+    pub fn set_up(&mut self, sequence: u64) -> Marker {
+        self.feed.resume(sequence, self.written);
+        (self.written, self.overflow, self.allowed) = (0, None, None);
+        self.mailbox.set_up();
+        self.marker
+    }
+
+    /// Arms it.
+    pub fn start(&mut self, now: Duration) {
+        self.running = true;
+        self.pacer.start(now);
+    }
+
+    /// Stops it, and waits for its writes.
+    pub fn stop(&mut self) -> Result<()> {
+        (self.running, self.marker) = (false, Marker::FIRST);
+        self.queue.submit(&[])?.wait()?;
+        while let Some(batch) = self.in_flight.front() {
+            batch.event.wait()?;
+            self.reap()?;
+        }
+        // For a piece that could not be submitted.
+        self.feed.done();
+        Ok(())
+    }
+
+    /// Writes no more, without waiting for anything.
+    pub fn halt(&mut self) {
+        self.running = false;
+    }
+
+    /// Overflows now.
+    pub fn overflow(&mut self, kind: Overflow) {
+        self.overflow.get_or_insert(kind);
+        self.mailbox.lock().overflowed = true;
+    }
+
+    /// Whether a missed trigger spoils this line of the run's buffer `made`.
+    pub fn spoils(&self, made: u64, line: usize) -> bool {
+        let records = self.geometry.records as u64;
+        let first = (made * self.geometry.lines as u64 + line as u64) * records;
+        self.drop_every > 0 && (first + records) / self.drop_every > first / self.drop_every
+    }
+
+    /// Does the next thing that is due: one piece of a buffer, or its marker.
+    pub fn step(&mut self, now: Duration) -> Result<Wake> {
+        self.reap()?;
+        let idle = if self.in_flight.is_empty() { Wake::After(Duration::MAX) } else { Wake::Link };
+        if !self.running || self.overflow == Some(Overflow::Halts) || self.in_flight.len() >= MAX_IN_FLIGHT {
+            return Ok(idle);
+        }
+        let early = self.pacer.due(self.written).saturating_sub(now);
+        if !early.is_zero() {
+            let notice_pending = self.in_flight.iter().any(|batch| batch.marker.is_some());
+            return Ok(if notice_pending { Wake::Link } else { Wake::After(early) });
+        }
+        let allowed = self.pace == Pace::Free || self.allowed == Some(self.marker);
+        if self.written == self.geometry.bytes() {
+            return if allowed { self.complete(now).map(|()| Wake::Now) } else { Ok(idle) };
+        }
+        let spoilable =
+            if self.drop_every > 0 { MAX_SPOILT_LINES * self.geometry.line_samples() * 2 } else { usize::MAX };
+        let most = self.pacer.piece().min(spoilable).min(self.geometry.bytes() - self.written);
+        match self.feed.next(self.written, most) {
+            Next::Piece(piece) => return self.write(piece).map(|()| Wake::Now),
+            Next::Overflow if allowed => {
+                self.feed.overflowed();
+                self.overflow(Overflow::Halts);
+                self.mailbox.lock().alarm = true;
+            }
+            Next::End if self.in_flight.is_empty() => {
+                self.mailbox.lock().ended = true;
+                self.running = false;
+                self.wiring.bell.ring();
+            }
+            // The buffer before it is sound, so the engine gets to settle that first.
+            Next::Failure(cause) if allowed && !self.busy() => return Err(cause),
+            Next::NotYet if !self.busy() => return Ok(Wake::Starved),
+            _ => {}
+        }
+        Ok(idle)
+    }
+
+    /// Whether it is armed.
+    #[cfg(test)]
+    pub fn running(&self) -> bool {
+        self.running
+    }
+
+    /// Whether it has work on the link.
+    pub fn busy(&self) -> bool {
+        !self.in_flight.is_empty()
+    }
+
+    /// Takes note of what has landed.
+    pub fn reap(&mut self) -> Result<()> {
+        while self.in_flight.front().map(|batch| batch.event.finished()).transpose()? == Some(true) {
+            match self.in_flight.pop_front().and_then(|batch| batch.marker) {
+                Some(marker) => {
+                    self.mailbox.lock().notice = Some(marker);
+                    self.wiring.bell.ring();
+                }
+                None => self.feed.done(),
+            }
+            self.mailbox.landed.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Writes a piece. A spoilt line is a record short, so that record stays stale, and its flag is cleared.
+    fn write(&mut self, piece: HostSpan) -> Result<()> {
+        let (slot, start, end) = (self.marker.slot(), self.written, self.written + piece.bytes());
+        let (record, line) = (self.geometry.record_samples() * 2, self.geometry.line_samples() * 2);
+        let upload = |range: Range<usize>| {
+            let to = (!range.is_empty()).then(|| self.slots.samples(slot).part(range.start, range.len()))?;
+            Some(Op::Upload(to, piece.part(range.start - start, range.len())))
+        };
+        let (mut ops, mut from) = (Vec::new(), start);
+        let touched = if self.drop_every > 0 { start / line..end.div_ceil(line) } else { 0..0 };
+        for spoilt in touched.filter(|&line| self.spoils(self.made, line)) {
+            let line_end = (spoilt + 1) * line;
+            ops.extend(upload(from..(line_end - record).min(end)));
+            from = line_end;
+            if line_end <= end {
+                ops.push(Op::Upload(self.slots.flags(slot).part(spoilt * 4, 4), self.words.word_span(ZERO, 1)));
+            }
+        }
+        ops.extend(upload(from..end));
+        self.written = end;
+        self.in_flight.push_back(Batch { event: self.queue.submit(&ops)?, marker: None });
+        Ok(())
+    }
+
+    fn complete(&mut self, now: Duration) -> Result<()> {
+        self.made += 1;
+        if self.overflow_every > 0 && self.made.is_multiple_of(self.overflow_every) {
+            let kinds = [Overflow::Garbles, Overflow::Swallows, Overflow::Halts];
+            self.overflow(kinds[((self.made / self.overflow_every - 1) % 3) as usize]);
+        }
+        let (marker, bytes) = (self.marker, self.geometry.bytes());
+        self.mailbox.keep_note(marker, self.feed.note());
+        (self.marker, self.written) = (marker.plus(1), 0);
+        self.pacer.complete(now);
+
+        let mut ops = Vec::new();
+        if self.overflow.is_some() {
+            let junk = (JUNK.len() * 4).min(bytes);
+            let middle = self.slots.samples(marker.slot()).part((bytes - junk) / 4 * 2, junk);
+            ops.push(Op::Upload(middle, self.words.word_span(JUNK.start, JUNK.len()).part(0, junk)));
+        }
+        if matches!(self.overflow, None | Some(Overflow::Garbles)) {
+            // A copy, not a fill: it then stays on the copy engine, behind the samples.
+            let word = MARKERS.start + self.made as usize % MARKERS.len();
+            self.words.words()[word].store(marker.0, Ordering::Relaxed);
+            ops.push(Op::Upload(self.slots.word(marker.slot()), self.words.word_span(word, 1)));
+            self.in_flight.push_back(Batch { event: self.queue.submit(&ops)?, marker: Some(marker) });
+        } else {
+            self.queue.submit(&ops)?.wait()?;
+        }
+        if self.overflow.is_some() && self.pace != Pace::Free {
+            // A source that waits loses exactly one buffer to an overflow.
+            self.overflow = Some(Overflow::Halts);
+            self.mailbox.lock().alarm = true;
+        }
+        Ok(())
+    }
+}

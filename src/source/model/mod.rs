@@ -1,0 +1,225 @@
+//! The card model as a source: on a thread of its own if it runs free, and on the engine's if it waits.
+
+mod card;
+mod pacer;
+mod runner;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+#[cfg(test)]
+pub use card::Overflow;
+pub use card::{Card, Wake};
+pub use pacer::TOLERANCE;
+use parking_lot::{Mutex, MutexGuard};
+use runner::Runner;
+
+use super::{Flags, Manner, Note, Notice, Pace, Slots, Source, Wiring};
+use crate::device::HostSpan;
+use crate::error::{Error, Result};
+use crate::os::{Clock, Monotonic, Patience, nap};
+use crate::protocol::Marker;
+use crate::settings::{Key, Settings};
+
+/// What a feed has for the card.
+pub enum Next {
+    /// Samples. They stay as they are until [`Feed::done`].
+    Piece(HostSpan),
+    /// Nothing so far.
+    NotYet,
+    /// The digitizer behind the feed overflowed here. This stands until [`Feed::overflowed`].
+    Overflow,
+    /// Nothing more.
+    End,
+    /// Nothing more, for this cause.
+    Failure(Error),
+}
+
+/// What the card model plays.
+pub trait Feed: Send {
+    /// Begins a run.
+    fn rewind(&mut self) -> Result<()>;
+    /// An epoch begins at this `sequence`, and the card has given up a buffer after `written` bytes.
+    fn resume(&mut self, sequence: u64, written: usize);
+    /// Up to `most` bytes of the present buffer, from `offset`.
+    fn next(&mut self, offset: usize, most: usize) -> Next;
+    /// The oldest piece has been written.
+    fn done(&mut self) {}
+    /// The present buffer is complete; this gives its note.
+    fn note(&mut self) -> Note;
+    /// The card has acted on [`Next::Overflow`].
+    fn overflowed(&mut self) {}
+    /// See [`Source::finish`].
+    fn finish(&mut self) -> bool {
+        false
+    }
+    /// Whether the `sim_` faults apply.
+    fn takes_faults(&self) -> bool {
+        true
+    }
+}
+
+/// The card's registers and its driver's notices.
+#[derive(Default)]
+pub struct Mail {
+    /// The latest marker that the engine has not been told of.
+    pub notice: Option<Marker>,
+    /// The overflow flag.
+    pub overflowed: bool,
+    /// The engine should check for an overflow now, rather than after a silence.
+    pub alarm: bool,
+    /// The feed has ended.
+    pub ended: bool,
+    failure: Option<Error>,
+    notes: VecDeque<(Marker, Note)>,
+    told: Option<Marker>,
+}
+
+/// [`Mail`], shared between the card and the engine.
+#[derive(Default)]
+pub struct Mailbox {
+    mail: Mutex<Mail>,
+    /// Counts the batches that have landed, and the steps that left none in flight.
+    landed: AtomicU64,
+}
+
+impl Mailbox {
+    /// More than the buffers that can be in flight or in the slots.
+    const NOTES: usize = 16;
+
+    /// The mail.
+    pub fn lock(&self) -> MutexGuard<'_, Mail> {
+        self.mail.lock()
+    }
+
+    /// The last epoch's last notice comes once more, as a driver's may.
+    fn set_up(&self) {
+        let mut mail = self.lock();
+        *mail = Mail { notice: mail.notice.or(mail.told), ..Mail::default() };
+    }
+
+    fn keep_note(&self, marker: Marker, note: Note) {
+        let notes = &mut self.lock().notes;
+        notes.truncate(Mailbox::NOTES - 1);
+        notes.push_front((marker, note));
+    }
+
+    fn take(&self) -> Result<Notice> {
+        let mut mail = self.lock();
+        mail.failure.take().map_or(Ok(()), Err)?;
+        Ok(match mail.notice.take() {
+            Some(marker) => Notice::Marker(*mail.told.insert(marker)),
+            None if std::mem::take(&mut mail.alarm) => Notice::Alarm,
+            None if mail.ended => Notice::End,
+            None => Notice::Nothing,
+        })
+    }
+}
+
+/// The source.
+struct Model {
+    /// First, so that its thread has gone before the card does.
+    runner: Option<Runner>,
+    card: Arc<Mutex<Card>>,
+    mailbox: Arc<Mailbox>,
+    wiring: Wiring,
+    manner: Manner,
+    patience: Patience,
+}
+
+/// How a model with these settings behaves.
+pub fn manner(pace: Pace, settings: &Settings) -> Manner {
+    let flags = if settings.on(Key::ValidFlags) { Flags::MarksInvalid } else { Flags::Off };
+    Manner { pace, flags, words: true, stale_notices: true, peer: false, quiet: Duration::ZERO }
+}
+
+/// A model that plays `feed` at the settings' rate.
+pub fn open(feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+    let waits = settings.get(Key::Rate).real() == Some(0.0);
+    open_at(if waits { Pace::Readers } else { Pace::Free }, feed, settings, wiring)
+}
+
+/// A model that plays `feed` at this pace.
+pub fn open_at(pace: Pace, feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+    let card = Card::new(feed, pace, settings, wiring)?;
+    let (mailbox, card) = (card.mailbox.clone(), Arc::new(Mutex::new(card)));
+    let runner = (pace == Pace::Free).then(|| Runner::spawn(card.clone(), wiring)).transpose()?;
+    let (wiring, manner, patience) = (wiring.clone(), manner(pace, settings), Patience::default());
+    Ok(Box::new(Model { runner, card, mailbox, wiring, manner, patience }))
+}
+
+impl Model {
+    fn card(&self) -> Result<MutexGuard<'_, Card>> {
+        self.card.try_lock_for(self.wiring.device.bound).ok_or_else(|| self.wiring.device.silent())
+    }
+
+    /// Steps a card that waits, until it has nothing to do.
+    fn drive(&self) -> Result<Wake> {
+        let mut card = self.card()?;
+        loop {
+            match runner::step(&mut card)? {
+                Wake::Now => {}
+                wake => return Ok(wake),
+            }
+        }
+    }
+}
+
+impl Source for Model {
+    fn manner(&self) -> Manner {
+        self.manner
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        self.card()?.rewind()
+    }
+
+    fn set_up(&mut self, sequence: u64) -> Result<(Arc<Slots>, Option<Marker>)> {
+        let mut card = self.card()?;
+        Ok((card.slots.clone(), Some(card.set_up(sequence))))
+    }
+
+    fn start(&mut self) -> Result<()> {
+        self.card()?.start(Monotonic.now());
+        self.patience = Patience::default();
+        self.runner.iter().for_each(Runner::wake);
+        Ok(())
+    }
+
+    fn wait(&mut self, _: Marker, timeout: Duration) -> Result<Notice> {
+        let link_busy = self.runner.is_none() && self.drive()? == Wake::Link;
+        let notice = self.mailbox.take()?;
+        let stalled = self.patience.stalled_for(self.mailbox.landed.load(Ordering::Relaxed), Monotonic.now());
+        match notice {
+            Notice::Nothing if stalled > self.wiring.device.bound => return Err(self.wiring.device.silent()),
+            Notice::Nothing if link_busy => nap(stalled),
+            Notice::Nothing => self.wiring.bell.wait(timeout),
+            news => return Ok(news),
+        }
+        self.mailbox.take()
+    }
+
+    fn overflowed(&mut self) -> Result<bool> {
+        Ok(self.mailbox.lock().overflowed)
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.card()?.stop().inspect_err(|cause| self.wiring.device.abandon(&format!("a queue did not drain ({cause})")))
+    }
+
+    fn allow(&mut self, marker: Marker) -> Result<()> {
+        self.card()?.allowed = Some(marker);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> bool {
+        self.runner.is_none() && self.card().is_ok_and(|mut card| card.feed.finish())
+    }
+
+    fn note(&mut self, marker: Marker) -> Note {
+        let mail = self.mailbox.lock();
+        mail.notes.iter().find(|note| note.0 == marker).map(|note| note.1.clone()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,67 @@
+//! The card model's clock: it spreads each buffer's writes over its period.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use crate::source::Remarks;
+
+/// The least share of its period that a buffer takes while the model catches up. A card never bursts.
+const CATCH_UP: f64 = 0.8;
+/// Further behind than this, the rate counts as not kept.
+pub const TOLERANCE: Duration = Duration::from_millis(250);
+
+pub struct Pacer {
+    /// Zero if there is no rate to keep.
+    period: Duration,
+    bytes: usize,
+    /// When the present buffer began, and when it should end.
+    began: Duration,
+    ideal_end: Duration,
+    remarks: Arc<Remarks>,
+}
+
+impl Pacer {
+    pub fn new(rate: f64, bytes: usize, remarks: Arc<Remarks>) -> Pacer {
+        let period = if rate > 0.0 { Duration::from_secs_f64(bytes as f64 / rate) } else { Duration::ZERO };
+        Pacer { period, bytes, began: Duration::ZERO, ideal_end: Duration::ZERO, remarks }
+    }
+
+    pub fn rewind(&mut self) {
+        if self.remarks.behind_ms.swap(0, Ordering::Relaxed) > TOLERANCE.as_millis() as u64 {
+            self.remarks.warning.lock().clear();
+        }
+    }
+
+    pub fn start(&mut self, now: Duration) {
+        (self.began, self.ideal_end) = (now, now + self.period);
+    }
+
+    /// The most bytes to write at once. Without a rate, the link itself spreads them.
+    pub fn piece(&self) -> usize {
+        let pieces = if self.period.is_zero() { 1 } else { (self.period.as_micros() as usize / 100).clamp(2, 8) };
+        self.bytes.div_ceil(pieces).next_multiple_of(if self.bytes > 4096 { 256 } else { 2 })
+    }
+
+    /// When to write what follows the first `written` bytes: a piece, or the marker.
+    pub fn due(&self, written: usize) -> Duration {
+        let span = self.ideal_end.saturating_sub(self.began).clamp(self.period.mul_f64(CATCH_UP), self.period);
+        self.began + span.mul_f64(written as f64 / self.bytes as f64)
+    }
+
+    /// A marker was written.
+    pub fn complete(&mut self, now: Duration) {
+        let behind = now.saturating_sub(self.ideal_end);
+        if !self.period.is_zero() {
+            let before = self.remarks.behind_ms.fetch_max(behind.as_millis() as u64, Ordering::Relaxed);
+            let tolerance = TOLERANCE.as_millis() as u64;
+            if before <= tolerance && behind.as_millis() as u64 > tolerance {
+                let rate = self.bytes as f64 / self.period.as_secs_f64();
+                self.remarks.warn(format!(
+                    "the source cannot keep its rate of {rate:.3e} bytes a second; lower rate, or use larger buffers"
+                ));
+            }
+        }
+        (self.began, self.ideal_end) = (now, self.ideal_end + self.period);
+    }
+}

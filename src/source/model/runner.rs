@@ -1,0 +1,88 @@
+//! The thread of a card model that runs free.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{Card, Wake};
+use crate::error::{Result, contain};
+use crate::os::{Bell, Clock, Monotonic, Patience, Worker, nap};
+use crate::source::Wiring;
+
+/// A sleep overshoots by about this much.
+const OVERSHOOT: Duration = Duration::from_micros(150);
+/// Well under the shortest `watchdog_ms`, so that the engine can tell a slow card from a hung one.
+const LONGEST_SLEEP: Duration = Duration::from_millis(40);
+/// A feed has no way to wake this thread, so one that has run dry is polled.
+const STARVED_SLEEP: Duration = Duration::from_millis(1);
+
+/// Steps the card by the real clock.
+pub fn step(card: &mut Card) -> Result<Wake> {
+    let wake = card.step(Monotonic.now())?;
+    if !card.busy() {
+        card.mailbox.landed.fetch_add(1, Ordering::Relaxed);
+    }
+    Ok(wake)
+}
+
+#[derive(Default)]
+struct Orders {
+    bell: Bell,
+    quit: AtomicBool,
+}
+
+pub struct Runner {
+    orders: Arc<Orders>,
+    worker: Option<Worker>,
+    bound: Duration,
+}
+
+impl Runner {
+    pub fn spawn(card: Arc<Mutex<Card>>, wiring: &Wiring) -> Result<Runner> {
+        let orders = Arc::new(Orders::default());
+        let (theirs, engine) = (orders.clone(), wiring.bell.clone());
+        let worker = Worker::spawn("gpustream-card", move || run(&card, &theirs, &engine))?;
+        Ok(Runner { orders, worker: Some(worker), bound: wiring.device.bound / 4 })
+    }
+
+    pub fn wake(&self) {
+        self.orders.bell.ring();
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.orders.quit.store(true, Ordering::Relaxed);
+        self.wake();
+        // A thread that hangs keeps the card, and so all that it might still write to.
+        self.worker.take().map(|worker| worker.join(self.bound));
+    }
+}
+
+fn run(card: &Mutex<Card>, orders: &Orders, engine: &Bell) {
+    let mut patience = Patience::default();
+    while !orders.quit.load(Ordering::Relaxed) {
+        let mut card = card.lock();
+        let wake = contain(|| step(&mut card)).unwrap_or_else(|failure| {
+            card.mailbox.lock().failure = Some(failure);
+            card.halt();
+            engine.ring();
+            Wake::After(Duration::MAX)
+        });
+        let (landed, busy) = (card.mailbox.landed.load(Ordering::Relaxed), card.busy());
+        MutexGuard::unlock_fair(card);
+        let waited = patience.stalled_for(landed, Monotonic.now());
+        match wake {
+            Wake::Now => {}
+            Wake::Link => nap(waited),
+            Wake::Starved => orders.bell.wait(STARVED_SLEEP),
+            Wake::After(left) if left < OVERSHOOT => std::thread::yield_now(),
+            // Pieces are given back to the feed as they land, so they must not wait for a long sleep.
+            Wake::After(left) => {
+                orders.bell.wait((left - OVERSHOOT).min(if busy { STARVED_SLEEP } else { LONGEST_SLEEP }))
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A ring of pinned chunks between whoever has samples on the host and the card model.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::model::Next;
+use super::{Note, Wiring};
+use crate::device::Pinned;
+use crate::error::{Error, Result};
+use crate::os::Bell;
+
+/// The right to fill one chunk.
+pub struct Chunk(usize);
+
+/// What the producer passes on, in order.
+pub enum Item {
+    /// So many bytes of one buffer. The buffer's last chunk bears its note.
+    Samples(Chunk, usize, Option<Note>),
+    /// An overflow, between two buffers.
+    Overflow,
+    /// The end.
+    End,
+    /// The end, for this cause.
+    Failure(Error),
+}
+
+#[derive(Default)]
+struct Lists {
+    free: VecDeque<Chunk>,
+    ready: VecDeque<Item>,
+}
+
+/// The producer's side.
+pub struct Staging {
+    chunks: Vec<Pinned>,
+    lists: Mutex<Lists>,
+    freed: Condvar,
+    engine: Arc<Bell>,
+}
+
+impl Staging {
+    pub fn new(count: usize, bytes: usize, wiring: &Wiring) -> Result<Arc<Staging>> {
+        let chunks = (0..count).map(|_| wiring.device.pinned(bytes)).collect::<Result<_>>()?;
+        let lists = Mutex::new(Lists { free: (0..count).map(Chunk).collect(), ready: VecDeque::new() });
+        Ok(Arc::new(Staging { chunks, lists, freed: Condvar::new(), engine: wiring.bell.clone() }))
+    }
+
+    /// A free chunk, if one comes in time.
+    pub fn take(&self, timeout: Duration) -> Option<Chunk> {
+        let mut lists = self.lists.lock();
+        if lists.free.is_empty() && !timeout.is_zero() {
+            self.freed.wait_for(&mut lists, timeout);
+        }
+        lists.free.pop_front()
+    }
+
+    /// A chunk's samples.
+    pub fn samples<'a>(&'a self, chunk: &'a mut Chunk) -> &'a mut [i16] {
+        // SAFETY: there is one `Chunk` for each, and the card has finished with those that are given out.
+        unsafe { self.chunks[chunk.0].samples_mut() }
+    }
+
+    pub fn put_back(&self, chunk: Chunk) {
+        self.lists.lock().free.push_back(chunk);
+        self.wake();
+    }
+
+    /// Ends a wait in `take`.
+    pub fn wake(&self) {
+        self.freed.notify_all();
+    }
+
+    pub fn pass(&self, item: Item) {
+        let mut lists = self.lists.lock();
+        // Overflows with nothing between them are one, which also bounds the list.
+        if !matches!((&item, lists.ready.back()), (Item::Overflow, Some(Item::Overflow))) {
+            lists.ready.push_back(item);
+        }
+        drop(lists);
+        self.engine.ring();
+    }
+}
+
+/// The card's side.
+pub struct Outlet {
+    pub staging: Arc<Staging>,
+    /// The bytes of the first ready chunk that were given out.
+    given: usize,
+    /// For each piece in flight, the chunk that it finishes.
+    in_flight: VecDeque<Option<Chunk>>,
+    /// The note of the buffer whose last piece was given out.
+    note: Option<Note>,
+    /// The rest of the present buffer is not wanted.
+    skipping: bool,
+}
+
+impl Outlet {
+    pub fn new(staging: Arc<Staging>) -> Outlet {
+        Outlet { staging, given: 0, in_flight: VecDeque::new(), note: None, skipping: false }
+    }
+
+    /// Drops all that is ready. The card has stopped.
+    pub fn clear(&mut self) {
+        let ready = std::mem::take(&mut self.staging.lists.lock().ready);
+        for item in ready {
+            if let Item::Samples(chunk, ..) = item {
+                self.staging.put_back(chunk);
+            }
+        }
+        (self.given, self.note, self.skipping) = (0, None, false);
+    }
+
+    /// The card has given up the present buffer after `written` bytes.
+    pub fn resume(&mut self, written: usize) {
+        self.skipping |= self.note.take().is_none() && (self.given > 0 || written > 0);
+    }
+
+    pub fn next(&mut self, most: usize) -> Next {
+        let mut lists = self.staging.lists.lock();
+        while self.skipping && matches!(lists.ready.front(), Some(Item::Samples(..))) {
+            if let Some(Item::Samples(chunk, _, note)) = lists.ready.pop_front() {
+                (self.given, self.skipping) = (0, note.is_none());
+                lists.free.push_back(chunk);
+                self.staging.wake();
+            }
+        }
+        let (piece, bytes) = match lists.ready.front() {
+            None => return Next::NotYet,
+            Some(Item::Overflow) => return Next::Overflow,
+            Some(Item::End) => return Next::End,
+            Some(Item::Failure(cause)) => return Next::Failure(cause.clone()),
+            Some(Item::Samples(chunk, bytes, _)) => {
+                (self.staging.chunks[chunk.0].span().part(self.given, most.min(bytes - self.given)), *bytes)
+            }
+        };
+        self.given += piece.bytes();
+        let mut finished = None;
+        if self.given == bytes
+            && let Some(Item::Samples(chunk, _, note)) = lists.ready.pop_front()
+        {
+            (self.given, self.note, finished) = (0, note, Some(chunk));
+        }
+        self.in_flight.push_back(finished);
+        Next::Piece(piece)
+    }
+
+    pub fn done(&mut self) {
+        if let Some(chunk) = self.in_flight.pop_front().flatten() {
+            self.staging.put_back(chunk);
+        }
+    }
+
+    pub fn note(&mut self) -> Note {
+        self.note.take().unwrap_or_default()
+    }
+
+    pub fn overflowed(&mut self) {
+        self.staging.lists.lock().ready.pop_front();
+    }
+}
