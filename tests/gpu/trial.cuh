@@ -1,0 +1,176 @@
+// What the trials on a real GPU share: a kernel that checks every sample, the bare copy, and the report.
+#pragma once
+
+#include <gpustream.hpp>
+#include <gpustream/gpu_streaming_defines.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+constexpr size_t MiB = 1 << 20;
+
+#define CUDA(call)                                                                                  \
+    do {                                                                                            \
+        if (cudaError_t error = (call)) throw std::runtime_error(std::string(#call ": ") + cudaGetErrorString(error)); \
+    } while (0)
+
+inline double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+inline void rest(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
+inline void spin_until(double time)
+{
+    while (now() < time) continue;
+}
+
+inline int failures = 0;
+
+__attribute__((format(printf, 2, 3))) inline void report(bool met, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    std::printf("%s ", met ? "met   " : "MISSED");
+    std::vprintf(format, arguments);
+    std::printf("\n");
+    std::fflush(stdout);
+    va_end(arguments);
+    failures += !met;
+}
+
+// The simulator on CUDA, with buffers of this size in 4 lines.
+inline gpustream::Config buffers_of(size_t bytes)
+{
+    gpustream::Config config;
+    config.set("device", "cuda").set("record_len", 2048).set("nof_lines_buf", 4).set("nof_rec_line", bytes / (4 * 4096));
+    return config;
+}
+
+// Counts wrong samples, eight to a thread. The card's double does not tell its buffer's number, so with
+// `any_number` the ramp is taken from the first sample.
+static __global__ void check_samples(const int16_t *samples, size_t count, uint64_t sequence, bool any_number, unsigned long long *wrong)
+{
+    size_t first = (blockIdx.x * size_t(blockDim.x) + threadIdx.x) * 8;
+    if (first >= count) return;
+    int4 packed = *reinterpret_cast<const int4 *>(samples + first);
+    size_t shift = any_number ? samples[0] + 32760 : 0;
+    int bad = 0;
+    for (int i = 0; i < 8; i++)
+        bad += reinterpret_cast<const int16_t *>(&packed)[i] != GPUSTREAM_SIM_SAMPLE(any_number ? 0 : sequence, first + i + shift);
+    if (bad) atomicAdd(wrong, bad);
+}
+
+// A queue that checks buffers.
+class Checker {
+public:
+    cudaStream_t queue;
+
+    explicit Checker(size_t bytes) : count_(bytes / 2)
+    {
+        CUDA(cudaStreamCreateWithFlags(&queue, cudaStreamNonBlocking));
+        CUDA(cudaMalloc(&wrong_, 16));
+        CUDA(cudaMallocHost(&seen_, 8));
+        CUDA(cudaMemsetAsync(wrong_, 0, 16, queue));
+        // The first launch loads the kernel, which must not happen while streaming.
+        check_samples<<<1, 1, 0, queue>>>(nullptr, 0, 0, false, wrong_);
+        wrong();
+    }
+    Checker(const Checker &) = delete;
+    ~Checker()
+    {
+        cudaFree(wrong_);
+        cudaFreeHost(seen_);
+        cudaStreamDestroy(queue);
+    }
+    void check(const gpustream::Buffer &buffer, bool any_number = false)
+    {
+        check_samples<<<(count_ + 2047) / 2048, 256, 0, queue>>>(buffer.samples(), count_, buffer->sequence, any_number, wrong_);
+        CUDA(cudaGetLastError());
+    }
+    // The wrong samples so far. This waits for the queue.
+    unsigned long long wrong()
+    {
+        CUDA(cudaMemcpyAsync(seen_, wrong_, 8, cudaMemcpyDeviceToHost, queue));
+        CUDA(cudaStreamSynchronize(queue));
+        return *seen_;
+    }
+
+private:
+    size_t count_;
+    unsigned long long *wrong_, *seen_;
+};
+
+// What a worker that checks every sample saw.
+struct Tally {
+    long long delivered = 0, lost = 0, flagged = 0;
+    unsigned long long wrong = 0;
+    double rate = 0;
+};
+
+// Takes buffers from a started stream for so long, never waiting for the GPU, and then stops it.
+inline Tally check_for(gpustream::Stream &stream, Checker &checker, double seconds, bool any_number = false)
+{
+    Tally tally;
+    double began = 0, last = 0;
+    for (auto &buffer : stream.on(checker.queue)) {
+        checker.check(buffer, any_number);
+        tally.flagged += buffer->flags != 0;
+        last = now();
+        began = tally.delivered++ ? began : last;
+        if (last - began > seconds) stream.stop();
+    }
+    tally.rate = (tally.delivered - 1) * double(stream.get_int("buffer_bytes")) / (last - began);
+    tally.lost = stream.get_int("buffers_lost");
+    tally.wrong = checker.wrong();
+    return tally;
+}
+
+// Bytes a second of nothing but copies from pinned memory to two slots in turn, with the queue never empty.
+inline double bare_copy(size_t bytes, double seconds)
+{
+    char *host, *slots;
+    cudaStream_t queue;
+    cudaEvent_t done[2];
+    CUDA(cudaMallocHost(&host, bytes));
+    CUDA(cudaMalloc(&slots, 2 * bytes));
+    CUDA(cudaStreamCreateWithFlags(&queue, cudaStreamNonBlocking));
+    for (size_t i = 0; i < bytes; i++) host[i] = char(i * 7 + i / 251);
+    for (cudaEvent_t &event : done) CUDA(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    size_t copies = 0;
+    double began = now();
+    for (int batch = 0; now() - began < seconds; batch ^= 1) {
+        for (int i = 0; i < 16; i++) CUDA(cudaMemcpyAsync(slots + copies++ % 2 * bytes, host, bytes, cudaMemcpyHostToDevice, queue));
+        CUDA(cudaEventRecord(done[batch], queue));
+        CUDA(cudaEventSynchronize(done[batch ^ 1]));
+    }
+    CUDA(cudaStreamSynchronize(queue));
+    double rate = copies * bytes / (now() - began);
+    for (cudaEvent_t event : done) CUDA(cudaEventDestroy(event));
+    CUDA(cudaStreamDestroy(queue));
+    CUDA(cudaFree(slots));
+    CUDA(cudaFreeHost(host));
+    return rate;
+}
+
+struct Trial {
+    const char *name;
+    void (*run)(double seconds);
+};
+
+// Runs each name[:seconds] among the arguments.
+template <size_t N> int run_trials(const Trial (&trials)[N], int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        std::string argument = argv[i], name = argument.substr(0, argument.find(':'));
+        double seconds = name == argument ? 60 : std::atof(argument.c_str() + name.size() + 1);
+        for (const Trial &trial : trials)
+            try {
+                if (name == trial.name) trial.run(seconds);
+            } catch (const std::exception &error) {
+                report(false, "%s: %s", trial.name, error.what());
+            }
+    }
+    return failures != 0;
+}
