@@ -107,8 +107,8 @@ impl Device {
         let memory = Memory { device: self.clone(), block: self.backend.alloc(whole_words, usage)?, bytes };
         let fill = self.submit(self.service, &[Op::Fill(Span { bytes: whole_words, ..memory.span() }, word)]);
         let filled = fill.and_then(|event| event.wait());
-        if filled.is_err() && self.mark(self.service).and_then(|event| event.wait()).is_err() {
-            self.abandon("new memory could not be cleared");
+        if filled.is_err() {
+            let _ = self.drain(self.service);
         }
         filled.map(|()| memory)
     }

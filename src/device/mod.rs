@@ -20,7 +20,7 @@ pub use choose::{Listing, describe_all, open};
 pub use memory::{Memory, Pinned, View};
 pub use queue::{Event, Queue};
 
-use crate::error::{Result, bail};
+use crate::error::{Error, Kind, Result, bail};
 use crate::log::log;
 
 /// An open device. Everything that is made from it keeps it open.
@@ -32,7 +32,7 @@ pub struct Device {
     service: u64,
     queues: Mutex<Vec<Weak<queue::Raw>>>,
     spare_signals: Mutex<Vec<Signal>>,
-    abandoned: OnceLock<String>,
+    abandoned: OnceLock<Error>,
     /// Counts the allocations that were given up, which tells a long teardown from one that hangs.
     pub freed: Arc<AtomicU64>,
 }
@@ -75,15 +75,23 @@ impl Device {
     }
 
     /// From now on nothing is freed, because something may still use it.
-    pub fn abandon(&self, why: &str) {
-        if self.abandoned.set(why.into()).is_ok() {
-            log!(Error, "{why}, so the stream's memory on {} is leaked rather than freed", self.info().name);
+    pub fn abandon(&self, kind: Kind, why: &str) {
+        let text = format!("{why}, so the stream's memory on {} is leaked rather than freed", self.info().name);
+        if self.abandoned.set(Error { kind, text: text.clone() }).is_ok() {
+            log!(Error, "{text}");
         }
     }
 
     /// Why memory is being leaked on purpose, if it is.
-    pub fn abandoned(&self) -> Option<&str> {
-        self.abandoned.get().map(String::as_str)
+    pub fn abandoned(&self) -> Option<&Error> {
+        self.abandoned.get()
+    }
+
+    /// Waits for all that is on `queue`, and gives up on the device if that fails twice or takes too long.
+    fn drain(self: &Arc<Self>, queue: u64) -> Result<()> {
+        let drain = || self.mark(queue)?.wait();
+        let drained = drain().or_else(|first| if first.kind == Kind::Hung { Err(first) } else { drain() });
+        drained.inspect_err(|cause| self.abandon(cause.kind, &format!("a queue did not drain ({cause})")))
     }
 
     /// Waits for all work that was submitted so far, and says whether memory may now be freed.

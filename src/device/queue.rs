@@ -58,10 +58,7 @@ impl Raw {
     pub(super) fn settle(&self) {
         let _settling = self.settling.lock();
         if self.device.abandoned().is_none() && self.used.swap(false, Ordering::AcqRel) {
-            let mark = || self.device.mark(self.queue);
-            if let Err(cause) = mark().or_else(|_| mark()).and_then(|event| event.wait()) {
-                self.device.abandon(&format!("a queue did not drain ({cause})"));
-            }
+            let _ = self.device.drain(self.queue);
         }
     }
 }
@@ -84,6 +81,11 @@ impl Queue {
         let event = self.0.device.submit(self.0.queue, ops);
         self.0.used.store(true, Ordering::Release);
         event
+    }
+
+    /// Waits for all its work. If that cannot be done, the device's memory is never freed.
+    pub fn drain(&self) -> Result<()> {
+        self.0.device.abandoned().cloned().map_or_else(|| self.0.device.drain(self.0.queue), Err)
     }
 
     /// The `CUstream` or `cl_command_queue`.

@@ -107,7 +107,7 @@ impl Engine {
         } else if armed.job.is_none() && armed.ending.is_none() && self.pulse.check_due(self.clock.now()) {
             // An overflow can halt the card. Silence with a clean check only means that no triggers come.
             if self.check_overflow(armed)? {
-                self.hub.lock().totals.halts += 1;
+                armed.silent_at = Some(armed.lap.sequence());
             } else if armed.lap.words && self.pulse.look_due(now) {
                 armed.lap.task = Some(Task::Look);
             }

@@ -45,6 +45,8 @@ pub(super) struct Armed {
     pub ending: Option<Ending>,
     pub overflowed: bool,
     pub fruitful: bool,
+    /// The sequence at which an overflow was found in a silence.
+    pub silent_at: Option<u64>,
 }
 
 /// From a start to its end.
@@ -165,7 +167,7 @@ impl Engine {
     fn begin(&mut self) -> Result<()> {
         (self.run, self.running) = (Run::default(), true);
         if let Some(why) = self.pool.device.abandoned() {
-            bail!(State, "{why}, which leaves the stream's memory in doubt; close it, and open a new one");
+            bail!(State, "{why}; close the stream, and open a new one");
         }
         self.source.rewind()?;
         self.arm()?;
@@ -192,8 +194,16 @@ impl Engine {
             state.totals.restarts = self.run.epochs;
             state.checks.generation
         };
-        self.armed =
-            Some(Armed { lap, slots, job: None, generation, ending: None, overflowed: false, fruitful: false });
+        self.armed = Some(Armed {
+            lap,
+            slots,
+            job: None,
+            generation,
+            ending: None,
+            overflowed: false,
+            fruitful: false,
+            silent_at: None,
+        });
         self.run.epochs += 1;
         self.source.start()?;
         self.pulse.armed(self.clock.now());
@@ -235,6 +245,7 @@ impl Engine {
 
     fn close_epoch(&mut self, armed: Armed, ending: Ending) {
         self.run.sequence = armed.lap.sequence();
+        self.hub.lock().totals.halts += u64::from(armed.silent_at == Some(self.run.sequence));
         if armed.overflowed && self.stop_on_overflow {
             self.run.over = Some(Some(error!(
                 Overflow,

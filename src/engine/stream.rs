@@ -63,8 +63,9 @@ impl Stream {
         let (source, ports) = prepared.open(&settings, &wiring)?;
         let (mut stream, engine) = Stream::assemble(settings, wiring, source, ports, Arc::new(Monotonic))?;
         stream.length = length.into_iter().chain(stream.length).min();
-        stream.worker = Some(thread::spawn(engine, stream.rig()?, &stream.settings)?).into();
-        Ok(stream)
+        let (worker, tuned) = thread::spawn(engine, stream.rig()?, &stream.settings)?;
+        stream.worker = Some(worker).into();
+        tuned.map(|()| stream)
     }
 
     /// A stream and its engine, which nothing steps yet.

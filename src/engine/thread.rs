@@ -9,7 +9,7 @@ use super::Hub;
 use super::hub::Phase;
 use super::machine::{Engine, Pause};
 use super::stream::Rig;
-use crate::error::{Error, Result, contain, error};
+use crate::error::{Error, Kind, Result, contain};
 use crate::os::{Deadline, Worker, at_exit, nap, poll_until, tune_this_thread};
 use crate::settings::{Key, Settings};
 
@@ -47,8 +47,8 @@ fn watch_exit(hub: &Arc<Hub>, driver: String) {
     streams.push((std::process::id(), Arc::downgrade(hub)));
 }
 
-/// Starts the thread, and returns once it has the priority and core that were asked for.
-pub fn spawn(engine: Engine, rig: Arc<Rig>, settings: &Settings) -> Result<Worker> {
+/// Starts the thread, and says whether it got the priority and core that were asked for.
+pub fn spawn(engine: Engine, rig: Arc<Rig>, settings: &Settings) -> Result<(Worker, Result<()>)> {
     let (priority, core) =
         (settings.int(Key::EnginePriority) as i32, usize::try_from(settings.int(Key::EngineCore)).ok());
     let (hub, (tuned, outcome)) = (engine.hub.clone(), mpsc::channel());
@@ -62,14 +62,7 @@ pub fn spawn(engine: Engine, rig: Arc<Rig>, settings: &Settings) -> Result<Worke
             state.phase = Phase::Ended;
         });
     })?;
-    match outcome.recv_timeout(hub.bound).unwrap_or_else(|_| Err(hub.hung())) {
-        Ok(()) => Ok(worker),
-        Err(refused) => {
-            hub.order(|state| state.closed = true);
-            worker.join(hub.bound);
-            Err(refused)
-        }
-    }
+    Ok((worker, outcome.recv_timeout(hub.bound).unwrap_or_else(|_| Err(hub.hung()))))
 }
 
 /// Steps the engine until the stream closes, then frees everything. A driver that hangs then holds up nobody else.
@@ -92,15 +85,10 @@ fn serve(mut engine: Engine, rig: Arc<Rig>) -> Result<()> {
     // An event whose work has failed is over too.
     let over = || alive(device.abandoned().is_some() || events.iter().all(|event| event.finished() != Ok(false)));
     if !poll_until(device.bound, over)? {
-        device.abandon("an event of the application's has not finished");
+        device.abandon(Kind::Hung, "an event of the application's has not finished");
     }
     drop((events, engine));
     hub.beat();
     drop(rig);
-    match device.abandoned() {
-        Some(why) => {
-            Err(error!(Hung, "{why}, so the stream's memory on {} is leaked rather than freed", device.info().name))
-        }
-        None => Ok(()),
-    }
+    device.abandoned().cloned().map_or(Ok(()), Err)
 }

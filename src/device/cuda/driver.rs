@@ -82,7 +82,7 @@ pub fn within<T>(context: u64, work: impl FnOnce() -> Result<T>) -> Result<T> {
     struct Pop;
     impl Drop for Pop {
         fn drop(&mut self) {
-            let _ = call!(cuCtxPopCurrent_v2(&mut 0));
+            let _ = call!(cuCtxPopCurrent_v2(&mut 0)).or_else(|_| call!(cuCtxPopCurrent_v2(&mut 0)));
         }
     }
     call!(cuCtxPushCurrent_v2(context))?;

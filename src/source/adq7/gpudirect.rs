@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::card::Targets;
 use super::{Card, Route, targets};
 use crate::device::{Device, Memory, PEER_PAGE, Usage};
-use crate::error::{Result, bail};
+use crate::error::{Kind, Result, bail};
 use crate::os::{Bell, Library};
 use crate::protocol::{Geometry, Marker};
 use crate::source::{Notice, Slots};
@@ -123,7 +123,7 @@ impl Drop for Pin {
                     && (gdr.unpin)(raw, self.handle) == 0
             };
         if !undone {
-            self.device.abandon("gdrcopy could not unpin the slots");
+            self.device.abandon(Kind::Library, "gdrcopy could not unpin the slots");
             std::mem::forget(gdr.clone());
         }
     }

@@ -167,7 +167,7 @@ impl Source for Adq7 {
             let stopped =
                 self.card.stop().or_else(|first| if first.kind == Kind::Hung { Err(first) } else { self.card.stop() });
             stopped.map_err(|mut cause| {
-                self.device.abandon("the card could not be stopped");
+                self.device.abandon(Kind::Card, "the card could not be stopped");
                 cause.text += ". The card may still write, so the stream's GPU memory is leaked rather than freed";
                 cause
             })?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::pacer::Pacer;
 use super::{Feed, Mailbox, Next};
-use crate::device::{Event, HostSpan, Op, Pinned, Queue, Usage};
+use crate::device::{Event, HostSpan, MemoryKind, Op, Pinned, Queue, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Marker};
 use crate::settings::{Key, Settings};
@@ -78,6 +78,8 @@ pub struct Card {
     words: Pinned,
     in_flight: VecDeque<Batch>,
     written: usize,
+    /// When the last two markers were seen to land, the latest first.
+    landings: [Duration; 2],
     running: bool,
     overflow: Option<Overflow>,
 }
@@ -110,6 +112,7 @@ impl Card {
             words,
             in_flight: VecDeque::new(),
             written: 0,
+            landings: Default::default(),
             running: false,
             overflow: None,
         })
@@ -139,7 +142,7 @@ impl Card {
     /// Stops it, and waits for its writes.
     pub fn stop(&mut self) -> Result<()> {
         (self.running, self.marker) = (false, Marker::FIRST);
-        self.queue.submit(&[])?.wait()?;
+        self.queue.drain()?;
         while let Some(batch) = self.in_flight.front() {
             batch.event.wait()?;
             self.reap()?;
@@ -169,19 +172,20 @@ impl Card {
 
     /// Does the next thing that is due: one piece of a buffer, or its marker.
     pub fn step(&mut self, now: Duration) -> Result<Wake> {
-        self.reap()?;
+        if self.reap()? {
+            self.landings = [now, self.landings[0]];
+        }
         let idle = if self.in_flight.is_empty() { Wake::After(Duration::MAX) } else { Wake::Link };
         if !self.running || self.overflow == Some(Overflow::Halts) || self.in_flight.len() >= MAX_IN_FLIGHT {
             return Ok(idle);
         }
         let early = self.pacer.due(self.written).saturating_sub(now);
         if !early.is_zero() {
-            let notice_pending = self.in_flight.iter().any(|batch| batch.marker.is_some());
-            return Ok(if notice_pending { Wake::Link } else { Wake::After(early) });
+            return Ok(if self.marker_in_flight() { Wake::Link } else { Wake::After(early) });
         }
         let allowed = self.pace == Pace::Free || self.allowed == Some(self.marker);
         if self.written == self.geometry.bytes() {
-            return if allowed { self.complete(now).map(|()| Wake::Now) } else { Ok(idle) };
+            return if allowed && !self.too_far_ahead(now) { self.complete(now).map(|()| Wake::Now) } else { Ok(idle) };
         }
         let spoilable =
             if self.drop_every > 0 { MAX_SPOILT_LINES * self.geometry.line_samples() * 2 } else { usize::MAX };
@@ -217,19 +221,34 @@ impl Card {
         !self.in_flight.is_empty()
     }
 
-    /// Takes note of what has landed.
-    pub fn reap(&mut self) -> Result<()> {
+    fn marker_in_flight(&self) -> bool {
+        self.in_flight.iter().any(|batch| batch.marker.is_some())
+    }
+
+    /// An OpenCL driver may run all commands on one buffer in the order of their submission, across queues. A marker
+    /// that was queued early would then land before the engine's copy of the buffer before it, so it is kept back
+    /// for half a period, while the link is busy with its samples.
+    fn too_far_ahead(&self, now: Duration) -> bool {
+        let [last, before] = self.landings;
+        self.pace == Pace::Free
+            && self.wiring.device.info().kind == MemoryKind::OpenCl
+            && (self.marker_in_flight() || self.busy() && now < last + (last - before) / 2)
+    }
+
+    /// Takes note of what has landed, and says whether a marker has.
+    pub fn reap(&mut self) -> Result<bool> {
+        let mut marked = false;
         while self.in_flight.front().map(|batch| batch.event.finished()).transpose()? == Some(true) {
             match self.in_flight.pop_front().and_then(|batch| batch.marker) {
                 Some(marker) => {
-                    self.mailbox.lock().notice = Some(marker);
+                    (self.mailbox.lock().notice, marked) = (Some(marker), true);
                     self.wiring.bell.ring();
                 }
                 None => self.feed.done(),
             }
             self.mailbox.landed.fetch_add(1, Ordering::Relaxed);
         }
-        Ok(())
+        Ok(marked)
     }
 
     /// Writes a piece. A spoilt line is a record short, so that record stays stale, and its flag is cleared.

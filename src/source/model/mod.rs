@@ -206,7 +206,7 @@ impl Source for Model {
     }
 
     fn stop(&mut self) -> Result<()> {
-        self.card()?.stop().inspect_err(|cause| self.wiring.device.abandon(&format!("a queue did not drain ({cause})")))
+        self.card()?.stop()
     }
 
     fn allow(&mut self, marker: Marker) -> Result<()> {

@@ -12,6 +12,7 @@ const CATCH_UP: f64 = 0.8;
 pub const TOLERANCE: Duration = Duration::from_millis(250);
 
 pub struct Pacer {
+    rate: f64,
     /// Zero if there is no rate to keep.
     period: Duration,
     bytes: usize,
@@ -23,8 +24,9 @@ pub struct Pacer {
 
 impl Pacer {
     pub fn new(rate: f64, bytes: usize, remarks: Arc<Remarks>) -> Pacer {
-        let period = if rate > 0.0 { Duration::from_secs_f64(bytes as f64 / rate) } else { Duration::ZERO };
-        Pacer { period, bytes, began: Duration::ZERO, ideal_end: Duration::ZERO, remarks }
+        let period =
+            if rate.is_normal() { Duration::from_secs_f64((bytes as f64 / rate).max(1e-9)) } else { Duration::ZERO };
+        Pacer { rate, period, bytes, began: Duration::ZERO, ideal_end: Duration::ZERO, remarks }
     }
 
     pub fn rewind(&mut self) {
@@ -56,7 +58,7 @@ impl Pacer {
             let before = self.remarks.behind_ms.fetch_max(behind.as_millis() as u64, Ordering::Relaxed);
             let tolerance = TOLERANCE.as_millis() as u64;
             if before <= tolerance && behind.as_millis() as u64 > tolerance {
-                let rate = self.bytes as f64 / self.period.as_secs_f64();
+                let rate = self.rate;
                 self.remarks.warn(format!(
                     "the source cannot keep its rate of {rate:.3e} bytes a second; lower rate, or use larger buffers"
                 ));

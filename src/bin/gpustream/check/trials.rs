@@ -68,13 +68,15 @@ fn watch_epoch(bench: &mut Bench) -> Result<Option<Sighting>> {
     };
     let first = words.markers().reduce(|a, b| if a.since(b).is_some() { b } else { a }).unwrap_or(noticed);
     let tail = bench.slots.samples(first.slot()).part(GEOMETRY.bytes() - 4, 4);
-    let marker_early = bench.read(tail)? == [UNTOUCHED];
+    let (missing, mut marker_early) = (bench.read(tail)? == [UNTOUCHED], false);
 
     // After two more, both slots have been filled. Only a line can then hold parts of two buffers, not every record.
     let mut latest = noticed;
     while latest.since(first).is_none_or(|ahead| ahead < 2) {
         let Some(marker) = bench.notice(latest.plus(1), PATIENCE)? else { return bench.source.stop().map(|()| None) };
         latest = marker;
+        // Samples that never come belong to a short line.
+        marker_early |= missing && latest == first.plus(1) && bench.read(tail)? != [UNTOUCHED];
     }
     let samples = bench.read(bench.slots.samples(latest.slot()))?;
     let flags = [bench.read(bench.slots.flags(Slot::BOTH[0]))?, bench.read(bench.slots.flags(Slot::BOTH[1]))?].concat();

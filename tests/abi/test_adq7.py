@@ -1,0 +1,224 @@
+"""source=adq7, against the doubles of the SDK, gdrcopy and DirectGMA."""
+
+import ctypes as c
+
+import numpy as np
+import pytest
+from binding import PATIENCE, Error, K, Stream, call, last_error, status_of
+from support import CARD_DEVICES, DOUBLES, SMALL, Double, eventually, needs_cuda, needs_driver_doubles, ramp, refused
+
+every_route = pytest.mark.parametrize("device", CARD_DEVICES)
+RESTARTED = K.AFTER_OVERFLOW | K.AFTER_RESTART
+
+
+def card_stream(device, **keys):
+    return Stream(**{"source": "adq7", "device": device} | SMALL | keys)
+
+
+def next_buffer(card, stream):
+    card.set(step=1)
+    return stream.acquire().keep()
+
+
+def nothing_is_left():
+    return [Double("adq")[key] for key in ("units", "writing")] + [
+        Double("gdr")[key] for key in ("open", "pinned")
+    ] == [0] * 4
+
+
+@every_route
+def test_a_card_is_opened_by_number_or_serial_and_given_its_trigger(device):
+    card = Double("adq").set(cards=3, rate=0)
+    keys = {"trigger": "trig", "edge": "rising", "level": 0.25, "period": 5000, "sample_skip": 4, "test_pattern": "up"}
+    with card_stream(device, adq7_serial="spd-00002", **{f"adq7_{key}": value for key, value in keys.items()}):
+        assert [card[key] for key in ("trigger", "edge", "level", "period", "skip", "pattern", "streaming")] == [
+            2,
+            1,
+            250,
+            5000,
+            4,
+            2,
+            0,
+        ]
+        with refused(K.ERROR_STATE, "SPD-00002", "another stream"):
+            card_stream(device, adq7_card=2)
+        with card_stream(device, adq7_card=3).start() as third:
+            assert np.array_equal(next_buffer(card, third).data, ramp(0, 384)) and card["units"] == 1
+    assert nothing_is_left()
+
+
+@every_route
+def test_an_adopted_card_can_be_borrowed_and_stays_the_applications(device):
+    card = Double("adq").set(rate=0)
+    card.dll.CreateADQControlUnit.restype = c.c_void_p
+    own = c.c_void_p(card.dll.CreateADQControlUnit())
+    card.dll.ADQControlUnit_FindDevices(own)
+    with refused(K.ERROR_CARD, "adq_num 2"):
+        Stream(lambda config: call("config_adopt_card", config, own, 2), device=device)
+    with Stream(lambda config: call("config_adopt_card", config, own, 1), device=device, **SMALL).start() as stream:
+        for sequence in range(20):
+            unit, number = c.c_void_p(), c.c_int32()
+            assert stream.call("card_lock", PATIENCE, c.byref(unit), c.byref(number)) == K.OK
+            assert stream.call("card_lock", 1, c.byref(unit), c.byref(number)) == K.TIMEOUT
+            assert unit.value == own.value and card.dll.ADQ_GetProductID(unit, number) == 0x23
+            stream.call("card_unlock")
+            assert next_buffer(card, stream).sequence == sequence
+        with refused(K.ERROR_STATE, "not locked"):
+            stream.call("card_unlock")
+        stream.call("card_lock", PATIENCE, c.byref(unit), c.byref(number))
+    assert (card["units"], card["streaming"]) == (1, 0)
+    card.dll.DeleteADQControlUnit(own)
+
+
+@every_route
+@pytest.mark.parametrize("kind", [1, 2, 3], ids=["garbles", "swallows", "halts"])
+def test_it_recovers_from_each_kind_of_overflow_despite_a_stale_notice(device, kind):
+    card = Double("adq").set(rate=0, stale_notice=1)
+    with card_stream(device).start() as stream:
+        assert next_buffer(card, stream).marker == 1
+        card.set(overflow=kind)
+        eventually(lambda: card["epochs"] == 2 and card["streaming"])
+        after = next_buffer(card, stream)
+        assert (after.marker, after.epoch, after.flags & ~K.UNVERIFIED) == (1, 1, RESTARTED)
+        assert np.array_equal(after.data, ramp(1, 384)) and stream["overflows"] == 1
+
+
+@every_route
+def test_short_lines_are_invalid(device):
+    card = Double("adq").set(rate=0, short_line_every=4)
+    with card_stream(device).start() as stream:
+        assert np.concatenate([next_buffer(card, stream).lines for _ in range(8)]).tolist() == [1, 1, 1, 0] * 6
+
+
+@needs_cuda
+def test_marker_words_that_never_move_make_every_buffer_unverified():
+    Double("adq").set(no_marker_words=1)
+    with card_stream("cuda").start() as stream:
+        assert all(stream.acquire().keep().flags & K.UNVERIFIED for _ in range(3)) and "UNVERIFIED" in stream.text(
+            "warning"
+        )
+
+
+@needs_cuda
+def test_markers_that_begin_before_the_expected_one_end_the_run_with_the_cure():
+    Double("adq").set(first_marker=3_000_000_001)
+    with card_stream("cuda").start() as stream, refused(K.ERROR_CARD, "adq7_first_marker"):
+        stream.poll(PATIENCE)
+
+
+@needs_cuda
+def test_what_is_missing_or_wrong_is_named_with_its_cure_and_leaks_nothing():
+    cases = [
+        (
+            {},
+            {"adq7_library": "/no/libadq.so", "record_len": 7, "device": "cuda:9"},
+            K.ERROR_LIBRARY,
+            "looked for /no/libadq.so",
+        ),
+        ({}, {"adq7_library": DOUBLES / "libadq_old.so"}, K.ERROR_LIBRARY, "does not export ADQ_SetupDMAP2p2D"),
+        ({}, {"record_len": 1000}, K.ERROR_VALUE, "use 992 or 1024"),
+        ({"cards": 0}, {}, K.ERROR_CARD, "finds no card"),
+        ({}, {"adq7_card": 2}, K.ERROR_CARD, "no card 2"),
+        ({}, {"adq7_serial": "X"}, K.ERROR_CARD, "SPD-00001"),
+        ({"product": 0x20}, {}, K.ERROR_CARD, "0x20, not an ADQ7"),
+        ({"no_p2p_firmware": 1}, {}, K.ERROR_CARD, "FWDAQ"),
+        ({}, {"adq7_edge": "rising"}, K.ERROR_VALUE, "adq7_trigger"),
+        ({}, {"device": "host"}, K.ERROR_NO_DEVICE, "source=external"),
+        ({}, {"adq7_gdrcopy": DOUBLES / "libgdrapi_nvidia.so"}, K.ERROR_LIBRARY, "NVIDIA's gdrcopy"),
+        ({}, {"record_len": 2**16, "nof_rec_line": 300, "ring_buffers": 0}, K.ERROR_MEMORY, "BAR1"),
+    ]
+    for knobs, keys, status, cause in cases:
+        Double("adq").set(reset=1, **knobs)
+        with refused(status, cause):
+            card_stream(**{"device": "cuda"} | keys)
+        assert nothing_is_left(), cause
+
+
+@needs_driver_doubles
+def test_an_extension_that_is_exported_but_not_offered_is_not_used():
+    Double("opencl").set(offer=0)
+    with refused(K.ERROR_NO_DEVICE, "cl_amd_bus_addressable_memory", "ROCm"):
+        card_stream("opencl")
+
+
+@needs_cuda
+@pytest.mark.parametrize("function", ["ADQ_SetupDMAP2p2D", "ADQ_StartStreaming"])
+def test_a_restart_that_fails_ends_the_run_with_the_cause(function):
+    card = Double("adq").set(rate=0)
+    with card_stream("cuda").start() as stream:
+        card.fail(function)
+        card.set(overflow=3)
+        with refused(K.ERROR_CARD, function):
+            stream.poll(PATIENCE)
+    assert nothing_is_left()
+
+
+@needs_cuda
+@needs_driver_doubles
+def test_memory_is_leaked_rather_than_freed_under_a_card_that_cannot_be_stopped():
+    card, stream = Double("adq").set(rate=0), card_stream("cuda").start()
+    card.set(vanish=1)
+    with refused(K.ERROR_CARD, "gone from the bus", "leaked"):
+        stream.poll(PATIENCE)
+    assert status_of("close", stream.handle) < 0 and "could not be stopped" in last_error()
+    assert Double("gdr")["pinned"] == 3 and Double("cuda")["device_bytes"] > 0
+
+
+@needs_cuda
+@needs_driver_doubles
+def test_a_gpu_that_does_not_order_peer_writes_is_flushed_before_each_copy():
+    card, driver = Double("adq").set(rate=0), Double("cuda").set(attribute118=0)
+    with card_stream("cuda").start() as stream:
+        assert [next_buffer(card, stream).sequence for _ in range(3)] == [0, 1, 2] and driver[
+            "calls:cuFlushGPUDirectRDMAWrites"
+        ] == 3
+
+
+@needs_driver_doubles
+@pytest.mark.parametrize("wait_for_all", [0, 1])
+def test_directgma_survives_the_wrap_and_a_close_with_a_wait_pending(wait_for_all):
+    first, driver = 2**32 - 9, Double("opencl").set(wait_for_all=wait_for_all)
+    card = Double("adq").set(rate=0, first_marker=first)
+    with card_stream("opencl", adq7_first_marker=first).start() as stream:
+        for epoch in range(3):
+            eventually(lambda epoch=epoch: card["epochs"] == epoch + 1 and card["streaming"])
+            for index in range(3):
+                buffer = next_buffer(card, stream)
+                assert (buffer.marker, buffer.epoch) == (first + index, epoch)
+                assert buffer.flags == K.UNVERIFIED | K.AFTER_RESTART * (epoch > 0 == index)
+                assert np.array_equal(buffer.data, ramp(buffer.sequence, 384))
+            card.set(step=1)
+        eventually(lambda: card["epochs"] == 4 and driver["pending_waits"] == 1)
+        assert stream.ints("overflows restarts buffers_lost") == [0, 3, 3]
+    assert driver["pending_waits"] == 1 and nothing_is_left()
+
+
+@needs_driver_doubles
+@pytest.mark.parametrize(
+    ("aperture", "status", "cause"), [(2**27, "ERROR_LIMIT", "cap of 32"), (30_000, "ERROR_MEMORY", "aperture")]
+)
+def test_repeated_directgma_restarts_end_at_a_cap_that_is_named(aperture, status, cause):
+    card, driver = Double("adq").set(rate=0), Double("opencl").set(aperture=aperture)
+    with card_stream("opencl", adq7_quiet_ms=0).start() as stream, refused(getattr(K, status), cause):
+        for epoch in range(1, 100):
+            eventually(lambda epoch=epoch: card["epochs"] == epoch and card["streaming"] or not stream["running"])
+            stream.poll()
+            next_buffer(card, stream)
+            card.set(overflow=3)
+    assert driver["pending_waits"] <= 32 and driver["resident_bytes"] <= 32 * 768
+
+
+@every_route
+@needs_driver_doubles
+def test_any_one_call_to_the_sdk_may_fail(device):
+    card = Double("adq")
+    for nth in range(1, 16):
+        card.set(reset=1)
+        card.fail("*", nth)
+        try:
+            with card_stream(device, buffers=2) as stream:
+                assert stream.start().drain() is not None and stream["buffers_completed"] == 2
+        except Error as failure:
+            assert failure.status == K.ERROR_CARD, failure
+        assert card["injected"] == 1 or nth > 10
+        assert card["writing"] == 0 and not card.violations()

@@ -1,0 +1,162 @@
+"""One suite for every pair of source and device. The test decides when each buffer comes."""
+
+import contextlib
+import threading
+
+import numpy as np
+import pytest
+from binding import PATIENCE, K, Stream, status_of
+from support import (
+    RING_AND_DIRECT,
+    SMALL,
+    Double,
+    eventually,
+    joined,
+    needs_cuda,
+    needs_driver_doubles,
+    padded,
+    ramp,
+    real_data,
+    refused,
+)
+
+PAIRS = [
+    pytest.param(
+        (source, device),
+        id=f"{source}-{device}",
+        marks=[needs_cuda] * (device == "cuda") + [needs_driver_doubles] * ((source, device) == ("adq7", "opencl")),
+    )
+    for source in ("sim", "file", "external", "adq7")
+    for device in ("host", "cuda", "opencl")
+    if (source, device) != ("adq7", "host")
+]
+pytestmark = pytest.mark.parametrize("pair", PAIRS)
+
+
+class Bench(Stream):
+    """A stream that plays `data`, or the simulator's ramp. `offer` lets the next buffer come."""
+
+    def __init__(self, pair, folder, data=None, count=12, **keys):
+        (self.source, device), keys = pair, SMALL | keys
+        size = keys["record_len"] * keys["nof_rec_line"] * keys["nof_lines_buf"] * keys.get("stream_channels", 1)
+        data = np.concatenate([ramp(n, size) for n in range(count)]) if data is None else data.ravel()
+        self.pieces = [data[first : first + size] for first in range(0, data.size, size)]
+        if self.source == "file":
+            data.tofile(keys.setdefault("file", folder / "samples.raw"))
+        elif self.source == "adq7":
+            self.card = Double("adq").set(rate=0)
+            self.card.feed(data)
+        if self.source in ("sim", "adq7"):
+            keys["buffers"] = len(self.pieces)
+        super().__init__(source=self.source, device=device, **keys, **({} if self.source == "adq7" else {"rate": 0}))
+        self.flags, self.offered = K.UNVERIFIED * (pair == ("adq7", "opencl")), 0
+
+    def offer(self):
+        self.offered += 1
+        if self.source == "adq7":
+            self.card.set(step=1)
+        elif self.source == "external":
+            assert self.push(self.pieces[self.offered - 1])[0] == K.OK
+            if self.offered == len(self.pieces):
+                self.call("external_end")
+        return self
+
+    def play(self):
+        buffers = [self.offer().acquire().keep() for _ in self.pieces[self.offered :]]
+        assert self.poll(PATIENCE) == K.END
+        return buffers
+
+
+@RING_AND_DIRECT
+@pytest.mark.parametrize("channels", [1, 2])
+def test_every_buffer_comes_whole_in_order_and_truly_described(pair, ring, channels, tmp_path):
+    with Bench(pair, tmp_path, ring_buffers=ring, stream_channels=channels).start() as bench:
+        buffers = bench.play()
+        assert np.array_equal(joined(buffers), np.concatenate(bench.pieces))
+        for n, buffer in enumerate(buffers):
+            assert (buffer.sequence, buffer.marker, buffer.first_line, buffer.epoch) == (n, n + 1, 3 * n, 0)
+            assert (buffer.flags, buffer.lost_before, buffer.invalid_lines, buffer.lines.tolist()) == (
+                bench.flags,
+                0,
+                0,
+                [1] * 3,
+            )
+            assert buffer.memory_kind == ["host", "cuda", "opencl"].index(pair[1]) and 0 < buffer.handle < 2**53
+            assert pair[1] == "opencl" or buffer.samples % 128 == buffer.valid % 128 == 0
+        times = [buffer.timestamp_ns for buffer in buffers]
+        assert times == sorted(set(times))
+        assert bench.ints("buffers_completed buffers_delivered buffers_lost buffers_waiting buffers_torn") == [
+            12,
+            12,
+            0,
+            0,
+            0,
+        ]
+
+
+@RING_AND_DIRECT
+def test_the_radar_recording_comes_out_bit_for_bit(pair, ring, tmp_path):
+    if pair[0] == "sim":
+        return pytest.skip("the simulator plays no recordings")
+    radar = np.load(real_data("radar.npy"))[:, : 1472 if pair[0] == "adq7" else 1500]
+    with Bench(
+        pair, tmp_path, radar, ring_buffers=ring, record_len=radar.shape[1], nof_rec_line=2, nof_lines_buf=5
+    ) as bench:
+        buffers = bench.start().play()
+    assert len(buffers) == 54 and np.array_equal(joined(buffers), padded(radar, buffers[0].data.size))
+    assert buffers[-1].lines.tolist() == [pair[0] == "adq7"] * 5
+
+
+def test_held_buffers_stay_good_and_are_released_in_any_order(pair, tmp_path):
+    with Bench(pair, tmp_path, ring_buffers=4).start() as bench:
+        held = [bench.offer().acquire() for _ in range(3)]
+        assert len(bench.play()) == 9
+        for n in (1, 2, 0):
+            assert np.array_equal(held[n].keep().data, bench.pieces[n])
+
+
+def test_after_a_stop_what_waits_is_delivered_and_then_the_end(pair, tmp_path):
+    with Bench(pair, tmp_path, ring_buffers=3).start() as bench:
+        for count in (1, 2, 3):
+            bench.offer()
+            eventually(lambda count=count: bench["buffers_waiting"] >= count)
+        assert [bench.call("stop"), bench.call("stop"), bench["running"]] == [K.OK, K.OK, 0]
+        assert np.array_equal(joined(bench.drain()), np.concatenate(bench.pieces[:3]))
+
+
+def test_a_second_start_begins_anew_and_leaves_held_buffers_alone(pair, tmp_path):
+    with Bench(pair, tmp_path, ring_buffers=4) as bench:
+        with refused(K.ERROR_STATE, "gpustream_start"):
+            bench.poll()
+        bench.start().offer().acquire().release()
+        held = bench.offer().acquire()
+        with refused(K.ERROR_STATE, "running"):
+            bench.start()
+        bench.offer().call("stop")
+        if pair[0] == "adq7":
+            bench.card.feed(np.concatenate(bench.pieces))
+        bench.offered = 0
+        assert np.array_equal(joined(bench.start().play()), np.concatenate(bench.pieces))
+        assert np.array_equal(held.keep().data, bench.pieces[1])
+        assert bench.ints("buffers_completed buffers_delivered buffers_held") == [12, 12, 0]
+
+
+@pytest.mark.parametrize("ending", ["cancel", "close"])
+def test_cancel_and_close_wake_every_waiter(pair, ending, tmp_path):
+    with Bench(pair, tmp_path, ring_buffers=1).start() as bench:
+        held, outcomes = bench.offer().acquire(), []
+
+        def wait():
+            # A waiter that comes after the close finds its handle stale.
+            with contextlib.suppress(Exception):
+                outcomes.append(bench.poll(K.FOREVER))
+
+        waiters = [threading.Thread(target=wait) for _ in range(3)]
+        [waiter.start() for waiter in waiters]
+        assert bench.poll(20) == K.TIMEOUT and bench.call(ending) == K.OK
+        [waiter.join() for waiter in waiters]
+        assert set(outcomes) <= {K.CANCELLED} and (ending == "close" or len(outcomes) == 3)
+        assert status_of("release", held.handle) == (K.OK if ending == "cancel" else K.ERROR_HANDLE)
+        if ending == "cancel":
+            assert bench.call("stop") == K.OK and bench.poll(K.FOREVER) == K.CANCELLED
+            assert bench.start().offer().acquire().sequence == 0

@@ -1,0 +1,112 @@
+"""source=external."""
+
+import ctypes as c
+import threading
+
+import numpy as np
+import pytest
+from binding import PATIENCE, K, Stream
+from support import DEVICES, SMALL, eventually, joined, noise, padded, refused, run_json
+
+every_device = pytest.mark.parametrize("device", DEVICES)
+
+
+def lend(stream):
+    address, capacity = c.c_uint64(), c.c_uint64()
+    assert stream.call("external_lend", PATIENCE, c.byref(address), c.byref(capacity)) == K.OK
+    return np.ctypeslib.as_array((c.c_int16 * capacity.value).from_address(address.value))
+
+
+@every_device
+@pytest.mark.parametrize("form", ["i16", "u16"])
+def test_pushed_planar_and_lent_pieces_of_any_size_make_one_run(device, form):
+    samples, random = noise(5000, 2), np.random.default_rng(2)
+    given = samples ^ np.int16(-32768 * (form == "u16"))
+
+    def produce():
+        done = 0
+        while done < len(given):
+            piece, way, taken = given[done : done + random.integers(0, 700)], random.integers(3), c.c_uint64()
+            if way == 0:
+                assert stream.push(piece) == (K.OK, piece.size)
+            elif way == 1:
+                stream.call(
+                    "external_push_planar", piece[:, 0].copy(), piece[:, 1].copy(), len(piece), PATIENCE, c.byref(taken)
+                )
+                assert taken.value == len(piece)
+            else:
+                piece = piece[: (room := lend(stream)).size // 2]
+                room[: piece.size] = piece.ravel()
+                stream.call("external_commit", piece.size)
+            done += len(piece)
+        stream.call("external_end")
+
+    with Stream(device=device, source="external", external_format=form, stream_channels=2, **SMALL).start() as stream:
+        (producer := threading.Thread(target=produce)).start()
+        buffers = stream.drain()
+        producer.join()
+    assert np.array_equal(joined(buffers), padded(samples, 768)) and buffers[-1].lines.tolist() == [0, 0, 0]
+
+
+@every_device
+def test_a_push_that_times_out_says_how_much_it_took_and_a_stop_hides_none_of_it(device):
+    samples, done = noise(20 * 384), 0
+    with Stream(device=device, source="external", ring_buffers=2, external_buffers=2, **SMALL).start() as stream:
+        # The ring, a slot, and the pinned buffers.
+        while done < 5 * 384:
+            status, taken = stream.push(samples[done:], timeout=10)
+            assert status == K.TIMEOUT
+            done += taken
+        assert stream.push(samples[done:], timeout=30) == (K.TIMEOUT, 0) and stream.call("stop") == K.OK
+        assert np.array_equal(joined(stream.drain()), samples[: 2 * 384])
+        assert stream.ints("buffers_completed lost_ring_full") == [5, 3] and stream.push(samples) == (K.END, 0)
+
+
+@every_device
+def test_a_reported_overflow_ends_the_buffer_and_begins_an_epoch(device):
+    samples = noise(3, 384)
+    with Stream(device=device, source="external", **SMALL).start() as stream:
+        stream.push(samples.ravel()[: 384 + 200])
+        stream.call("external_overflow"), stream.call("external_overflow")
+        stream.push(samples[2])
+        stream.call("stop")
+        buffers = stream.drain()
+    assert [(buffer.epoch > 0, buffer.flags, buffer.lines.tolist()) for buffer in buffers] == [
+        (False, 0, [1, 1, 1]),
+        (False, 0, [1, 0, 0]),
+        (True, K.AFTER_OVERFLOW | K.AFTER_RESTART, [1, 1, 1]),
+    ]
+    assert np.array_equal(buffers[2].data, samples[2])
+
+
+def test_at_rate_max_a_full_ring_drops_buffers_rather_than_holding_up_the_digitizer():
+    with Stream(device="host", source="external", rate="max", ring_buffers=3, **SMALL).start() as stream:
+        assert stream.push(noise(50 * 384)) == (K.OK, 50 * 384)
+        eventually(lambda: stream.ints("buffers_waiting lost_ring_full buffers_lost") == [3, 47, 47])
+
+
+def test_calls_out_of_turn_are_refused():
+    with Stream(device="host", source="external", **SMALL) as stream, Stream(device="host", **SMALL) as simulator:
+        with refused(K.ERROR_STATE, "source=external"):
+            simulator.push(noise(1))
+        with refused(K.ERROR_STATE, "gpustream_start"):
+            stream.push(noise(1))
+        with refused(K.ERROR_STATE, "lend first"):
+            stream.start().call("external_commit", 0)
+        with refused(K.ERROR_STATE, "stream_channels=2"):
+            stream.call("external_push_planar", noise(1), noise(1), 1, 0, c.byref(c.c_uint64()))
+        lend(stream)
+        with refused(K.ERROR_STATE, "is lent"):
+            stream.push(noise(1))
+        with refused(K.ERROR_ARGUMENT, "385", "384"):
+            stream.call("external_commit", 385)
+        assert stream.call("stop") == K.OK and stream.call("external_commit", 384) == K.END
+    with refused(K.ERROR_VALUE, "rate=max"):
+        Stream(device="host", source="external", rate=1e6)
+
+
+def test_the_command_takes_samples_from_standard_input():
+    facts = run_json(
+        "--source", "external", "--record-len", 100, "--nof-rec-line", 10, stdin=noise(1_000_500).tobytes()
+    )
+    assert (facts["buffers_delivered"], facts["invalid_lines"]) == (501, 2)

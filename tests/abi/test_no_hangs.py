@@ -1,0 +1,142 @@
+"""Whatever a driver does, every call returns, and says why."""
+
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from binding import PATIENCE, Error, K, Stream, last_error, status_of
+from support import DOUBLED_DEVICES, SMALL, Double, eventually, needs_cuda, needs_driver_doubles, ramp, refused
+
+doubled = pytest.mark.parametrize("device", DOUBLED_DEVICES)
+KEYS = SMALL | {"rate": 0, "buffers": 3, "sim_overflow_every": 2, "sim_drop_trigger_every": 7, "watchdog_ms": 100}
+
+
+def live(device, ring, arm, **keys):
+    """A stream's whole life, with a fault armed after its open. Gives the errors that it met."""
+    errors, samples = [], np.empty(384, np.int16)
+    try:
+        stream = Stream(device=device, ring_buffers=ring, **KEYS | keys)
+    except Error as failure:
+        return [failure]
+    arm()
+    try:
+        for buffer in stream.start():
+            read = buffer.call("read_samples", samples, 384)
+            if (read, buffer.release()) == (K.OK, K.OK) and not buffer.invalid_lines:
+                assert np.array_equal(samples, ramp(buffer.sequence, 384))
+    except Error as failure:
+        errors.append(failure)
+    completed, *parts = stream.ints("buffers_completed buffers_delivered buffers_lost buffers_waiting")
+    assert completed == sum(parts)
+    for ending, owner in (("stop", stream.handle), ("close", 0)):
+        if (status := status_of(ending, stream.handle)) < 0:
+            errors.append(Error(status, last_error(owner)))
+    return errors
+
+
+def sweep(one, width=1):
+    """Tries the first call, the second and so on, until a try does not get that far. Each has a process of its own."""
+    for first in range(1, 5000, width):
+        children = []
+        for nth in range(first, first + width):
+            if (child := os.fork()) == 0:
+                try:
+                    os._exit(0 if one(nth) else 3)
+                except BaseException as failure:
+                    print(nth, repr(failure), flush=True)
+                    os._exit(1)
+            children.append(child)
+        endings = {os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children}
+        assert endings <= {0, 3}, (first, endings)
+        if endings == {3}:
+            return first
+    raise AssertionError("the calls never end")
+
+
+@doubled
+@pytest.mark.parametrize("ring", [2, 0])
+def test_any_one_device_call_may_fail(device, ring):
+    driver = Double(device)
+    for nth in range(1, 5000):
+        driver.set(reset=1).fail("*", nth, 719 if device == "cuda" else -5)
+        errors = live(device, ring, lambda: None, watchdog_ms=10000)
+        assert all(failure.status in (K.ERROR_DEVICE, K.ERROR_NO_DEVICE) for failure in errors), (nth, errors)
+        if not driver["injected"]:
+            break
+        driver.set(reset=1)
+    assert nth > 100 and not errors
+
+
+@doubled
+def test_any_one_event_may_never_finish(device):
+    def one(nth):
+        errors = live(device, 2, lambda: Double(device).set(stuck_event=nth))
+        assert all(failure.status == K.ERROR_HUNG for failure in errors), errors
+        return Double(device)["injected"]
+
+    assert sweep(one, 4) > 15
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "keys"),
+    [
+        pytest.param("cuda", "cuda", {}, marks=needs_cuda),
+        ("opencl", "opencl", {}),
+        pytest.param("adq", "cuda", {"source": "adq7", "sim_overflow_every": 0}, marks=needs_cuda),
+    ],
+)
+@needs_driver_doubles
+def test_any_one_call_on_the_engines_threads_may_never_return(name, device, keys):
+    def one(nth):
+        double = Double(name).set(hang_spares_main_thread=1)
+        # CUDA's calls come in threes, and most of them free one of the spare events.
+        errors = live(device, 2, lambda: double.hang("*", nth if name == "adq" or nth < 100 else nth * 7 - 600), **keys)
+        assert not double["hanging"] or errors[-1].status == K.ERROR_HUNG and "not returned" in errors[-1].text, errors
+        return double["injected"]
+
+    assert sweep(one, 4) > 8
+
+
+@doubled
+def test_a_free_running_card_whose_call_never_returns_ends_the_run(device):
+    driver = Double(device)
+    stream = Stream(device=device, rate=1e5, watchdog_ms=300, **SMALL).start()
+    driver.hang("cuMemcpyHtoDAsync_v2" if device == "cuda" else "clEnqueueWriteBuffer")
+    with refused(K.ERROR_HUNG):
+        stream.drain()
+    assert stream.text("health") == "failed" and status_of("close", stream.handle) in (K.OK, K.ERROR_HUNG)
+
+
+@needs_cuda
+@needs_driver_doubles
+def test_after_a_lost_gpu_close_still_returns():
+    stream = Stream(device="cuda", rate=1e6, **SMALL).start()
+    held = stream.acquire()
+    Double("cuda").set(lost=1)
+    with refused(K.ERROR_DEVICE, "719"):
+        held.read_samples()
+    eventually(lambda: stream.text("health") == "failed")
+    with refused(K.ERROR_DEVICE, "719"):
+        stream.call("stop")
+    assert status_of("close", stream.handle) < 0 and "leaked" in last_error()
+
+
+@needs_driver_doubles
+def test_the_engine_thread_takes_its_core_and_no_signals():
+    core = max(os.sched_getaffinity(0))
+    with Stream(device="host", engine_core=core, engine_wait="spin", rate=0, **SMALL).start() as stream:
+        engine = next(
+            task for task in Path("/proc/self/task").iterdir() if (task / "comm").read_text() == "gpustream\n"
+        )
+        blocked = int((engine / "status").read_text().split("SigBlk:")[1].split()[0], 16)
+        assert os.sched_getaffinity(int(engine.name)) == {core} and blocked & 2 and stream.poll(PATIENCE).sequence == 0
+    with refused(K.ERROR_VALUE, "engine_core 1023"):
+        Stream(device="host", engine_core=1023)
+    try:
+        with Stream(device="host", engine_priority=5):
+            assert os.SCHED_FIFO in [os.sched_getscheduler(int(task)) & 0xFF for task in os.listdir("/proc/self/task")]
+    except Error as failure:
+        assert "rtprio" in failure.text
+    assert threading.active_count() == 1

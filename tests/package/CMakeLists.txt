@@ -1,0 +1,21 @@
+# Somebody else's project, which has a gpu_streaming_defines.h of the vendor's. WAY says how it gets gpustream.
+cmake_minimum_required(VERSION 3.18)
+project(consumer LANGUAGES C)
+
+if(WAY STREQUAL "find_package")
+  find_package(gpustream 0.1 REQUIRED)
+elseif(WAY STREQUAL "add_subdirectory")
+  add_subdirectory("${FROM}" gpustream)
+else()
+  include(FetchContent)
+  FetchContent_Declare(gpustream GIT_REPOSITORY "file://${FROM}" GIT_TAG "${TAG}")
+  FetchContent_MakeAvailable(gpustream)
+endif()
+
+file(WRITE "${PROJECT_BINARY_DIR}/vendor/gpu_streaming_defines.h" "#define VENDORS_OWN 1\n")
+file(WRITE "${PROJECT_BINARY_DIR}/theirs.c" "#include \"gpu_streaming_defines.h\"\nint theirs = VENDORS_OWN;\n")
+foreach(kind gpustream static)
+  add_executable(with_${kind} "${EXAMPLES}/minimal.c" "${PROJECT_BINARY_DIR}/theirs.c")
+  target_compile_options(with_${kind} PRIVATE "SHELL:-idirafter ${PROJECT_BINARY_DIR}/vendor")
+  target_link_libraries(with_${kind} PRIVATE gpustream::${kind})
+endforeach()
