@@ -23,7 +23,7 @@ need_packages() {
 
 # Installs a C compiler, CMake, and a Rust that is new enough.
 need_build_tools() {
-    command -v cc >/dev/null && command -v make >/dev/null || need_packages build-essential
+    (command -v cc && command -v make) >/dev/null || need_packages build-essential
     command -v cmake >/dev/null || need_packages cmake
     local least have
     least=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)

@@ -123,8 +123,11 @@ pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacit
 /// Copies the result to the host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capacity: u64) -> i32 {
-    let _ = (to, capacity);
-    with_buffer(buffer, |_| bail!(State, "this stream makes no results; read its samples"))
+    with_buffer(buffer, |_| {
+        // SAFETY: the module's rule.
+        unsafe { room(to, capacity, 0, "values") }?;
+        bail!(State, "this stream makes no results; read its samples")
+    })
 }
 
 unsafe fn view(buffer: &Buffer, first_record: u64, records: u64, out: *mut gpustream_view) -> Result<i32> {

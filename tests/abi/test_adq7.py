@@ -212,7 +212,7 @@ def test_repeated_directgma_restarts_end_at_a_cap_that_is_named(aperture, status
 @needs_driver_doubles
 def test_any_one_call_to_the_sdk_may_fail(device):
     card = Double("adq")
-    for nth in range(1, 16):
+    for nth in range(1, 100):
         card.set(reset=1)
         card.fail("*", nth)
         try:
@@ -220,5 +220,8 @@ def test_any_one_call_to_the_sdk_may_fail(device):
                 assert stream.start().drain() is not None and stream["buffers_completed"] == 2
         except Error as failure:
             assert failure.status == K.ERROR_CARD, failure
-        assert card["injected"] == 1 or nth > 10
         assert card["writing"] == 0 and not card.violations()
+        # Only the last call, which deletes the control unit, can fail unnoticed.
+        if card["units"] or not card["injected"]:
+            break
+    assert nth > 10

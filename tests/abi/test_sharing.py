@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 import pytest
-from binding import PATIENCE, K, Stream, View, call, result, status_of
+from binding import PATIENCE, K, Stream, View, call, result
 from queues import P, cl_make, opencl, side_of
 from support import (
     CUDA,
@@ -248,9 +248,10 @@ def test_several_streams_run_side_by_side(device):
         Double("cuda").set(devices=2)
     names = [device, device, "cuda:1" if device == "cuda" and not REAL_GPU else "host"]
     streams, right = [waiting_stream(name, buffers=100).start() for name in names], []
-    check = lambda stream: right.extend(
-        np.array_equal(buffer.data, ramp(buffer.sequence, 384)) for buffer in stream.drain()
-    )  # noqa: E731
+
+    def check(stream):
+        right.extend(np.array_equal(buffer.data, ramp(buffer.sequence, 384)) for buffer in stream.drain())
+
     threads = [threading.Thread(target=check, args=[stream]) for stream in streams]
     [thread.start() for thread in threads], [thread.join() for thread in threads]
     assert right == [True] * 300 and [stream.call("close") for stream in streams] == [K.OK] * 3

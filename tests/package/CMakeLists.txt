@@ -16,6 +16,6 @@ file(WRITE "${PROJECT_BINARY_DIR}/vendor/gpu_streaming_defines.h" "#define VENDO
 file(WRITE "${PROJECT_BINARY_DIR}/theirs.c" "#include \"gpu_streaming_defines.h\"\nint theirs = VENDORS_OWN;\n")
 foreach(kind gpustream static)
   add_executable(with_${kind} "${EXAMPLES}/minimal.c" "${PROJECT_BINARY_DIR}/theirs.c")
-  target_compile_options(with_${kind} PRIVATE "SHELL:-idirafter ${PROJECT_BINARY_DIR}/vendor")
+  target_compile_options(with_${kind} PRIVATE "-idirafter${PROJECT_BINARY_DIR}/vendor")
   target_link_libraries(with_${kind} PRIVATE gpustream::${kind})
 endforeach()
