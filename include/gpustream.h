@@ -100,6 +100,51 @@
 // Result type: there is no result.
 #define GPUSTREAM_RESULT_NONE 0
 
+// Result type: floats.
+#define GPUSTREAM_RESULT_FLOAT32 1
+
+// Result type: doubles.
+#define GPUSTREAM_RESULT_FLOAT64 2
+
+// Result type: pairs of floats, real and imaginary.
+#define GPUSTREAM_RESULT_COMPLEX64 3
+
+// Result type: bytes.
+#define GPUSTREAM_RESULT_UINT8 4
+
+// Among a channel's levels: the least sample; NaN, like the next three, if none went in.
+#define GPUSTREAM_LEVEL_MIN 0
+
+// Among a channel's levels: the greatest.
+#define GPUSTREAM_LEVEL_MAX 1
+
+// Among a channel's levels: the mean.
+#define GPUSTREAM_LEVEL_MEAN 2
+
+// Among a channel's levels: the root of the mean square.
+#define GPUSTREAM_LEVEL_RMS 3
+
+// Among a channel's levels: how many are -32768 or 32767.
+#define GPUSTREAM_LEVEL_CLIPPED 4
+
+// Among a channel's levels: how many have a magnitude of `threshold` or more.
+#define GPUSTREAM_LEVEL_BEYOND 5
+
+// Among a channel's levels: how many went in.
+#define GPUSTREAM_LEVEL_SAMPLES 6
+
+// Among a channel's levels: their sum.
+#define GPUSTREAM_LEVEL_SUM 7
+
+// Among a channel's levels: the sum of their squares, divided by 2^32 and rounded down.
+#define GPUSTREAM_LEVEL_SQUARES_HIGH 8
+
+// Among a channel's levels: the remainder of that.
+#define GPUSTREAM_LEVEL_SQUARES_LOW 9
+
+// How many doubles `process=levels` gives for each channel.
+#define GPUSTREAM_LEVELS 10
+
 // Reader mode: every buffer that fits in its share, in order.
 #define GPUSTREAM_READER_IN_ORDER 0
 
@@ -230,6 +275,13 @@ int32_t gpustream_stop(uint64_t stream);
 // runs on until you stop it.
 int32_t gpustream_cancel(uint64_t stream);
 
+// Changes the spectrum's background, curve, window, dispersion or display range to those that `config` gives, all at
+// once, from one of the next buffers on. `number` counts the changes, and each buffer's `calibration` says which it
+// had. After an error, the old one stands.
+int32_t gpustream_calibrate(uint64_t stream,
+                            uint64_t config,
+                            uint64_t *number);
+
 // Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own
 // reader's, and has its own counters. Pass it as the `stream` of the acquire and get calls. A newest-only reader
 // needs a share of 2 more than it holds.
@@ -257,6 +309,9 @@ int32_t gpustream_acquire(uint64_t stream, uint32_t timeout_ms, struct gpustream
 // The same, for work that you will put on `queue`: a `CUstream`, a `cl_command_queue`, or 0 on the host.
 int32_t gpustream_acquire_on(uint64_t stream, uint32_t timeout_ms, uint64_t queue, struct gpustream_buffer *out);
 
+// The same with no struct: it gives only the buffer's handle, for `gpustream_buffer_get`.
+int32_t gpustream_acquire_handle(uint64_t stream, uint32_t timeout_ms, uint64_t *buffer);
+
 // Says that your work on the buffer has finished, and ends its handle. In direct delivery, only
 // `GPUSTREAM_OK` from here vouches for what you read; `GPUSTREAM_TORN` says that it may be wrong.
 int32_t gpustream_release(uint64_t buffer);
@@ -272,8 +327,16 @@ int32_t gpustream_read_samples(uint64_t buffer, int16_t *to, uint64_t capacity);
 // Copies the valid flags to the host: a word for each line, 1 if it is valid and 0 if not.
 int32_t gpustream_read_valid(uint64_t buffer, uint32_t *to, uint64_t capacity);
 
-// Copies the result to the host.
+// Copies the result to the host as floats, whatever its type: two for a complex number. The key `result_floats`
+// has their count. A result has the verdict of its samples.
 int32_t gpustream_read_result(uint64_t buffer, float *to, uint64_t capacity);
+
+// Copies the result to the host as it is: `result_bytes` of `result_type`.
+int32_t gpustream_read_result_bytes(uint64_t buffer, void *to, uint64_t capacity);
+
+// Any field of a buffer's struct by its name, or one of two more: `calibration`, the number of the one that its
+// result was made with, and `result_records`, the valid records that went into that.
+int32_t gpustream_buffer_get(uint64_t buffer, const char *key, uint64_t *out);
 
 // A view of one line.
 int32_t gpustream_view_line(uint64_t buffer, uint64_t line, struct gpustream_view *out);

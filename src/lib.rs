@@ -10,6 +10,7 @@ mod formats;
 mod handles;
 mod log;
 mod os;
+mod process;
 mod protocol;
 mod settings;
 mod source;
@@ -18,13 +19,17 @@ mod sync;
 /// For the `gpustream` command alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::device::{Device, MemoryKind, Op, Pinned, Queue, Span, describe_all, open as open_device};
+    pub use crate::device::{
+        Device, Event, MemoryKind, Op, Pinned, Queue, Span, Usage, as_room, describe_all, list as list_devices,
+        open as open_device,
+    };
     pub use crate::engine::{Buffer, Outcome, REPORTS, ReaderId, Stream};
     pub use crate::error::{Error, Kind, Result};
     pub use crate::ffi::version;
     pub use crate::formats::read_text;
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
-    pub use crate::os::Deadline;
+    pub use crate::os::{Deadline, now_ns};
+    pub use crate::process::{Element, Job, Plan, describe_kernels, open as open_processor};
     pub use crate::protocol::rules::Verdict;
     pub use crate::protocol::{Geometry, Marker, Slot, Snapshot};
     pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting};

@@ -1,6 +1,6 @@
 //! What each kind of device must do, on raw handles. [`Device`](super::Device) adds ownership.
 
-use crate::error::Result;
+use crate::error::{Result, bail};
 
 /// What a buffer's `samples` is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub struct Info {
     pub context: u64,
     /// The CUDA ordinal or `cl_device_id`.
     pub id: u64,
+    /// Its multiprocessors or compute units.
+    pub units: usize,
 }
 
 /// An allocation.
@@ -120,6 +122,50 @@ impl Op {
     }
 }
 
+/// Kernels, in both of their forms.
+#[derive(Clone, Copy, Debug)]
+pub struct Code {
+    /// OpenCL C.
+    pub source: &'static str,
+    /// The macro that it is built with.
+    pub define: &'static str,
+    /// The same as PTX, terminated. Empty in a build without CUDA.
+    pub ptx: &'static str,
+}
+
+/// What a device says of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelFacts {
+    /// Registers for each thread, if it says.
+    pub registers: Option<u32>,
+    /// Bytes for each thread that did not fit in them.
+    pub scratch: u64,
+    /// How many of its groups the whole device runs at once, or a guess.
+    pub resident: usize,
+}
+
+/// An argument of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub enum Arg {
+    /// 32 bits.
+    Narrow(u32),
+    /// 64 bits, or memory.
+    Wide(u64),
+}
+
+impl Arg {
+    /// Where its value is, and its size.
+    pub(super) fn raw(&self) -> (*const std::ffi::c_void, usize) {
+        match self {
+            Arg::Narrow(value) => (std::ptr::from_ref(value).cast(), 4),
+            Arg::Wide(value) => (std::ptr::from_ref(value).cast(), 8),
+        }
+    }
+}
+
+/// The most arguments of a kernel.
+pub const MAX_ARGS: usize = 24;
+
 /// The backend's own events behind one of ours. The last one finishes last.
 pub type Signal = Vec<u64>;
 
@@ -157,6 +203,21 @@ pub trait Backend: Send + Sync {
     fn check_queue(&self, queue: u64) -> Result<()>;
     /// Submits `ops`, of which there may be none. `signal` finishes when the queue has got past them.
     fn submit(&self, queue: u64, ops: &[Op], signal: &mut Signal) -> Result<()>;
+
+    /// Compiles or loads kernels.
+    fn load(&self, _code: &Code) -> Result<u64> {
+        bail!(Internal, "{} runs no kernels", self.info().name)
+    }
+    /// One of a program's kernels, for groups of so many `threads`. `None` if the device cannot run those.
+    fn kernel(&self, _program: u64, _name: &std::ffi::CStr, _threads: usize) -> Result<Option<(u64, KernelFacts)>> {
+        Ok(None)
+    }
+    /// Frees a program and its kernels.
+    fn unload(&self, _program: u64, _kernels: &[u64]) {}
+    /// Submits a kernel, which one thread at a time may do. A `submit` with the same signal must follow.
+    fn launch(&self, _queue: u64, _kernel: u64, _grid: [usize; 2], _args: &[Arg], _signal: &mut Signal) -> Result<()> {
+        bail!(Internal, "{} runs no kernels", self.info().name)
+    }
 
     /// Readies a new or used signal for `submit` or `adopt`.
     fn prepare(&self, signal: &mut Signal) -> Result<()>;

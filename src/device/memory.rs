@@ -138,4 +138,20 @@ impl Device {
         }
         reachable
     }
+
+    /// The same the other way.
+    pub fn write_in_place(&self, to: Span, from: &[u8]) -> bool {
+        let reachable = self.info().kind == MemoryKind::Host;
+        if reachable {
+            // SAFETY: a span is a live range of its device, and it is cut to the length of `from`.
+            unsafe { super::host::racy::store(to.part(0, from.len()).address(), from.as_ptr(), from.len()) };
+        }
+        reachable
+    }
+}
+
+/// Numbers as bytes that a read may fill.
+pub fn as_room<T: bytemuck::Pod>(numbers: &mut [T]) -> &mut [std::mem::MaybeUninit<u8>] {
+    // SAFETY: any bytes are a `T`, and reads write only initialised ones.
+    unsafe { std::slice::from_raw_parts_mut(numbers.as_mut_ptr().cast(), size_of_val(numbers)) }
 }

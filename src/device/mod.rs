@@ -7,6 +7,7 @@ mod cuda;
 pub mod host;
 mod memory;
 pub mod opencl;
+mod program;
 mod queue;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,10 +16,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-pub use backend::{Backend, Block, HostSpan, Info, MemoryKind, Op, PEER_PAGE, Signal, Span, Usage};
-pub use choose::{Listing, describe_all, open};
-pub use memory::{Memory, Pinned, View};
-pub use queue::{Event, Queue};
+pub use backend::{
+    Arg, Backend, Block, Code, HostSpan, Info, KernelFacts, MAX_ARGS, MemoryKind, Op, PEER_PAGE, Signal, Span, Usage,
+};
+pub use choose::{Listing, describe_all, list, open};
+pub use memory::{Memory, Pinned, View, as_room};
+pub use program::{Kernel, Program};
+pub use queue::{Batch, Event, Queue};
 
 use crate::error::{Error, Kind, Result, bail};
 use crate::log::log;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Device, Op, Signal};
+use super::{Arg, Device, Kernel, Op, Signal};
 use crate::error::{Error, Result, error};
 use crate::os::poll_until;
 
@@ -75,7 +75,33 @@ impl Drop for Raw {
 /// An in-order queue of ours. No memory of its device is freed while it has work.
 pub struct Queue(Arc<Raw>);
 
+/// Kernels on their way to a queue.
+pub struct Batch<'a>(&'a Raw, Event);
+
+impl Batch<'_> {
+    /// Submits so many groups of a kernel.
+    ///
+    /// # Safety
+    /// The arguments must be those that the kernel takes, and keep it within memory of this device.
+    pub unsafe fn launch(&mut self, kernel: &Kernel, groups: usize, args: &[Arg]) -> Result<()> {
+        let launched =
+            self.0.device.backend.launch(self.0.queue, kernel.raw, [groups, kernel.threads], args, &mut self.1.signal);
+        self.0.used.store(true, Ordering::Release);
+        launched
+    }
+
+    /// The event that finishes after them all.
+    pub fn finish(mut self) -> Result<Event> {
+        self.0.device.backend.submit(self.0.queue, &[], &mut self.1.signal).map(|()| self.1)
+    }
+}
+
 impl Queue {
+    /// Begins a batch of kernels.
+    pub fn batch(&self) -> Result<Batch<'_>> {
+        Ok(Batch(&self.0, self.0.device.event()?))
+    }
+
     /// Submits `ops`. The event finishes after them.
     pub fn submit(&self, ops: &[Op]) -> Result<Event> {
         let event = self.0.device.submit(self.0.queue, ops);

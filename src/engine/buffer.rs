@@ -11,9 +11,10 @@ use super::hub::{Phase, State};
 use super::ledger::Delivery;
 use super::stream::Rig;
 use super::{SharedEvent, Stream};
-use crate::device::{MemoryKind, Span, View};
+use crate::device::{MemoryKind, Span, View, as_room};
 use crate::error::{Kind, Result, bail, error};
-use crate::os::{Deadline, poll_until};
+use crate::os::{Deadline, filled, poll_until};
+use crate::process::Element;
 use crate::protocol::rules::{self, Verdict};
 
 /// A run of records.
@@ -45,6 +46,7 @@ pub struct Buffer {
     /// Its valid flags on the device.
     pub valid: u64,
     samples: Span,
+    result: Option<Span>,
     releasing: AtomicBool,
     loans: Mutex<Loans>,
 }
@@ -61,12 +63,25 @@ impl Buffer {
         let rig = stream.rig().ok()?;
         let samples = rig.pool.samples(delivery.place, delivery.arrival.marker.slot())?;
         let valid = rig.pool.valid(delivery.place).raw();
-        Some(Buffer { stream, delivery, valid, samples, releasing: false.into(), loans: Mutex::default() })
+        Some(Buffer {
+            stream,
+            delivery,
+            valid,
+            samples,
+            result: rig.pool.result(delivery.place),
+            releasing: false.into(),
+            loans: Mutex::default(),
+        })
     }
 
     /// Its samples on the device.
     pub fn samples(&self) -> u64 {
         self.samples.address()
+    }
+
+    /// Its result on the device; 0 for none.
+    pub fn result(&self) -> u64 {
+        self.result.map_or(0, Span::address)
     }
 
     /// Its writing event and its reading events. An error if it has been released.
@@ -111,12 +126,39 @@ impl Buffer {
 
     /// Copies the samples to `to`, which is of their length.
     pub fn read_samples(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        self.read(to, self.samples)
+    }
+
+    /// Copies the result to `to`, which is of its length.
+    pub fn read_result(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        self.read(
+            to,
+            self.result.ok_or_else(|| error!(State, "this stream makes no results; open it with the key process"))?,
+        )
+    }
+
+    /// Copies the result to `to` as floats, whatever its type.
+    pub fn read_floats(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let shape = &self.stream.shape;
+        if !matches!(shape.element, Element::F64 | Element::U8) {
+            return self.read_result(to);
+        }
+        let mut bytes = filled(0u8, shape.bytes())?;
+        let verdict = self.read_result(as_room(&mut bytes))?;
+        for (to, from) in to.chunks_mut(4).zip(bytes.chunks(shape.element.bytes())) {
+            let value = from.try_into().map_or(f32::from(from[0]), |wide| f64::from_ne_bytes(wide) as f32);
+            to.copy_from_slice(&value.to_ne_bytes().map(MaybeUninit::new));
+        }
+        Ok(verdict)
+    }
+
+    fn read(&self, to: &mut [MaybeUninit<u8>], from: Span) -> Result<Verdict> {
         let rig = self.stream.rig()?;
         self.events()?.0.map_or(Ok(()), |writing| writing.wait())?;
         // Another thread's release must not free the slots under this read.
         let _slots = rig.pool.slots(self.delivery.place);
         self.events()?;
-        rig.lanes.read(to, self.samples)?;
+        rig.lanes.read(to, from)?;
         let verdict = self.verdict(&rig)?;
         self.events().map(|_| verdict)
     }

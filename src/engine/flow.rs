@@ -277,9 +277,9 @@ impl Engine {
                     overflows: self.run.overflows - u64::from(armed.overflowed),
                     generation: armed.generation,
                     first_line: index * self.pool.geometry.lines as u64,
-                    invalid_lines: 0,
                     uncertain,
                     unverified: !words,
+                    ..Arrival::default()
                 };
                 let note = self.source.note(marker);
                 let valid = |line: usize| {

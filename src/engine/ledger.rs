@@ -77,6 +77,10 @@ pub struct Arrival {
     pub uncertain: bool,
     /// Whether it was judged by notices alone.
     pub unverified: bool,
+    /// The number of the calibration that its result was made with.
+    pub calibration: u64,
+    /// The valid records that went into its result.
+    pub result_records: u64,
 }
 
 /// A reader's hold on a place.

@@ -10,6 +10,7 @@ use super::flow::Job;
 use super::hub::{Checks, Health, Phase};
 use super::lap::{Ending, Lap, Task};
 use super::ledger::{Cause, ReaderId};
+use super::mill::Mill;
 use super::pool::Pool;
 use super::post::Post;
 use super::probe::Probe;
@@ -85,19 +86,19 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Allocates what the engine itself needs.
+    /// Puts the parts together.
     pub fn new(
         source: Box<dyn Source>,
-        hub: Arc<Hub>,
-        pool: Arc<Pool>,
+        probe: Probe,
+        post: Post,
         clock: Arc<dyn Clock>,
         remarks: Arc<Remarks>,
         settings: &Settings,
-    ) -> Result<Engine> {
-        let manner = source.manner();
-        Ok(Engine {
-            probe: Probe::new(&pool.device, pool.geometry, manner)?,
-            post: Post::new(hub.clone(), pool.clone())?,
+    ) -> Engine {
+        let (manner, hub, pool) = (source.manner(), post.hub.clone(), post.pool.clone());
+        Engine {
+            probe,
+            post,
             pulse: Pulse::new(settings, hub.bell.clone()),
             limit: Some(settings.int(Key::Buffers).unsigned_abs()).filter(|&limit| limit > 0).unwrap_or(u64::MAX),
             stop_on_overflow: settings.text(Key::OnOverflow) == "stop",
@@ -110,7 +111,7 @@ impl Engine {
             pool,
             clock,
             remarks,
-        })
+        }
     }
 
     /// Whether a run is under way.
@@ -169,6 +170,7 @@ impl Engine {
         if let Some(why) = self.pool.device.abandoned() {
             bail!(State, "{why}; close the stream, and open a new one");
         }
+        self.post.mill.iter_mut().for_each(Mill::begin);
         self.source.rewind()?;
         self.arm()?;
         self.hub.announce(|state| {

@@ -10,6 +10,7 @@ mod lanes;
 mod lap;
 mod ledger;
 mod machine;
+mod mill;
 mod pool;
 mod post;
 mod probe;

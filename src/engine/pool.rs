@@ -23,6 +23,7 @@ enum Samples {
 struct Place {
     samples: Samples,
     valid: Memory,
+    result: Option<Memory>,
 }
 
 /// The places. Each has valid flags of its own, on the device and on the host, since the card's are reset at once.
@@ -39,14 +40,15 @@ pub struct Pool {
 
 impl Pool {
     /// Allocates a ring of this depth; 0 is direct delivery.
-    pub fn new(device: &Arc<Device>, geometry: Geometry, ring: usize) -> Result<Pool> {
+    pub fn new(device: &Arc<Device>, geometry: Geometry, ring: usize, result_bytes: usize) -> Result<Pool> {
         let (direct, count) = (ring == 0, if ring == 0 { DIRECT_PLACES } else { ring });
         let place = |_| {
             let samples = match direct {
                 true => Samples::Borrowed(Mutex::default()),
                 false => Samples::Own(device.alloc(geometry.bytes(), Usage::Plain, 0)?),
             };
-            Ok(Place { samples, valid: device.alloc(geometry.lines * 4, Usage::Plain, 1)? })
+            let result = (result_bytes > 0).then(|| device.alloc(result_bytes, Usage::Plain, 0)).transpose()?;
+            Ok(Place { samples, valid: device.alloc(geometry.lines * 4, Usage::Plain, 1)?, result })
         };
         let places = (0..count).map(place).collect::<Result<_>>()?;
         let valid = device.pinned(count * geometry.lines * 4)?;
@@ -55,9 +57,9 @@ impl Pool {
     }
 
     /// The device memory that a stream with this ring needs, its slots included.
-    pub fn bytes_needed(geometry: Geometry, ring: usize) -> u128 {
-        (ring as u128 + 2) * geometry.bytes() as u128
-            + (ring.max(DIRECT_PLACES) as u128 + 2) * geometry.lines as u128 * 8
+    pub fn bytes_needed(geometry: Geometry, ring: usize, result_bytes: usize) -> u128 {
+        let places = if ring == 0 { DIRECT_PLACES } else { ring } as u128;
+        (ring as u128 + 2) * geometry.bytes() as u128 + places * (geometry.lines as u128 * 8 + result_bytes as u128)
     }
 
     /// How many places there are.
@@ -92,6 +94,11 @@ impl Pool {
     /// The samples of a place in use, whose buffer came from `slot`.
     pub fn samples(&self, place: usize, slot: Slot) -> Option<Span> {
         self.own_samples(place).or_else(|| Some(self.slots(place)?.samples(slot)))
+    }
+
+    /// A place's result, if the stream makes any.
+    pub fn result(&self, place: usize) -> Option<Span> {
+        self.places[place].result.as_ref().map(Memory::span)
     }
 
     /// A place's flags on the device.

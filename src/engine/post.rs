@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ledger::{Arrival, Cause};
+use super::mill::{Latest, Mill};
 use super::pool::Pool;
 use super::{Hub, SharedEvent};
 use crate::device::{Event, Queue};
 use crate::error::Result;
 use crate::log::log;
 use crate::os::Patience;
+use crate::process::Plan;
+use crate::settings::Settings;
 
 enum Finding {
     Lost { first: u64, count: u64, cause: Cause },
@@ -19,8 +22,12 @@ enum Finding {
 
 /// The findings that are on their way.
 pub struct Post {
-    hub: Arc<Hub>,
-    pool: Arc<Pool>,
+    /// Before `pool`, so that it has stopped before that is freed.
+    pub mill: Option<Mill>,
+    /// Where they go.
+    pub hub: Arc<Hub>,
+    /// Where their buffers are.
+    pub pool: Arc<Pool>,
     queue: Queue,
     findings: VecDeque<Finding>,
     published: u64,
@@ -30,10 +37,18 @@ pub struct Post {
 }
 
 impl Post {
-    /// Allocates its queue.
-    pub fn new(hub: Arc<Hub>, pool: Arc<Pool>) -> Result<Post> {
-        let queue = pool.device.queue(true)?;
+    /// Allocates its queue, and all that a plan needs. Kernels must not hold up the ring's copy, so they are not urgent.
+    pub fn new(
+        hub: Arc<Hub>,
+        pool: Arc<Pool>,
+        plan: Option<&Plan>,
+        settings: &Settings,
+        latest: Latest,
+    ) -> Result<Post> {
+        let queue = pool.device.queue(plan.is_none())?;
+        let mill = plan.map(|plan| Mill::new(plan, &pool, &queue, settings, latest)).transpose()?;
         Ok(Post {
+            mill,
             hub,
             pool,
             queue,
@@ -75,6 +90,14 @@ impl Post {
         let (invalid_lines, update) = self.pool.set_valid(place, valid);
         (arrival.invalid_lines, self.losing) = (invalid_lines, None);
         let writing = update.map_or(Ok(copied), |update| self.queue.submit(&[update]));
+        let (pool, geometry) = (&self.pool, self.pool.geometry);
+        let writing = match (&mut self.mill, pool.samples(place, arrival.marker.slot()), pool.result(place)) {
+            (Some(mill), Some(samples), Some(result)) if writing.is_ok() => {
+                let records = (geometry.lines as u64 - u64::from(invalid_lines)) * geometry.records as u64;
+                mill.submit(&self.queue, [samples, pool.valid(place).span(), result], records, &mut arrival)
+            }
+            _ => writing,
+        };
         let writing = writing.inspect_err(|_| self.discard(place, arrival.sequence))?;
         self.findings.push_back(Finding::Sound { place, arrival, writing: Arc::new(writing) });
         Ok(())

@@ -59,6 +59,16 @@ reports! { now;
     "buffers_expected" = now.stream.length.unwrap_or(0), "The buffers in a run; 0 if it has no known end.";
     "buffer_samples" = now.stream.geometry.samples() as u64, "Samples in a buffer, over all channels.";
     "buffer_bytes" = now.stream.geometry.bytes() as u64, "Bytes in a buffer.";
+    "result_type" = now.stream.shape.element as u64, "One of the `GPUSTREAM_RESULT_` constants.";
+    "result_bytes" = now.stream.shape.bytes() as u64, "Bytes in a result.";
+    "result_floats" = now.stream.shape.floats() as u64, "The capacity that `gpustream_read_result` needs.";
+    "result_axes" = now.stream.shape.axes.len() as u64, "The axes of a result. The next four are their lengths, the slowest first.";
+    "result_axis0" = now.axis(0), "See `result_axes`; 1 beyond the last.";
+    "result_axis1" = now.axis(1), "Likewise.";
+    "result_axis2" = now.axis(2), "Likewise.";
+    "result_axis3" = now.axis(3), "Likewise.";
+    "calibration" = now.stream.latest.lock().as_ref().map_or(0, |tables| tables.number), "The number of the latest calibration.";
+    "launches" = now.stream.launches as u64, "The most kernel launches that a result is split into.";
     "alignment" = now.stream.info.alignment as u64, "The alignment of every buffer, in bytes.";
     "memory_kind" = now.stream.info.kind as u64, "One of the `GPUSTREAM_MEMORY_` constants.";
     "device_name" = &*now.stream.info.model, "Text: the device, as its maker names it.";
@@ -67,6 +77,10 @@ reports! { now;
 }
 
 impl Moment<'_> {
+    fn axis(&self, at: usize) -> u64 {
+        self.stream.shape.axes.get(at).map_or(1, |&length| length as u64)
+    }
+
     fn behind_ms(&self) -> u64 {
         self.stream.remarks.behind_ms.load(Ordering::Relaxed)
     }

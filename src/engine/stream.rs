@@ -10,11 +10,15 @@ use super::hub::{Outcome, Phase};
 use super::lanes::Lanes;
 use super::ledger::{Ledger, MAX_READERS, Mode, ReaderId};
 use super::machine::Engine;
+use super::mill::{Latest, Mill};
 use super::pool::Pool;
+use super::post::Post;
+use super::probe::Probe;
 use super::{Buffer, Hub, thread};
 use crate::device::{self, Info, Queue};
 use crate::error::{Error, Kind, Result, bail, error};
 use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap};
+use crate::process::{self, Plan, Shape};
 use crate::protocol::Geometry;
 use crate::settings::{CardAddress, Key, Settings, Value};
 use crate::source::external::{Inlet, Room, Samples};
@@ -44,6 +48,12 @@ pub struct Stream {
     pub info: Info,
     /// How many buffers a run has, if that is known.
     pub length: Option<u64>,
+    /// The type and shape of its results.
+    pub shape: Shape,
+    /// The most launches that a result takes.
+    pub launches: usize,
+    pub(super) latest: Latest,
+    calibrating: Mutex<()>,
     pub(super) hub: Arc<Hub>,
     pub(super) remarks: Arc<Remarks>,
     rig: Mutex<Option<Arc<Rig>>>,
@@ -57,11 +67,13 @@ impl Stream {
         let remarks = Arc::new(Remarks::default());
         let prepared = Prepared::new(&mut settings, &remarks)?;
         let (geometry, length) = (settings.geometry()?, prepared.length(&settings)?);
+        let plan = Plan::new(&mut settings)?;
+        let result_bytes = plan.as_ref().map_or(0, |plan| plan.shape(geometry).bytes());
         let device = device::open(&settings)?;
-        device.check_room(Pool::bytes_needed(geometry, settings.count(Key::RingBuffers)))?;
+        device.check_room(Pool::bytes_needed(geometry, settings.count(Key::RingBuffers), result_bytes))?;
         let wiring = Wiring { device, bell: Arc::default(), remarks };
         let (source, ports) = prepared.open(&settings, &wiring)?;
-        let (mut stream, engine) = Stream::assemble(settings, wiring, source, ports, Arc::new(Monotonic))?;
+        let (mut stream, engine) = Stream::assemble(settings, plan, wiring, source, ports, Arc::new(Monotonic))?;
         stream.length = length.into_iter().chain(stream.length).min();
         let (worker, tuned) = thread::spawn(engine, stream.rig()?, &stream.settings)?;
         stream.worker = Some(worker).into();
@@ -71,6 +83,7 @@ impl Stream {
     /// A stream and its engine, which nothing steps yet.
     pub(super) fn assemble(
         mut settings: Settings,
+        plan: Option<Plan>,
         wiring: Wiring,
         source: Box<dyn Source>,
         ports: Ports,
@@ -79,18 +92,41 @@ impl Stream {
         let (Wiring { device, bell, remarks }, geometry) = (wiring, settings.geometry()?);
         let info = device.info().clone();
         settings.set("device", Value::from(&*info.name))?;
-        let pool = Arc::new(Pool::new(&device, geometry, settings.count(Key::RingBuffers))?);
+        let shape = plan.as_ref().map(|plan| plan.shape(geometry)).unwrap_or_default();
+        let pool = Arc::new(Pool::new(&device, geometry, settings.count(Key::RingBuffers), shape.bytes())?);
         let mode = if pool.direct || settings.text(Key::Reader) == "newest" { Mode::Newest } else { Mode::InOrder };
         // Longer than the engine's own bounded waits, which name a better cause.
         let bound = device.bound * 3 / 2 + source.manner().quiet;
         let hub = Arc::new(Hub::new(Ledger::new(pool.places(), mode), bell, bound));
-        let engine = Engine::new(source, hub.clone(), pool.clone(), clock, remarks.clone(), &settings)?;
-        let lanes = Lanes::new(&device, geometry.bytes())?;
+        let latest =
+            Arc::new(Mutex::new(if let Some(Plan::Spectrum(_, tables)) = &plan { Some(tables.clone()) } else { None }));
+        let probe = Probe::new(&device, geometry, source.manner())?;
+        let post = Post::new(hub.clone(), pool.clone(), plan.as_ref(), &settings, latest.clone())?;
+        let launches = post.mill.as_ref().map_or(0, Mill::launches);
+        let engine = Engine::new(source, probe, post, clock, remarks.clone(), &settings);
+        let lanes = Lanes::new(&device, geometry.bytes().max(shape.bytes()))?;
         device.stock_events(pool.places() * 3 + SPARE_EVENTS)?;
         let rig = Mutex::new(Some(Arc::new(Rig { pool, lanes, helpers: Default::default(), ports })));
         let length = Some(engine.limit).filter(|&limit| limit < u64::MAX);
         let (freed, worker) = (device.freed.clone(), Mutex::default());
-        Ok((Stream { settings, geometry, info, length, hub, remarks, rig, freed, worker }, engine))
+        Ok((
+            Stream {
+                settings,
+                geometry,
+                info,
+                length,
+                shape,
+                launches,
+                latest,
+                calibrating: ().into(),
+                hub,
+                remarks,
+                rig,
+                freed,
+                worker,
+            },
+            engine,
+        ))
     }
 
     pub(super) fn rig(&self) -> Result<Arc<Rig>> {
@@ -142,6 +178,18 @@ impl Stream {
     /// Whether it has been closed.
     pub fn closed(&self) -> bool {
         self.rig.lock().is_none()
+    }
+
+    /// Changes the spectrum's calibration from one of the next buffers on, and gives the new one's number.
+    pub fn calibrate(&self, changes: &Settings) -> Result<u64> {
+        let _turn = self.calibrating.lock();
+        let old = self
+            .latest
+            .lock()
+            .clone()
+            .ok_or_else(|| error!(State, "only spectra have a calibration; open with process=spectrum"))?;
+        let new = Arc::new(process::revise(&old, changes)?);
+        Ok(self.latest.lock().insert(new).number)
     }
 
     /// Adds a reader with a share of the ring.

@@ -1,12 +1,13 @@
 //! Acquiring, reading and releasing buffers.
 
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use super::guard::{BUFFERS, Entry, outcome_status, verdict_status, with_buffer, with_reader};
-use super::pointers::{Out, room};
+use super::pointers::{Out, room, text};
 use super::types::*;
 use crate::engine::Buffer;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::os::Deadline;
 
 fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
@@ -29,6 +30,9 @@ fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
         flags: flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum(),
         invalid_lines: arrival.invalid_lines,
         first_line: arrival.first_line,
+        result: buffer.result(),
+        result_bytes: buffer.stream.shape.bytes() as u64,
+        result_type: buffer.stream.shape.element as u32,
         memory_kind: buffer.stream.info.kind as u32,
         ..Default::default()
     }
@@ -80,6 +84,15 @@ pub unsafe extern "C" fn gpustream_acquire_on(
     })
 }
 
+/// The same with no struct: it gives only the buffer's handle, for `gpustream_buffer_get`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_acquire_handle(stream: u64, timeout_ms: u32, buffer: *mut u64) -> i32 {
+    acquire(stream, timeout_ms, |_| {
+        // SAFETY: the module's rule.
+        unsafe { Out::new(buffer, "buffer") }.map(|out| move |buffer: gpustream_buffer| out.put(buffer.handle))
+    })
+}
+
 fn release(handle: u64, buffer: &Buffer) -> Result<i32> {
     BUFFERS.remove_if(handle, |_| true);
     buffer.release().map(verdict_status)
@@ -120,13 +133,44 @@ pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacit
     })
 }
 
-/// Copies the result to the host.
+/// Copies the result to the host as floats, whatever its type: two for a complex number. The key `result_floats`
+/// has their count. A result has the verdict of its samples.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capacity: u64) -> i32 {
-    with_buffer(buffer, |_| {
+    with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
-        unsafe { room(to, capacity, 0, "values") }?;
-        bail!(State, "this stream makes no results; read its samples")
+        buffer.read_floats(unsafe { room(to, capacity, buffer.stream.shape.floats(), "floats") }?).map(verdict_status)
+    })
+}
+
+/// Copies the result to the host as it is: `result_bytes` of `result_type`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_read_result_bytes(buffer: u64, to: *mut c_void, capacity: u64) -> i32 {
+    with_buffer(buffer, |buffer| {
+        // SAFETY: the module's rule.
+        buffer
+            .read_result(unsafe { room(to.cast::<u8>(), capacity, buffer.stream.shape.bytes(), "bytes") }?)
+            .map(verdict_status)
+    })
+}
+
+/// Any field of a buffer's struct by its name, or one of two more: `calibration`, the number of the one that its
+/// result was made with, and `result_records`, the valid records that went into that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_buffer_get(buffer: u64, key: *const c_char, out: *mut u64) -> i32 {
+    with_buffer(buffer, |held| {
+        // SAFETY: the module's rule.
+        let (key, out, fields) = unsafe { (text(key, "key")?, Out::new(out, "out")?, describe(buffer, held)) };
+        macro_rules! named {
+            ($($from:expr => $($field:ident)+);+) => { [$($((stringify!($field), u64::from($from.$field))),+),+] };
+        }
+        let all = named! {
+            fields => handle sequence lost_before timestamp_ns samples valid result marker epoch flags invalid_lines
+                first_line result_bytes memory_kind result_type;
+            held.delivery.arrival => calibration result_records
+        };
+        let unknown = || error!(Key, "a buffer has no \"{key:.64}\"; it has {}", all.map(|field| field.0).join(", "));
+        Ok(out.put(all.iter().find(|field| field.0 == key).ok_or_else(unknown)?.1))
     })
 }
 

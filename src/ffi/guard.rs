@@ -110,6 +110,11 @@ pub fn with_config(config: u64, work: impl FnOnce(&Mutex<Settings>) -> Result<i3
     with(&CONFIGS, "config", config, |entry| work(&entry.object))
 }
 
+/// A copy of a config, for a call whose errors are its stream's.
+pub fn settings_of(config: u64) -> Result<Settings> {
+    Ok(CONFIGS.with(config, |entry| entry.object.clone()).ok_or_else(|| stale("config", config))?.lock().clone())
+}
+
 /// Takes a stream or one of its readers.
 pub fn with_reader(stream: u64, work: impl FnOnce(&Entry<Reader>) -> Result<i32>) -> i32 {
     with(&READERS, "stream", stream, work)

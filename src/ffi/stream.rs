@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use super::guard::{BUFFERS, Entry, READERS, Reader, guard, stale, with_config, with_reader, with_stream};
+use super::guard::{BUFFERS, Entry, READERS, Reader, guard, settings_of, stale, with_config, with_reader, with_stream};
 use super::pointers::{Out, put_all, put_text, text};
 use super::types::*;
 use crate::engine::{Mode, ReaderId, Stream};
@@ -63,6 +63,18 @@ pub extern "C" fn gpustream_cancel(stream: u64) -> i32 {
     with_reader(stream, |entry| {
         entry.object.stream.cancel();
         Ok(GPUSTREAM_OK)
+    })
+}
+
+/// Changes the spectrum's background, curve, window, dispersion or display range to those that `config` gives, all at
+/// once, from one of the next buffers on. `number` counts the changes, and each buffer's `calibration` says which it
+/// had. After an error, the old one stands.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_calibrate(stream: u64, config: u64, number: *mut u64) -> i32 {
+    with_stream(stream, |stream| {
+        // SAFETY: the module's rule.
+        let out = unsafe { Out::new(number, "number") }?;
+        Ok(out.put(stream.calibrate(&settings_of(config)?)?))
     })
 }
 

@@ -66,6 +66,37 @@ pub const GPUSTREAM_MEMORY_OPENCL: u32 = 2;
 
 /// Result type: there is no result.
 pub const GPUSTREAM_RESULT_NONE: u32 = 0;
+/// Result type: floats.
+pub const GPUSTREAM_RESULT_FLOAT32: u32 = 1;
+/// Result type: doubles.
+pub const GPUSTREAM_RESULT_FLOAT64: u32 = 2;
+/// Result type: pairs of floats, real and imaginary.
+pub const GPUSTREAM_RESULT_COMPLEX64: u32 = 3;
+/// Result type: bytes.
+pub const GPUSTREAM_RESULT_UINT8: u32 = 4;
+
+/// Among a channel's levels: the least sample; NaN, like the next three, if none went in.
+pub const GPUSTREAM_LEVEL_MIN: u32 = 0;
+/// Among a channel's levels: the greatest.
+pub const GPUSTREAM_LEVEL_MAX: u32 = 1;
+/// Among a channel's levels: the mean.
+pub const GPUSTREAM_LEVEL_MEAN: u32 = 2;
+/// Among a channel's levels: the root of the mean square.
+pub const GPUSTREAM_LEVEL_RMS: u32 = 3;
+/// Among a channel's levels: how many are -32768 or 32767.
+pub const GPUSTREAM_LEVEL_CLIPPED: u32 = 4;
+/// Among a channel's levels: how many have a magnitude of `threshold` or more.
+pub const GPUSTREAM_LEVEL_BEYOND: u32 = 5;
+/// Among a channel's levels: how many went in.
+pub const GPUSTREAM_LEVEL_SAMPLES: u32 = 6;
+/// Among a channel's levels: their sum.
+pub const GPUSTREAM_LEVEL_SUM: u32 = 7;
+/// Among a channel's levels: the sum of their squares, divided by 2^32 and rounded down.
+pub const GPUSTREAM_LEVEL_SQUARES_HIGH: u32 = 8;
+/// Among a channel's levels: the remainder of that.
+pub const GPUSTREAM_LEVEL_SQUARES_LOW: u32 = 9;
+/// How many doubles `process=levels` gives for each channel.
+pub const GPUSTREAM_LEVELS: u32 = 10;
 
 /// Reader mode: every buffer that fits in its share, in order.
 pub const GPUSTREAM_READER_IN_ORDER: u32 = 0;

@@ -2,12 +2,14 @@
 
 mod fortran;
 pub mod npy;
+mod numbers;
 mod samples;
 mod text;
 
 use std::fs::File;
 use std::io;
 
+pub use numbers::read_numbers;
 pub use samples::SampleFile;
 pub use text::read_text;
 

@@ -9,5 +9,5 @@ mod worker;
 pub use bell::Bell;
 pub use library::Library;
 pub use memory::{available_memory, filled};
-pub use time::{Clock, Deadline, Monotonic, Patience, nap, poll_until};
+pub use time::{Clock, Deadline, Monotonic, Patience, nap, now_ns, poll_until};
 pub use worker::{Worker, at_exit, tune_this_thread};

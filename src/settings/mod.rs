@@ -78,6 +78,16 @@ impl Settings {
         if self.given(key).is_some() { Ok(()) } else { self.set(SETTINGS[key as usize].name, value) }
     }
 
+    /// Gives `key` the value that it has in `other`, or none.
+    pub fn copy(&mut self, key: Key, other: &Settings) {
+        self.given[key as usize] = other.given(key).cloned();
+    }
+
+    /// The value of a key that takes any number.
+    pub fn real(&self, key: Key) -> f64 {
+        self.get(key).real().unwrap_or(0.0)
+    }
+
     /// The value that was given, if any.
     pub fn given(&self, key: Key) -> Option<&Value> {
         self.given[key as usize].as_ref()

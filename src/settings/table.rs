@@ -13,6 +13,8 @@ pub enum Type {
     Text,
     /// The path of a file. In a TOML file it is relative to that file.
     Path,
+    /// Numbers: an array, or text with commas or spaces between them.
+    Numbers,
     /// Bytes a second, or `max`.
     Rate,
     /// A kind of device, and perhaps `:N`.
@@ -85,6 +87,8 @@ settings! {
     SimOverflowEvery "sim_overflow_every": COUNT, "0", "Fault for `sim` and `file`: every Nth buffer overflows. 0 is never.";
     SimDropTriggerEvery "sim_drop_trigger_every": COUNT, "0",
         "Fault for `sim` and `file`: every Nth A-scan trigger is missed, which spoils its line. 0 is never.";
+    SimSignal "sim_signal": Choice(&["ramp", "fringes"]), "ramp",
+        "What `sim` plays: `GPUSTREAM_SIM_SAMPLE`, or the OCT fringes of a layered sample that moves on with each buffer.";
     ExternalFormat "external_format": FORMAT, "i16", "The samples that are pushed. `u16` is offset binary.";
     ExternalBuffers "external_buffers": Int(2, 1024), "4", "Pinned host buffers between the application and the device.";
     Adq7Card "adq7_card": Int(1, 255), "1", "The card to open: its place in the SDK's list, from 1.";
@@ -105,6 +109,38 @@ settings! {
     Adq7Verify "adq7_verify": SWITCH, "1", "0 does not trust the marker words: every buffer is `GPUSTREAM_UNVERIFIED`.";
     Adq7QuietMs "adq7_quiet_ms": Int(0, 10_000), "20", "How long the card may go on writing after a stop.";
     Adq7RecordMultiple "adq7_record_multiple": Int(1, 1 << 16), "32", "What `record_len` must be a multiple of.";
+    Process "process": Choice(&["none", "levels", "average", "spectrum"]), "none", "The result that comes with each buffer.";
+    Threshold "threshold": Int(0, 32768), "30000", "`levels` counts the samples of this magnitude or more.";
+    AverageOver "average_over": Choice(&["buffer", "line"]), "buffer", "Whether `average` gives one mean record, or one for each line.";
+    AverageBuffers "average_buffers": Int(1, 1 << 24), "1",
+        "The mean runs over blocks of so many buffers. Each buffer's result is that of its block so far.";
+    Background "background": Choice(&["none", "mean", "line", "given"]), "none",
+        "What `spectrum` takes off: the record's own mean, its line's mean record, or the record that the next keys give.";
+    BackgroundFile "background_file": Path, "", "The background record, from a file.";
+    BackgroundValues "background_values": Numbers, "", "The same as an array.";
+    BackgroundPoly "background_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
+    ResampleFile "resample_file": Path, "", "The positions to resample at, in samples from 0, from a file.";
+    ResampleValues "resample_values": Numbers, "", "The same as an array.";
+    ResamplePoly "resample_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
+    Interpolation "interpolation": Choice(&["linear", "cubic"]), "linear", "How to resample. `cubic` is Catmull-Rom.";
+    Window "window": Choice(&["hann", "none", "hamming", "blackman", "given"]), "hann",
+        "The window, symmetric as NumPy's, or the one that the next keys give.";
+    WindowFile "window_file": Path, "", "The window, from a file.";
+    WindowValues "window_values": Numbers, "", "The same as an array.";
+    WindowPoly "window_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
+    DispersionFile "dispersion_file": Path, "", "The phase to take off, in radians, from a file.";
+    DispersionValues "dispersion_values": Numbers, "", "The same as an array.";
+    DispersionPoly "dispersion_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
+    CalibrationFormat "calibration_format": Choice(&["auto", "f32", "f64"]), "auto",
+        "What those files hold: `auto` is text or .npy, and the others are raw and little-endian.";
+    FftLen "fft_len": Int(0, 16384), "0", "A power of two from 64. 0 is the least that fits.";
+    SpectrumOutput "spectrum_output": Choice(&["db", "magnitude", "complex", "u8"]), "db", "What is given of each bin.";
+    FirstBin "first_bin": Int(0, 8191), "0", "The first bin that is given.";
+    Bins "bins": Int(0, 8192), "0", "How many are. 0 is all up to `fft_len`/2.";
+    DisplayMinDb "display_min_db": Real(-200.0, 400.0), "60", "The level that `u8` shows as 0.";
+    DisplayMaxDb "display_max_db": Real(-200.0, 400.0), "120", "The level that `u8` shows as 255.";
+    LaunchBudgetMs "launch_budget_ms": Real(0.001, 1000.0), "10", "Kernels are split so that no launch takes longer.";
+    HostThreads "host_threads": Int(0, 1024), "0", "Threads that process on the host. 0 is one for each core.";
     EngineWait "engine_wait": Choice(&["auto", "spin", "sleep"]), "auto",
         "How the engine and `acquire` wait while buffers flow. `auto` spins if there are four cores or more \
          and buffers come less than 10 ms apart. An idle stream always sleeps.";

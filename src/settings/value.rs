@@ -29,7 +29,8 @@ impl fmt::Display for Value {
             Value::Real(number) if *number == f64::INFINITY => out.write_str("max"),
             Value::Real(number) => number.fmt(out),
             Value::Text(text) => text.fmt(out),
-            Value::Array(numbers) => write!(out, "an array of {} numbers", numbers.len()),
+            Value::Array(numbers) if numbers.len() > 16 => write!(out, "an array of {} numbers", numbers.len()),
+            Value::Array(numbers) => write!(out, "{numbers:?}"),
         }
     }
 }
@@ -88,6 +89,18 @@ impl Type {
     pub fn admit(self, value: &Value) -> Option<Value> {
         let word = value.to_string().trim().to_ascii_lowercase();
         match self {
+            Type::Numbers => {
+                let numbers: Vec<f64> = match value {
+                    Value::Array(numbers) => numbers.to_vec(),
+                    _ => word
+                        .split([',', ' ', '[', ']'])
+                        .filter(|part| !part.is_empty())
+                        .map(|part| part.parse().ok())
+                        .collect::<Option<_>>()?,
+                };
+                let all_finite = numbers.iter().all(|number| number.is_finite());
+                all_finite.then(|| if numbers.is_empty() { "".into() } else { Value::Array(Arc::new(numbers)) })
+            }
             _ if matches!(value, Value::Array(_)) => None,
             Type::Int(0, 1) if matches!(&*word, "true" | "false") => Some(Value::Int((word == "true").into())),
             Type::Int(min, max) => value.int().filter(|number| (min..=max).contains(number)).map(Value::Int),
@@ -113,6 +126,7 @@ impl fmt::Display for Type {
             Type::Real(min, max) => write!(out, "a number from {min} to {max}"),
             Type::Choice(words) => write!(out, "one of {}", words.join(", ")),
             Type::Text => write!(out, "text"),
+            Type::Numbers => write!(out, "finite numbers"),
             Type::Path => write!(out, "a path"),
             Type::Rate => write!(out, "a number such as 7e9, or 0, or max"),
             Type::Device => write!(out, "one of {}; cuda:N or opencl:N picks one", DEVICES.join(", ")),

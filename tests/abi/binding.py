@@ -112,6 +112,14 @@ class Buffer:
     def read_valid(self):
         return self.read("read_valid", self.reader["nof_lines_buf"], np.uint32)
 
+    def __getitem__(self, key):
+        return result("buffer_get", self.handle, key)
+
+    def read_result(self):
+        kind = np.dtype([np.float32, np.float64, np.complex64, np.uint8][self.result_type - 1])
+        shape = [self.reader[f"result_axis{axis}"] for axis in range(self.reader["result_axes"])]
+        return self.read("read_result_bytes", self.result_bytes, np.uint8).view(kind).reshape(shape)
+
     def release(self):
         return self.call("release")
 
@@ -186,6 +194,12 @@ class Stream(Reader):
     def start(self):
         self.call("start")
         return self
+
+    def calibrate(self, **keys):
+        config = result("config_new")
+        for key, value in keys.items():
+            set_key("config_set", config, key, value)
+        return result("calibrate", self.handle, config)
 
     def add_reader(self, mode, share):
         return Reader(result("reader_open", self.handle, mode, share))

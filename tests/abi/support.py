@@ -24,6 +24,11 @@ DOUBLED_DEVICES = [
     pytest.param("opencl", marks=needs_driver_doubles),
 ]
 CARD_DEVICES = [CUDA, pytest.param("opencl", marks=needs_driver_doubles)]
+KERNEL_DEVICES = [
+    "host",
+    pytest.param("cuda", marks=pytest.mark.skipif(not REAL_GPU, reason="CUDA kernels need a GPU")),
+    "opencl",
+]
 RING_AND_DIRECT = pytest.mark.parametrize("ring", [4, 0], ids=["ring", "direct"])
 SMALL = {"record_len": 32, "nof_rec_line": 4, "nof_lines_buf": 3}
 

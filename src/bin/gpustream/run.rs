@@ -14,6 +14,7 @@ use gpustream::internal::{
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Map, json};
 
+use crate::picture::Picture;
 use crate::{options, say, tell};
 
 const REFRESH: Duration = Duration::from_millis(100);
@@ -33,6 +34,12 @@ pub fn command() -> Command {
             "Prints one JSON object, with every setting and counter, and nothing else on standard output.",
         ))
         .arg(switch("verbose", "Also says what was chosen, and why.").short('v'))
+        .arg(
+            Arg::new("image")
+                .long("image")
+                .value_name("FILE.png")
+                .help("Draws a recent result at the end: a B-scan, or a trace."),
+        )
         .arg(Arg::new("seconds").long("seconds").value_name("S").value_parser(seconds).help("Stops after so long."));
     options::with_settings(command, |_| true)
 }
@@ -122,7 +129,7 @@ fn push_input(stream: &Stream) -> Result<()> {
     }
 }
 
-fn take_all(stream: &Arc<Stream>, end: Deadline, display: &mut Display) -> Result<()> {
+fn take_all(stream: &Arc<Stream>, end: Deadline, display: &mut Display, picture: &mut Option<Picture>) -> Result<()> {
     stream.start()?;
     if stream.settings.text(Key::Source) == "external" {
         let stream = stream.clone();
@@ -139,9 +146,12 @@ fn take_all(stream: &Arc<Stream>, end: Deadline, display: &mut Display) -> Resul
             stopped = true;
         }
         match stream.acquire(ReaderId::OWN, Deadline::after(REFRESH.min(end.left())))? {
-            Outcome::Got(buffer) => drop(buffer.release()?),
+            Outcome::Got(buffer) => {
+                picture.iter_mut().try_for_each(|picture| picture.see(&buffer))?;
+                buffer.release()?;
+            }
             Outcome::Timeout => {}
-            Outcome::End | Outcome::Cancelled => return Ok(()),
+            Outcome::End | Outcome::Cancelled => return picture.iter().try_for_each(|picture| picture.save(stream)),
         }
         display.refresh(stream)?;
     }
@@ -179,17 +189,18 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
         }
     });
     let json = matches.get_flag("json");
-    let opened = options::settings(matches).and_then(Stream::open);
+    let picture = matches.get_one::<String>("image").map(|path| Picture::new(path)).transpose();
+    let opened = picture.and_then(|picture| Ok((picture, Arc::new(Stream::open(options::settings(matches)?)?))));
     if let (true, Err(failure)) = (json, &opened) {
         say(&json!({ "error": failure.text }).to_string());
     }
-    let stream = Arc::new(opened?);
+    let (mut picture, stream) = opened?;
 
     let mut display = Display::new(&stream);
     display.print_log();
     let (began, end) =
         (Instant::now(), matches.get_one("seconds").map_or(Deadline::NEVER, |&seconds| Deadline::after(seconds)));
-    let outcome = take_all(&stream, end, &mut display);
+    let outcome = take_all(&stream, end, &mut display, &mut picture);
     let seconds = began.elapsed().as_secs_f64();
     let mut facts = moment(&stream)?;
     let outcome = outcome.and(stream.close());

@@ -6,6 +6,8 @@ use std::ffi::{CStr, c_char, c_void};
 use crate::error::{Error, Result, error};
 
 pub const OUT_OF_MEMORY: u32 = 2;
+/// The PTX is for a newer GPU, or from a newer toolkit than the driver.
+const UNFIT_PTX: [u32; 3] = [209, 218, 222];
 pub const INVALID_HANDLE: u32 = 400;
 pub const NOT_READY: u32 = 600;
 
@@ -39,6 +41,29 @@ unsafe extern "C" {
     pub fn cuEventDestroy_v2(event: u64) -> u32;
     pub fn cuEventRecord(event: u64, stream: u64) -> u32;
     pub fn cuEventQuery(event: u64) -> u32;
+    pub fn cuModuleLoadData(module: *mut u64, image: *const u8) -> u32;
+    pub fn cuModuleUnload(module: u64) -> u32;
+    pub fn cuModuleGetFunction(function: *mut u64, module: u64, name: *const c_char) -> u32;
+    pub fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: u64) -> u32;
+    pub fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks: *mut i32,
+        function: u64,
+        threads: i32,
+        shared: usize,
+    ) -> u32;
+    pub fn cuLaunchKernel(
+        function: u64,
+        grid_x: u32,
+        grid_y: u32,
+        grid_z: u32,
+        block_x: u32,
+        block_y: u32,
+        block_z: u32,
+        shared: u32,
+        stream: u64,
+        arguments: *const *const c_void,
+        extra: *const c_void,
+    ) -> u32;
 }
 
 /// The driver's name for a code.
@@ -56,6 +81,9 @@ fn failure(function: &str, code: u32) -> Error {
     let cause = format!("{function} gave {}", code_name(code));
     match code {
         OUT_OF_MEMORY => error!(Memory, "{cause}; use smaller buffers or fewer ring_buffers, or free memory"),
+        _ if UNFIT_PTX.contains(&code) => {
+            error!(NoDevice, "{cause}; update the driver, or build with an older CUDA toolkit")
+        }
         INVALID_HANDLE => error!(Argument, "{cause}; pass a live stream or event of the stream's own CUDA context"),
         _ => error!(Device, "{cause}; if a kernel has faulted, this process's CUDA context is lost until it restarts"),
     }

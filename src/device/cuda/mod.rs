@@ -6,12 +6,17 @@ use cust::context::Context;
 use cust::device::Device;
 use driver::{call, within};
 
-use super::{Backend, Block, Info, Listing, MemoryKind, Op, PEER_PAGE, Signal, Usage};
+use super::{
+    Arg, Backend, Block, Code, Info, KernelFacts, Listing, MAX_ARGS, MemoryKind, Op, PEER_PAGE, Signal, Usage,
+};
 use crate::error::{Error, Result, bail, error};
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
 const POINTER_SYNC_MEMOPS: u32 = 6;
+const FUNCTION_LOCAL_BYTES: u32 = 3;
+const FUNCTION_REGISTERS: u32 = 4;
+const ATTRIBUTE_MULTIPROCESSORS: u32 = 16;
 const ATTRIBUTE_FLUSH_OPTIONS: u32 = 117;
 const ATTRIBUTE_WRITES_ORDERING: u32 = 118;
 /// Peer writes are ordered for the GPU that owns the memory.
@@ -67,8 +72,8 @@ impl Cuda {
         let needs_flush =
             attribute(ATTRIBUTE_WRITES_ORDERING)? < SCOPE_OWNER && attribute(ATTRIBUTE_FLUSH_OPTIONS)? & 1 != 0;
         let model = Device::get_device(ordinal.unsigned_abs()).and_then(Device::name).map_err(unusable)?;
-        let name = format!("cuda:{ordinal}");
-        let info = Info { kind: MemoryKind::Cuda, name, model, alignment: 256, context, id: ordinal as u64 };
+        let (name, units) = (format!("cuda:{ordinal}"), attribute(ATTRIBUTE_MULTIPROCESSORS)? as usize);
+        let info = Info { kind: MemoryKind::Cuda, name, model, alignment: 256, context, id: ordinal as u64, units };
         Ok(Cuda { info, needs_flush, _primary: None })
     }
 
@@ -152,6 +157,35 @@ impl Backend for Cuda {
                 Op::Fill(to, word) => call!(cuMemsetD32Async(to.address(), word, to.bytes / 4, queue)),
             })?;
             call!(cuEventRecord(signal[0], queue))
+        })
+    }
+
+    fn load(&self, code: &Code) -> Result<u64> {
+        assert!(code.ptx.ends_with('\0'));
+        self.make(|made| call!(cuModuleLoadData(made, code.ptx.as_ptr())))
+    }
+
+    fn kernel(&self, program: u64, name: &std::ffi::CStr, threads: usize) -> Result<Option<(u64, KernelFacts)>> {
+        let (mut kernel, mut registers, mut scratch, mut each) = (0, 0, 0, 0);
+        self.enter(|| {
+            call!(cuModuleGetFunction(&mut kernel, program, name.as_ptr()))?;
+            call!(cuFuncGetAttribute(&mut registers, FUNCTION_REGISTERS, kernel))?;
+            call!(cuFuncGetAttribute(&mut scratch, FUNCTION_LOCAL_BYTES, kernel))?;
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut each, kernel, threads as i32, 0))
+        })?;
+        let (registers, resident) = (Some(registers.unsigned_abs()), each as usize * self.info.units);
+        Ok((each > 0).then_some((kernel, KernelFacts { registers, scratch: scratch as u64, resident })))
+    }
+
+    fn unload(&self, program: u64, _: &[u64]) {
+        let _ = self.enter(|| call!(cuModuleUnload(program)));
+    }
+
+    fn launch(&self, queue: u64, kernel: u64, grid: [usize; 2], args: &[Arg], _: &mut Signal) -> Result<()> {
+        let values: [_; MAX_ARGS] = std::array::from_fn(|at| args.get(at).map_or(std::ptr::null(), |arg| arg.raw().0));
+        let [groups, threads] = grid.map(|count| count as u32);
+        self.enter(|| {
+            call!(cuLaunchKernel(kernel, groups, 1, 1, threads, 1, 1, 0, queue, values.as_ptr(), std::ptr::null()))
         })
     }
 

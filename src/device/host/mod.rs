@@ -17,7 +17,7 @@ pub struct Host(Info);
 impl Default for Host {
     fn default() -> Host {
         let (name, model) = ("host".into(), "main memory".into());
-        Host(Info { kind: MemoryKind::Host, name, model, alignment: ALIGNMENT, context: 0, id: 0 })
+        Host(Info { kind: MemoryKind::Host, name, model, alignment: ALIGNMENT, context: 0, id: 0, units: 0 })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Any OpenCL 1.2 device, in a context of ours or the application's.
 
 mod discover;
+mod kernels;
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -10,7 +11,7 @@ use cl3::{command_queue as queues, context as contexts, event as events, memory 
 pub use discover::{DIRECT_GMA, failed, list, offers_direct_gma};
 use opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 
-use super::{Backend, Block, Info, MemoryKind, Op, Signal, Span, Usage};
+use super::{Arg, Backend, Block, Code, Info, KernelFacts, MemoryKind, Op, Signal, Span, Usage};
 use crate::error::{Result, bail, error};
 use crate::os::{available_memory, poll_until};
 
@@ -65,9 +66,17 @@ impl OpenCl {
         let asked = |error: opencl3::error_codes::ClError| failed("clGetDeviceInfo")(error.0);
         let name =
             all.iter().position(|known| known.id() == device.id()).map_or("opencl".into(), |n| format!("opencl:{n}"));
+        let units = device.max_compute_units().map_err(asked)? as usize;
         let alignment = (device.mem_base_addr_align().map_err(asked)? as usize / 8).max(128);
-        let info =
-            Info { kind: MemoryKind::OpenCl, name, model: device.name().map_err(asked)?, alignment, context, id };
+        let info = Info {
+            kind: MemoryKind::OpenCl,
+            name,
+            model: device.name().map_err(asked)?,
+            alignment,
+            context,
+            id,
+            units,
+        };
         // SAFETY: the context has just answered a query.
         unsafe { contexts::retain_context(context as _) }.map_err(failed("clRetainContext"))?;
         let mut opened = OpenCl { info, mapper: 0, bound };
@@ -251,12 +260,28 @@ impl Backend for OpenCl {
         for op in ops {
             signal.push(enqueue(queue as _, op)? as u64);
         }
-        if ops.is_empty() {
+        if signal.is_empty() {
             // SAFETY: the queue is live, and the wait list empty.
             let marker = unsafe { queues::enqueue_marker_with_wait_list(queue as _, 0, null()) };
             signal.push(marker.map_err(failed("clEnqueueMarkerWithWaitList"))? as u64);
         }
         queues::flush(queue as _).map_err(failed("clFlush"))
+    }
+
+    fn load(&self, code: &Code) -> Result<u64> {
+        kernels::build(&self.info, code)
+    }
+
+    fn kernel(&self, program: u64, name: &std::ffi::CStr, threads: usize) -> Result<Option<(u64, KernelFacts)>> {
+        kernels::find(&self.info, program, name, threads)
+    }
+
+    fn unload(&self, program: u64, kernels: &[u64]) {
+        kernels::release(program, kernels);
+    }
+
+    fn launch(&self, queue: u64, kernel: u64, grid: [usize; 2], args: &[Arg], signal: &mut Signal) -> Result<()> {
+        kernels::launch(queue, kernel, grid, args).map(|event| signal.push(event))
     }
 
     fn prepare(&self, signal: &mut Signal) -> Result<()> {

@@ -1,7 +1,6 @@
 //! The real engine between the card model and a reader, moved by hand and held against the model's truth.
 
 use std::collections::VecDeque;
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -78,7 +77,8 @@ impl World {
             Arc::new(Mutex::new(Hardware { card, on_their_way, arrived, last_written, epochs, number, time }));
         let source = Box::new(HandSource(hardware.clone(), model::manner(Pace::Free, &settings)));
         let direct = keys.contains(&("ring_buffers", 0));
-        let (stream, engine) = Stream::assemble(settings, wiring, source, Ports::default(), clock.clone()).unwrap();
+        let (stream, engine) =
+            Stream::assemble(settings, None, wiring, source, Ports::default(), clock.clone()).unwrap();
         let (held, truth, overflowed_epochs, delivered, verdicts) = Default::default();
         let stream = Arc::new(stream);
         let mut world = World {
@@ -215,10 +215,7 @@ impl World {
 
     fn read(&self, buffer: &Buffer) -> Vec<i16> {
         let mut samples = vec![0i16; LINES * LINE];
-        // SAFETY: only initialised bytes are written to it.
-        let bytes = unsafe {
-            std::slice::from_raw_parts_mut(samples.as_mut_ptr().cast::<MaybeUninit<u8>>(), samples.len() * 2)
-        };
+        let bytes = crate::device::as_room(&mut samples);
         let pool = &self.stream.rig().unwrap().pool.clone();
         pool.device
             .read_in_place(bytes, pool.samples(buffer.delivery.place, buffer.delivery.arrival.marker.slot()).unwrap());

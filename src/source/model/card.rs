@@ -104,7 +104,7 @@ impl Card {
             wiring: wiring.clone(),
             geometry,
             pace,
-            pacer: Pacer::new(settings.get(Key::Rate).real().unwrap_or(0.0), geometry.bytes(), wiring.remarks.clone()),
+            pacer: Pacer::new(settings.real(Key::Rate), geometry.bytes(), wiring.remarks.clone()),
             first_marker: Marker(first as u32),
             overflow_every,
             drop_every,

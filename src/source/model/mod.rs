@@ -137,7 +137,7 @@ pub fn manner(pace: Pace, settings: &Settings) -> Manner {
 
 /// A model that plays `feed` at the settings' rate.
 pub fn open(feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
-    let waits = settings.get(Key::Rate).real() == Some(0.0);
+    let waits = settings.real(Key::Rate) == 0.0;
     open_at(if waits { Pace::Readers } else { Pace::Free }, feed, settings, wiring)
 }
 

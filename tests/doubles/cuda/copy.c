@@ -107,3 +107,16 @@ EXPORT CUresult cuFlushGPUDirectRDMAWrites(int target, int scope)
     REQUIRE(knobs.attribute117 & 1, CUDA_ERROR_NOT_SUPPORTED, "attribute 117 does not offer it");
     return CUDA_SUCCESS;
 }
+
+/* This double runs no kernels. The product links these, and gets no further than the first. */
+#define NO_KERNELS(name)                 \
+    EXPORT CUresult name(void)           \
+    {                                    \
+        return CUDA_ERROR_NOT_SUPPORTED; \
+    }
+NO_KERNELS(cuModuleLoadData)
+NO_KERNELS(cuModuleUnload)
+NO_KERNELS(cuModuleGetFunction)
+NO_KERNELS(cuFuncGetAttribute)
+NO_KERNELS(cuOccupancyMaxActiveBlocksPerMultiprocessor)
+NO_KERNELS(cuLaunchKernel)

@@ -1,0 +1,71 @@
+// What lets one source be both CUDA and OpenCL C 1.2.
+//
+// No kernel uses a global atomic, every barrier is reached by its whole group, and only integers are summed across
+// threads, so results repeat bit for bit. A launch covers the items from `first`, so that the host can split the work.
+
+#ifdef __CUDACC__
+typedef unsigned char uchar;
+typedef unsigned int uint;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef double real;
+#define KERNEL(threads, resident) extern "C" __global__ __launch_bounds__(threads, resident) void
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define IN(type) const type *__restrict__
+#define LOCAL
+#define SHARED __shared__
+#define BARRIER() __syncthreads()
+#define THREAD threadIdx.x
+#define GROUP blockIdx.x
+#define GROUPS gridDim.x
+#define PAIR make_float2
+#define LOG2 __log2f
+#define LOCAL_ADD atomicAdd
+#define NOT_A_NUMBER __int_as_float(0x7fc00000)
+#define LEADING_ZEROS __clzll
+// In C, the sign would be extended by a second instruction, which waits for the load and so undoes a prefetch.
+FUNCTION int load_sample(const short *at)
+{
+    int sample;
+    asm volatile("ld.global.nc.s16 %0, [%1];" : "=r"(sample) : "l"(at));
+    return sample;
+}
+#else
+#define load_sample(at) (*(at))
+typedef long i64;
+typedef ulong u64;
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double real;
+#else
+typedef float real;
+#endif
+#define KERNEL(threads, resident) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define FUNCTION static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define IN(type) __global const type *restrict
+#define LOCAL __local
+#define SHARED __local
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | FENCE_ALSO)
+#define THREAD ((uint)get_local_id(0))
+#define GROUP ((uint)get_group_id(0))
+#define GROUPS ((uint)get_num_groups(0))
+#define PAIR(x, y) ((float2)(x, y))
+#define LOG2 native_log2
+#define LOCAL_ADD atomic_add
+#define NOT_A_NUMBER NAN
+#define LEADING_ZEROS clz
+#ifdef ANY_LENGTH
+#define FENCE_ALSO CLK_GLOBAL_MEM_FENCE
+#else
+#define FENCE_ALSO 0
+#endif
+#endif
+
+#define UNROLL _Pragma("unroll")
+
+// The group of every kernel but the fused spectrum.
+#ifndef THREADS
+#define THREADS 256
+#endif
