@@ -282,6 +282,17 @@ int32_t gpustream_calibrate(uint64_t stream,
                             uint64_t config,
                             uint64_t *number);
 
+// Records to a .npy file, from now or, between runs, from the next start. It ends after `buffers` (0: with the run),
+// and begins with a buffer that begins a volume of `volume_lines` lines (0: any). Poll the key `recording_state`.
+int32_t gpustream_recording_start(uint64_t stream,
+                                  const char *path,
+                                  uint64_t buffers,
+                                  uint64_t volume_lines);
+
+// Ends the recording, and returns once it is whole on the disk. If it has failed, this or else `gpustream_close`
+// gives the cause.
+int32_t gpustream_recording_stop(uint64_t stream);
+
 // Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own
 // reader's, and has its own counters. Pass it as the `stream` of the acquire and get calls. A newest-only reader
 // needs a share of 2 more than it holds.

@@ -27,6 +27,7 @@ pub mod internal {
     pub use crate::error::{Error, Kind, Result};
     pub use crate::ffi::version;
     pub use crate::formats::read_text;
+    pub use crate::formats::survey::{recover, survey};
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
     pub use crate::os::{Deadline, now_ns};
     pub use crate::process::{Element, Job, Plan, describe_kernels, open as open_processor};

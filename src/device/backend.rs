@@ -129,6 +129,8 @@ pub struct Code {
     pub source: &'static str,
     /// The macro that it is built with.
     pub define: &'static str,
+    /// The registers that a thread may have, for a compiler that takes such a limit but not CUDA's launch bounds.
+    pub registers: u32,
     /// The same as PTX, terminated. Empty in a build without CUDA.
     pub ptx: &'static str,
 }

@@ -61,7 +61,7 @@ impl Buffer {
     /// `None` if the stream has just been closed.
     pub(super) fn new(stream: Arc<Stream>, delivery: Delivery) -> Option<Buffer> {
         let rig = stream.rig().ok()?;
-        let samples = rig.pool.samples(delivery.place, delivery.arrival.marker.slot())?;
+        let samples = rig.pool.samples(delivery.place, delivery.arrival.live_marker.slot())?;
         let valid = rig.pool.valid(delivery.place).raw();
         Some(Buffer {
             stream,
@@ -93,8 +93,8 @@ impl Buffer {
     pub(super) fn ask(&self, rig: &Rig) -> Result<Question> {
         let arrival = self.delivery.arrival;
         let undisturbed = match rig.pool.slots(self.delivery.place) {
-            Some(_) if arrival.unverified => true,
-            Some(slots) => rules::undisturbed(arrival.marker, &[rig.lanes.snapshot(&slots)?]),
+            Some(_) if arrival.by_notices => true,
+            Some(slots) => rules::undisturbed(arrival.live_marker, &[rig.lanes.snapshot(&slots)?]),
             None => false,
         };
         let mut state = self.stream.hub.lock();
@@ -108,7 +108,7 @@ impl Buffer {
         if !question.undisturbed || checks.generation != arrival.generation {
             Some(Verdict::Torn)
         } else if checks.answered >= question.number {
-            Some(rules::verdict(!arrival.unverified || checks.noticed <= arrival.sequence + 1, false))
+            Some(rules::verdict(!arrival.by_notices || checks.noticed <= arrival.sequence + 1, false))
         } else {
             (state.phase == Phase::Ended).then_some(Verdict::Torn)
         }

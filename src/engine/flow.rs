@@ -10,6 +10,7 @@ use crate::device::Event;
 use crate::error::{Result, bail};
 use crate::log::log;
 use crate::os::Patience;
+use crate::protocol::Marker;
 use crate::protocol::rules::{self, Verdict};
 use crate::source::{Flags, Notice, Pace};
 
@@ -129,7 +130,7 @@ impl Engine {
                 self.pulse.alarm();
                 None
             }
-            Notice::End => Some(Ending::Stop),
+            Notice::End => Some(Ending::End),
             Notice::Restart(why) => {
                 if armed.ending.is_none() {
                     log!(Warning, "{why}, so the card is restarted");
@@ -142,11 +143,12 @@ impl Engine {
 
     /// Frees the places whose readers have finished, and says whether any are left. It never waits for one.
     fn sweep(&mut self) -> Result<bool> {
-        let events = self.hub.lock().ledger.draining_events();
-        if events.is_empty() {
+        self.draining.extend(self.hub.lock().ledger.draining_events());
+        if self.draining.is_empty() {
             return Ok(false);
         }
-        let all = events.iter().try_fold(true, |all, event| event.finished().map(|finished| all && finished))?;
+        let all =
+            self.draining.drain(..).try_fold(true, |all, event| event.finished().map(|finished| all && finished))?;
         self.hub.lock().ledger.sweep();
         Ok(!all)
     }
@@ -192,6 +194,19 @@ impl Engine {
         (first, count)
     }
 
+    /// In a replay: counts what the recording lacks before the next buffer, as if it had been lost now.
+    pub(super) fn relive(&mut self, armed: &mut Armed) {
+        let Some(past) = self.source.note(armed.lap.epoch.expected()).past else { return };
+        let (before, first) = (std::mem::replace(&mut self.run.relived, past.missing), armed.lap.sequence());
+        let lost = past.missing.lost.saturating_sub(before.lost).min(self.limit - first);
+        self.post.lost(first, lost, Cause::Recorded);
+        armed.lap.base += lost;
+        self.run.epochs += past.missing.restarts.saturating_sub(before.restarts);
+        self.run.overflows += past.missing.overflows.saturating_sub(before.overflows);
+        let totals = &mut self.hub.lock().totals;
+        (totals.restarts, totals.overflows) = (self.run.epochs - 1, self.run.overflows);
+    }
+
     /// Submits the next task. Buffers before the newest are being overwritten, so their resets would be late.
     fn launch(&mut self, armed: &mut Armed) -> Result<()> {
         let Some(task) = armed.lap.task else { return Ok(()) };
@@ -202,6 +217,9 @@ impl Engine {
                 let doomed = rules::verdict(true, armed.overflowed) == Verdict::Torn;
                 let (first, count) = self.settle(armed, index + u64::from(doomed) - armed.lap.epoch.settled);
                 self.post.lost(first, count, if doomed { Cause::Overflow } else { Cause::Late });
+                if !doomed {
+                    self.relive(armed);
+                }
                 if doomed || armed.lap.sequence() >= self.limit {
                     armed.lap.task = None;
                     return Ok(());
@@ -268,20 +286,26 @@ impl Engine {
         armed.fruitful |= verdict == Verdict::Intact;
         match (verdict, place) {
             (Verdict::Intact, Some(place)) => {
-                let uncertain = self.manner.flags == Flags::Unknown || self.manner.flags != Flags::Off && !flags_right;
+                let note = self.source.note(marker);
+                let past = note.past.unwrap_or_default();
+                let (shown, first_line) = past.place.unwrap_or((marker.0, index * self.pool.geometry.lines as u64));
+                let uncertain = past.uncertain
+                    || self.manner.flags == Flags::Unknown
+                    || self.manner.flags != Flags::Off && !flags_right;
                 let arrival = Arrival {
                     sequence,
                     timestamp_ns: noticed.as_nanos() as u64,
-                    marker,
+                    marker: Marker(shown),
+                    live_marker: marker,
                     epoch: self.run.epochs - 1,
                     overflows: self.run.overflows - u64::from(armed.overflowed),
                     generation: armed.generation,
-                    first_line: index * self.pool.geometry.lines as u64,
+                    first_line,
                     uncertain,
-                    unverified: !words,
+                    unverified: !words || past.unverified,
+                    by_notices: !words,
                     ..Arrival::default()
                 };
-                let note = self.source.note(marker);
                 let valid = |line: usize| {
                     !uncertain && self.probe.valid(line) && !note.invalid.iter().any(|lines| lines.contains(&line))
                 };

@@ -23,8 +23,10 @@ pub enum Ending {
     Restart,
     /// The card overflowed.
     Overflow,
-    /// The run ends with it.
+    /// The run is stopped.
     Stop,
+    /// The source has ended.
+    End,
 }
 
 /// One epoch.

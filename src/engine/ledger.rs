@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use crate::error::{Result, bail, error};
-use crate::protocol::Marker;
 use crate::protocol::rules::Verdict;
+use crate::protocol::{Marker, flags};
 
 /// The most readers of one stream, its own included.
 pub const MAX_READERS: usize = 8;
@@ -30,6 +30,8 @@ pub enum Cause {
     Late,
     /// The device or the card failed.
     Device,
+    /// It is missing from the recording that is being replayed.
+    Recorded,
 }
 
 /// Which buffers a reader gets.
@@ -75,8 +77,12 @@ pub struct Arrival {
     pub invalid_lines: u32,
     /// Whether that is all of them, because its flags cannot be trusted.
     pub uncertain: bool,
-    /// Whether it was judged by notices alone.
+    /// Whether it was judged by notices alone, now or when it was recorded.
     pub unverified: bool,
+    /// Whether it was now.
+    pub by_notices: bool,
+    /// Its marker in the slots. In a replay, `marker` is the recorded one.
+    pub live_marker: Marker,
     /// The number of the calibration that its result was made with.
     pub calibration: u64,
     /// The valid records that went into its result.
@@ -102,6 +108,19 @@ pub struct Delivery {
     stamp: u64,
 }
 
+impl Delivery {
+    /// Its flags.
+    pub fn flags(&self) -> u32 {
+        let all = [
+            (self.after_overflow, flags::AFTER_OVERFLOW),
+            (self.arrival.uncertain, flags::VALID_UNCERTAIN),
+            (self.arrival.unverified, flags::UNVERIFIED),
+            (self.after_restart, flags::AFTER_RESTART),
+        ];
+        all.iter().filter(|flag| flag.0).map(|flag| flag.1).sum()
+    }
+}
+
 /// One reader's counters. Always: completed = delivered + lost + waiting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
@@ -112,7 +131,7 @@ pub struct Counters {
     /// Those that it can acquire.
     pub waiting: u64,
     /// Those that it never will, by [`Cause`].
-    pub lost: [u64; 5],
+    pub lost: [u64; 6],
     /// Delivered ones that were torn.
     pub torn: u64,
     /// Delivered ones that it has not released.
@@ -216,8 +235,23 @@ impl<E: Finish> Ledger<E> {
         reader.ok_or_else(|| error!(Handle, "that reader has been closed"))
     }
 
-    /// Adds a reader, whose share comes out of the stream's own.
-    pub fn add_reader(&mut self, mode: Mode, share: usize) -> Result<ReaderId> {
+    /// Counts the runs.
+    pub fn run(&self) -> u64 {
+        self.run
+    }
+
+    /// The epoch and the overflows of the latest buffer.
+    pub fn latest_epoch(&self) -> (u64, u64) {
+        (self.horizon.1, self.horizon.2)
+    }
+
+    /// Gives a reader nothing beyond what is waiting for it.
+    pub fn seal(&mut self, id: ReaderId) {
+        self.reader(id).into_iter().for_each(|reader| reader.from = u64::MAX);
+    }
+
+    /// The seat of a new reader with this share, if there is room for one.
+    pub fn check_share(&mut self, share: usize) -> Result<usize> {
         let Some(seat) = self.readers.iter().position(Option::is_none) else {
             bail!(
                 Limit,
@@ -231,6 +265,12 @@ impl<E: Finish> Ledger<E> {
                 "a share of {share} places was asked for, and {spare} are to spare; ask for 1 or more, or raise ring_buffers"
             );
         }
+        Ok(seat)
+    }
+
+    /// Adds a reader, whose share comes out of the stream's own.
+    pub fn add_reader(&mut self, mode: Mode, share: usize) -> Result<ReaderId> {
+        let seat = self.check_share(share)?;
         self.at(0).share -= share;
         self.issued += 1;
         let id = ReaderId { seat, serial: self.issued };
@@ -432,8 +472,8 @@ impl<E: Finish> Ledger<E> {
     }
 
     /// The events that keep released places from being free.
-    pub fn draining_events(&self) -> Vec<E> {
-        self.draining.iter().flat_map(|&place| &self.places[place].reading).map(|entry| entry.1.clone()).collect()
+    pub fn draining_events(&self) -> impl Iterator<Item = E> {
+        self.draining.iter().flat_map(|&place| &self.places[place].reading).map(|entry| entry.1.clone())
     }
 
     /// Frees the released places whose events have been seen to finish.

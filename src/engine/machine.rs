@@ -16,6 +16,7 @@ use super::post::Post;
 use super::probe::Probe;
 use super::pulse::Pulse;
 use crate::error::{Error, Result, bail, contain, error};
+use crate::formats::index::Gap;
 use crate::log::log;
 use crate::os::Clock;
 use crate::settings::{Key, Settings};
@@ -57,6 +58,8 @@ pub(super) struct Run {
     pub sequence: u64,
     pub epochs: u64,
     pub overflows: u64,
+    /// In a replay, the recording's gaps so far.
+    pub relived: Gap,
     /// The source has been asked to end by itself.
     pub finishing: bool,
     fruitless: u32,
@@ -81,6 +84,8 @@ pub struct Engine {
     pub(super) limit: u64,
     stop_on_overflow: bool,
     pub(super) run: Run,
+    /// Room for the events that a sweep asks about.
+    pub(super) draining: Vec<super::SharedEvent>,
     running: bool,
     armed: Option<Armed>,
 }
@@ -103,6 +108,7 @@ impl Engine {
             limit: Some(settings.int(Key::Buffers).unsigned_abs()).filter(|&limit| limit > 0).unwrap_or(u64::MAX),
             stop_on_overflow: settings.text(Key::OnOverflow) == "stop",
             run: Run::default(),
+            draining: Vec::new(),
             running: false,
             armed: None,
             source,
@@ -245,7 +251,10 @@ impl Engine {
         Ok(())
     }
 
-    fn close_epoch(&mut self, armed: Armed, ending: Ending) {
+    fn close_epoch(&mut self, mut armed: Armed, ending: Ending) {
+        if ending == Ending::End && !armed.overflowed {
+            self.relive(&mut armed);
+        }
         self.run.sequence = armed.lap.sequence();
         self.hub.lock().totals.halts += u64::from(armed.silent_at == Some(self.run.sequence));
         if armed.overflowed && self.stop_on_overflow {
@@ -254,7 +263,7 @@ impl Engine {
                 "the card overflowed after {} buffers, and on_overflow is stop; lower the data rate, or use on_overflow=restart",
                 self.run.sequence
             )));
-        } else if ending == Ending::Stop || self.run.sequence >= self.limit {
+        } else if ending >= Ending::Stop || self.run.sequence >= self.limit {
             self.run.over = Some(None);
         }
         if self.run.over.is_some() {

@@ -15,6 +15,7 @@ mod pool;
 mod post;
 mod probe;
 mod pulse;
+mod recorder;
 mod report;
 #[cfg(test)]
 mod stepped;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub use buffer::Buffer;
 pub use hub::Outcome;
 pub use ledger::{Mode, ReaderId};
+pub use recorder::Request;
 pub use report::REPORTS;
 pub use stream::Stream;
 

@@ -69,6 +69,7 @@ impl Post {
                     "the engine was late; use larger buffers, and keep allocations and long kernels off the GPU"
                 }
                 Cause::Device => "the stream failed",
+                Cause::Recorded => "they are missing from the recording",
             };
             log!(Warning, "buffers are lost from {first} on: {why}");
         }
@@ -91,7 +92,7 @@ impl Post {
         (arrival.invalid_lines, self.losing) = (invalid_lines, None);
         let writing = update.map_or(Ok(copied), |update| self.queue.submit(&[update]));
         let (pool, geometry) = (&self.pool, self.pool.geometry);
-        let writing = match (&mut self.mill, pool.samples(place, arrival.marker.slot()), pool.result(place)) {
+        let writing = match (&mut self.mill, pool.samples(place, arrival.live_marker.slot()), pool.result(place)) {
             (Some(mill), Some(samples), Some(result)) if writing.is_ok() => {
                 let records = (geometry.lines as u64 - u64::from(invalid_lines)) * geometry.records as u64;
                 mill.submit(&self.queue, [samples, pool.valid(place).span(), result], records, &mut arrival)

@@ -67,7 +67,9 @@ impl Probe {
             flags.then(|| self.reset(slots, slot)),
             snapshots.then(|| take_snapshot(slots, &self.results, AFTER)),
         ];
-        self.queue.submit(&ops.into_iter().flatten().collect::<Vec<_>>())
+        let mut packed = [self.reset(slots, slot); 5];
+        let count = packed.iter_mut().zip(ops.into_iter().flatten()).map(|(to, op)| *to = op).count();
+        self.queue.submit(&packed[..count])
     }
 
     /// The first snapshot of the last inspection.

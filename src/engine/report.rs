@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::hub::{Health, Phase, Totals};
 use super::ledger::{Cause, Counters};
+use super::recorder::Status;
 use super::{ReaderId, Stream};
 use crate::error::Result;
 use crate::settings::{self, Value};
@@ -37,7 +38,7 @@ macro_rules! reports {
 reports! { now;
     "buffers_completed" = now.counters.completed, "Buffers that the card completed: always delivered + lost + waiting.";
     "buffers_delivered" = now.counters.delivered, "Those that this reader acquired.";
-    "buffers_lost" = now.counters.lost.iter().sum::<u64>(), "Those that it never will: the sum of the five `lost_` counters.";
+    "buffers_lost" = now.counters.lost.iter().sum::<u64>(), "Those that it never will: the sum of the `lost_` counters.";
     "buffers_waiting" = now.counters.waiting, "Those that it can acquire now.";
     "buffers_torn" = now.counters.torn, "Delivered buffers whose release said `GPUSTREAM_TORN`.";
     "buffers_held" = now.counters.held, "Buffers that it has acquired and not released.";
@@ -47,6 +48,7 @@ reports! { now;
     "lost_overflow" = now.counters.lost[Cause::Overflow as usize], "Lost because an overflow may have garbled them.";
     "lost_late" = now.counters.lost[Cause::Late as usize], "Lost because the host or the GPU held up the engine for a period.";
     "lost_device" = now.counters.lost[Cause::Device as usize], "Lost because the device or the card failed.";
+    "lost_recorded" = now.counters.lost[Cause::Recorded as usize], "Missing from the recording that is being replayed.";
     "overflows" = now.totals.overflows, "The card's overflows.";
     "halts" = now.totals.halts, "Those of them that silenced the card.";
     "restarts" = now.totals.restarts, "Restarts, for any cause.";
@@ -56,7 +58,7 @@ reports! { now;
     "warning" = &**now.stream.remarks.warning.lock(), "Text: the latest thing to know that is no error, or nothing.";
     "rate_kept" = u64::from(now.behind_ms() <= TOLERANCE.as_millis() as u64), "0 if `sim` or `file` fell 250 ms behind its `rate`.";
     "source_behind_ms" = now.behind_ms(), "The most that it was behind.";
-    "buffers_expected" = now.stream.length.unwrap_or(0), "The buffers in a run; 0 if it has no known end.";
+    "buffers_expected" = now.stream.length.unwrap_or(0), "The buffers in a run, less a recording's gaps; 0 if it has no known end.";
     "buffer_samples" = now.stream.geometry.samples() as u64, "Samples in a buffer, over all channels.";
     "buffer_bytes" = now.stream.geometry.bytes() as u64, "Bytes in a buffer.";
     "result_type" = now.stream.shape.element as u64, "One of the `GPUSTREAM_RESULT_` constants.";
@@ -69,6 +71,12 @@ reports! { now;
     "result_axis3" = now.axis(3), "Likewise.";
     "calibration" = now.stream.latest.lock().as_ref().map_or(0, |tables| tables.number), "The number of the latest calibration.";
     "launches" = now.stream.launches as u64, "The most kernel launches that a result is split into.";
+    "recording_state" = now.recording(|status| ["recording", "finished", "failed"][status.outcome.lock().as_ref().map_or(0, |end| 1 + usize::from(end.is_err()))]).unwrap_or("none"),
+        "Text: `none`, `recording`, `finished` or `failed`, for the latest recording.";
+    "recording_error" = &*now.recording(|status| status.outcome.lock().clone()?.err()).flatten().map(|cause| cause.text).unwrap_or_default(),
+        "Text: why it failed.";
+    "recorded_buffers" = now.recording(|status| status.buffers.load(Ordering::Relaxed)).unwrap_or(0), "The buffers that it has written.";
+    "recording_lost" = now.recording(|status| status.lost.load(Ordering::Relaxed)).unwrap_or(0), "Those that are missing from it.";
     "alignment" = now.stream.info.alignment as u64, "The alignment of every buffer, in bytes.";
     "memory_kind" = now.stream.info.kind as u64, "One of the `GPUSTREAM_MEMORY_` constants.";
     "device_name" = &*now.stream.info.model, "Text: the device, as its maker names it.";
@@ -77,6 +85,10 @@ reports! { now;
 }
 
 impl Moment<'_> {
+    fn recording<T>(&self, read: impl FnOnce(&Status) -> T) -> Option<T> {
+        self.stream.recorder.lock().as_ref().map(|recorder| read(&recorder.status))
+    }
+
     fn axis(&self, at: usize) -> u64 {
         self.stream.shape.axes.get(at).map_or(1, |&length| length as u64)
     }

@@ -14,6 +14,7 @@ use super::mill::{Latest, Mill};
 use super::pool::Pool;
 use super::post::Post;
 use super::probe::Probe;
+use super::recorder::{Recorder, Request};
 use super::{Buffer, Hub, thread};
 use crate::device::{self, Info, Queue};
 use crate::error::{Error, Kind, Result, bail, error};
@@ -53,12 +54,19 @@ pub struct Stream {
     /// The most launches that a result takes.
     pub launches: usize,
     pub(super) latest: Latest,
-    calibrating: Mutex<()>,
+    /// Held while a calibration or a recording is being prepared.
+    pub(super) changing: Mutex<()>,
+    pub(super) recorder: Mutex<Option<Arc<Recorder>>>,
     pub(super) hub: Arc<Hub>,
     pub(super) remarks: Arc<Remarks>,
     rig: Mutex<Option<Arc<Rig>>>,
     freed: Arc<AtomicU64>,
     worker: Mutex<Option<Worker>>,
+}
+
+/// The ring's depth, the recorder's places included.
+fn ring(settings: &Settings) -> usize {
+    Some(settings.count(Key::RingBuffers)).filter(|&own| own > 0).map_or(0, |own| own + settings.count(Key::RecordRing))
 }
 
 impl Stream {
@@ -69,14 +77,18 @@ impl Stream {
         let (geometry, length) = (settings.geometry()?, prepared.length(&settings)?);
         let plan = Plan::new(&mut settings)?;
         let result_bytes = plan.as_ref().map_or(0, |plan| plan.shape(geometry).bytes());
+        if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {
+            settings.set("recording_ring", settings.get(Key::RingBuffers))?;
+        }
         let device = device::open(&settings)?;
-        device.check_room(Pool::bytes_needed(geometry, settings.count(Key::RingBuffers), result_bytes))?;
+        device.check_room(Pool::bytes_needed(geometry, ring(&settings), result_bytes))?;
         let wiring = Wiring { device, bell: Arc::default(), remarks };
         let (source, ports) = prepared.open(&settings, &wiring)?;
         let (mut stream, engine) = Stream::assemble(settings, plan, wiring, source, ports, Arc::new(Monotonic))?;
         stream.length = length.into_iter().chain(stream.length).min();
         let (worker, tuned) = thread::spawn(engine, stream.rig()?, &stream.settings)?;
         stream.worker = Some(worker).into();
+        stream.settings.given(Key::Record).map(|path| stream.plan_recording(&path.to_string())).transpose()?;
         tuned.map(|()| stream)
     }
 
@@ -93,7 +105,7 @@ impl Stream {
         let info = device.info().clone();
         settings.set("device", Value::from(&*info.name))?;
         let shape = plan.as_ref().map(|plan| plan.shape(geometry)).unwrap_or_default();
-        let pool = Arc::new(Pool::new(&device, geometry, settings.count(Key::RingBuffers), shape.bytes())?);
+        let pool = Arc::new(Pool::new(&device, geometry, ring(&settings), shape.bytes())?);
         let mode = if pool.direct || settings.text(Key::Reader) == "newest" { Mode::Newest } else { Mode::InOrder };
         // Longer than the engine's own bounded waits, which name a better cause.
         let bound = device.bound * 3 / 2 + source.manner().quiet;
@@ -118,7 +130,8 @@ impl Stream {
                 shape,
                 launches,
                 latest,
-                calibrating: ().into(),
+                changing: ().into(),
+                recorder: None.into(),
                 hub,
                 remarks,
                 rig,
@@ -135,12 +148,22 @@ impl Stream {
 
     /// Begins a run, and returns once the card is armed.
     pub fn start(&self) -> Result<()> {
+        let phase = self.hub.wait(Deadline::NEVER, |state| Some(state.phase).filter(|&phase| phase != Phase::Stopping));
+        // A start drops what is waiting, so the last run's recorder must have had it.
+        self.finish_recording(false)?;
+        if let (Some(path), Some(Phase::Ready | Phase::Ended)) = (self.settings.given(Key::Record), phase) {
+            self.record(Request {
+                path: path.to_string(),
+                buffers: self.settings.int(Key::RecordBuffers).unsigned_abs(),
+                volume_lines: 0,
+            })?;
+        }
         self.hub.start()
     }
 
     /// Ends the run. What is waiting can still be acquired.
     pub fn stop(&self) -> Result<()> {
-        self.hub.stop()
+        self.hub.stop().and(self.finish_recording(false))
     }
 
     /// Wakes every waiter, and turns away later ones until the next start.
@@ -150,6 +173,15 @@ impl Stream {
 
     /// Stops, wakes every waiter, and frees everything. An error says what had to be leaked, and why.
     pub fn close(&self) -> Result<()> {
+        self.cancel();
+        if self.recorder.lock().is_some() && !self.closed() {
+            let _ = self.hub.stop();
+        }
+        let recorded = self.finish_recording(true);
+        self.shut_down().and(recorded)
+    }
+
+    fn shut_down(&self) -> Result<()> {
         let (rig, worker) = (self.rig.lock().take(), self.worker.lock().take());
         if let Some(card) = rig.and_then(|rig| rig.ports.card.clone()) {
             card.take_back();
@@ -182,7 +214,7 @@ impl Stream {
 
     /// Changes the spectrum's calibration from one of the next buffers on, and gives the new one's number.
     pub fn calibrate(&self, changes: &Settings) -> Result<u64> {
-        let _turn = self.calibrating.lock();
+        let _turn = self.changing.lock();
         let old = self
             .latest
             .lock()

@@ -12,12 +12,6 @@ use crate::os::Deadline;
 
 fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
     let (delivery, arrival) = (&buffer.delivery, &buffer.delivery.arrival);
-    let flags = [
-        (delivery.after_overflow, GPUSTREAM_AFTER_OVERFLOW),
-        (arrival.uncertain, GPUSTREAM_VALID_UNCERTAIN),
-        (arrival.unverified, GPUSTREAM_UNVERIFIED),
-        (delivery.after_restart, GPUSTREAM_AFTER_RESTART),
-    ];
     gpustream_buffer {
         handle,
         sequence: arrival.sequence,
@@ -27,7 +21,7 @@ fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
         valid: buffer.valid,
         marker: arrival.marker.0,
         epoch: arrival.epoch as u32,
-        flags: flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum(),
+        flags: delivery.flags(),
         invalid_lines: arrival.invalid_lines,
         first_line: arrival.first_line,
         result: buffer.result(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::guard::{BUFFERS, Entry, READERS, Reader, guard, settings_of, stale, with_config, with_reader, with_stream};
 use super::pointers::{Out, put_all, put_text, text};
 use super::types::*;
-use crate::engine::{Mode, ReaderId, Stream};
+use crate::engine::{Mode, ReaderId, Request, Stream};
 use crate::error::{Result, bail, error};
 use crate::settings::Value;
 
@@ -76,6 +76,29 @@ pub unsafe extern "C" fn gpustream_calibrate(stream: u64, config: u64, number: *
         let out = unsafe { Out::new(number, "number") }?;
         Ok(out.put(stream.calibrate(&settings_of(config)?)?))
     })
+}
+
+/// Records to a .npy file, from now or, between runs, from the next start. It ends after `buffers` (0: with the run),
+/// and begins with a buffer that begins a volume of `volume_lines` lines (0: any). Poll the key `recording_state`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_recording_start(
+    stream: u64,
+    path: *const c_char,
+    buffers: u64,
+    volume_lines: u64,
+) -> i32 {
+    with_stream(stream, |stream| {
+        // SAFETY: the module's rule.
+        let path = unsafe { text(path, "path") }?.into();
+        stream.record(Request { path, buffers, volume_lines }).map(|()| GPUSTREAM_OK)
+    })
+}
+
+/// Ends the recording, and returns once it is whole on the disk. If it has failed, this or else `gpustream_close`
+/// gives the cause.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpustream_recording_stop(stream: u64) -> i32 {
+    with_stream(stream, |stream| stream.finish_recording(true).map(|()| GPUSTREAM_OK))
 }
 
 /// Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own

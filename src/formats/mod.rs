@@ -1,9 +1,12 @@
 //! The files that gpustream reads and writes.
 
 mod fortran;
+pub mod index;
 pub mod npy;
 mod numbers;
+pub mod recording;
 mod samples;
+pub mod survey;
 mod text;
 
 use std::fs::File;
@@ -45,4 +48,16 @@ pub fn open_regular(path: &str) -> Result<(File, u64)> {
 pub fn read_at(mut file: &File, offset: u64, to: &mut [u8]) -> io::Result<()> {
     io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
     io::Read::read_exact(&mut file, to)
+}
+
+/// Writes `bytes` at `offset`. Two threads may do so to one file.
+pub fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::write_all_at(file, bytes, offset);
+    #[cfg(windows)]
+    match std::os::windows::fs::FileExt::seek_write(file, bytes, offset)? {
+        0 if !bytes.is_empty() => Err(io::ErrorKind::WriteZero.into()),
+        done if done < bytes.len() => write_at(file, offset + done as u64, &bytes[done..]),
+        _ => Ok(()),
+    }
 }

@@ -10,6 +10,19 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses headers far shorter than this.
 const LONGEST_HEADER: usize = 1 << 16;
 
+/// The length of the headers that are written: one sector, so that a change to one is all or nothing.
+pub const HEADER_BYTES: u64 = 512;
+
+/// The header of `count` buffers of this shape.
+pub fn header_bytes(descr: &str, count: u64, shape: &[u64]) -> Vec<u8> {
+    let axes: String = shape.iter().map(|axis| format!(", {axis}")).collect();
+    let (text, length) = (
+        format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({count}{axes}), }}"),
+        HEADER_BYTES as usize - 10,
+    );
+    [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), format!("{text:<0$}\n", length - 1).as_bytes()].concat()
+}
+
 /// What a header says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {

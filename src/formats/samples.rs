@@ -125,6 +125,11 @@ impl SampleFile {
         self.samples
     }
 
+    /// The shape of a .npy file; empty for a raw one.
+    pub fn shape(&self) -> &[u64] {
+        &self.shape
+    }
+
     /// What is missing from it, if anything.
     pub fn warning(&self) -> Option<&str> {
         self.warning.as_deref()

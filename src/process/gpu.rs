@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::calibration::Background;
 use super::programs::{ANY_LENGTH, FUSED, REDUCE, THREADS};
-use super::{Job, Plan, Processor, Tables, Transform};
+use super::{Job, Output, Plan, Processor, Tables, Transform};
 use crate::device::Arg::{self, Narrow, Wide};
 use crate::device::{Batch, Device, Event, Kernel, MAX_ARGS, Memory, Op, Pinned, Program, Queue, Usage};
 use crate::error::{Result, bail, error};
@@ -52,12 +52,7 @@ enum Sink<'a, 'b> {
 
 impl Stage {
     fn new(program: &mut Program, name: &CStr, items: usize) -> Result<Stage> {
-        let unfit = || {
-            error!(
-                NoDevice,
-                "the device cannot run groups of {THREADS} threads with 28 KiB of local memory; use device=host"
-            )
-        };
+        let unfit = || error!(NoDevice, "the device cannot run groups of {THREADS} threads; use device=host");
         Stage::of(program.kernel(name, THREADS)?.ok_or_else(unfit)?, items, items)
     }
 
@@ -116,10 +111,14 @@ struct Levels {
 impl Levels {
     fn new(device: &Arc<Device>, program: &mut Program, geometry: Geometry, threshold: u32) -> Result<Levels> {
         let share = geometry.samples().div_ceil(device.info().units.max(1) * GROUPS_A_UNIT);
-        let chunk = share.next_multiple_of(8 * THREADS).clamp(32 * THREADS, LONGEST_CHUNK);
+        // With short lines a few threads do all the work, so a chunk must not have too many.
+        let chunk = share
+            .min(geometry.line_samples().saturating_mul(4096))
+            .next_multiple_of(8 * THREADS)
+            .clamp(32 * THREADS, LONGEST_CHUNK);
         let items = geometry.samples().div_ceil(chunk);
         let stages = [Stage::new(program, c"levels_partial", items)?, Stage::new(program, c"levels_total", 1)?];
-        Ok(Levels { stages, partials: device.alloc(items * 14 * 8, Usage::Plain, 0)?, chunk, threshold })
+        Ok(Levels { stages, partials: device.alloc(items * 16 * 4, Usage::Plain, 0)?, chunk, threshold })
     }
 
     fn run(&mut self, sink: &mut Sink, geometry: Geometry, job: Job) -> Result<()> {
@@ -172,6 +171,8 @@ impl Average {
 
 struct Spectrum {
     stage: Stage,
+    /// A faster kernel for calibrations that are plain enough, if the geometry and the output are.
+    plain: Option<Stage>,
     line_means: Average,
     transform: Transform,
     tables: Arc<Tables>,
@@ -192,13 +193,18 @@ impl Spectrum {
     ) -> Result<Spectrum> {
         let (length, items) = (transform.fft_len, geometry.lines * geometry.records * geometry.channels);
         let line_means = Average::new(device, &mut programs[0], geometry, true)?;
-        let mut tuned = None;
+        let (mut tuned, mut plain) = (None, None);
+        let usual = geometry.channels == 1
+            && geometry.record_len.is_multiple_of(8)
+            && transform.output == Output::Decibels
+            && transform.bins == length / 2;
         if let Some((_, code)) =
             FUSED.iter().find(|fused| fused.0 == length && (2..=length).contains(&geometry.record_len))
         {
             // A device with too little local memory may refuse even to build it.
             if let Ok(mut program) = Program::load(device, code) {
                 tuned = program.kernel(c"spectrum_fused", length / 16)?;
+                plain = if usual { program.kernel(c"spectrum_plain", length / 16)? } else { None };
                 programs.push(program);
             }
         }
@@ -212,11 +218,12 @@ impl Spectrum {
                 (stage, groups * length * 16)
             }
         };
+        let plain = plain.map(|kernel| Stage::of(kernel, items, kernel.facts.resident)).transpose()?;
         let alloc = |bytes: usize| device.alloc(bytes, Usage::Plain, 0);
         let backgrounds = alloc(geometry.lines * geometry.record_samples() * 8)?;
         let memory = [alloc(length * 8)?, alloc(length * 8)?, backgrounds, alloc(length * 16)?, alloc(workspace)?];
         let staging = device.pinned(length * 16 + geometry.record_samples() * 8)?;
-        Ok(Spectrum { stage, line_means, transform, tables: tables.clone(), memory, staging, uploaded: None })
+        Ok(Spectrum { stage, plain, line_means, transform, tables: tables.clone(), memory, staging, uploaded: None })
     }
 
     /// Copies `words` to the staging memory from word `first`, and gives their upload to `self.memory[to]`.
@@ -282,7 +289,16 @@ impl Spectrum {
             .into_iter()
             .chain(counts.map(narrow))
             .chain(tables.display.map(|x| Narrow(x.to_bits())));
-        self.stage.run(sink, &[(); 19].map(|()| all.next().unwrap_or(Narrow(0))))
+        let args = [(); 19].map(|()| all.next().unwrap_or(Narrow(0)));
+        match &mut self.plain {
+            Some(plain) if matches!(sink, Sink::Measure(..)) => {
+                plain.run(sink, &args).and_then(|()| self.stage.run(sink, &args))
+            }
+            Some(plain) if !tables.cubic && matches!(tables.background, Background::None | Background::Mean) => {
+                plain.run(sink, &args)
+            }
+            _ => self.stage.run(sink, &args),
+        }
     }
 }
 

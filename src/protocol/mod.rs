@@ -1,6 +1,7 @@
 //! The card's protocol as plain logic: no I/O, no threads, no `unsafe`. Start at [`rules`].
 #![forbid(unsafe_code)]
 
+pub mod flags;
 mod geometry;
 mod marker;
 pub mod rules;

@@ -83,6 +83,8 @@ settings! {
     FileByteOrder "file_byte_order": Choice(&["little", "big"]), "little", "The byte order of a raw file.";
     FileRecordHeader "file_record_header": Int(0, 1 << 30), "0", "Bytes to skip before each record of a raw file.";
     FilePlanar "file_planar": SWITCH, "0", "1 if each record of a raw file holds all of channel A, then all of B.";
+    FileIndex "file_index": SWITCH, "1", "0 plays a recording's samples alone, without its gaps, flags and checksums.";
+    FileRecordedPace "file_recorded_pace": SWITCH, "0", "1 gives no buffer of a recording sooner than it came.";
     SimFirstMarker "sim_first_marker": Int(0, U32), "1", "Fault for `sim` and `file`: the first marker after a start.";
     SimOverflowEvery "sim_overflow_every": COUNT, "0", "Fault for `sim` and `file`: every Nth buffer overflows. 0 is never.";
     SimDropTriggerEvery "sim_drop_trigger_every": COUNT, "0",
@@ -141,6 +143,17 @@ settings! {
     DisplayMaxDb "display_max_db": Real(-200.0, 400.0), "120", "The level that `u8` shows as 255.";
     LaunchBudgetMs "launch_budget_ms": Real(0.001, 1000.0), "10", "Kernels are split so that no launch takes longer.";
     HostThreads "host_threads": Int(0, 1024), "0", "Threads that process on the host. 0 is one for each core.";
+    Record "record": Path, "", "A .npy file to record to, from the start.";
+    RecordWhat "recording_what": Choice(&["samples", "results", "both"]), "samples", "What a recording holds.";
+    RecordBuffers "recording_buffers": COUNT, "0", "`record` ends after so many buffers. 0 is the end of the run.";
+    RecordOverwrite "recording_overwrite": SWITCH, "0", "1 lets a recording replace files that exist.";
+    RecordRing "recording_ring": Int(0, 1 << 16), "0",
+        "Places added to the ring for the recorder. With `record`, 0 adds as many as `ring_buffers`; without, a recorder takes half the ring.";
+    RecordText "recording_text": Text, "", "Free text for the recording's index. The next four go there too, and change nothing else.";
+    SampleRate "sample_rate": Real(0.0, 1e15), "", "Samples a second, in each channel.";
+    VoltsPerCode "volts_per_code": Real(-1e9, 1e9), "", "A sample in volts is its code times this, plus `volts_offset`.";
+    VoltsOffset "volts_offset": Real(-1e9, 1e9), "", "The volts of code 0.";
+    TriggerDelay "trigger_delay": Real(-1e9, 1e9), "", "Seconds from the trigger to a record's first sample.";
     EngineWait "engine_wait": Choice(&["auto", "spin", "sleep"]), "auto",
         "How the engine and `acquire` wait while buffers flow. `auto` spins if there are four cores or more \
          and buffers come less than 10 ms apart. An idle stream always sleeps.";

@@ -65,6 +65,16 @@ impl Value {
         }
     }
 
+    /// As JSON.
+    pub fn to_json(&self) -> serde_json::Value {
+        match self {
+            Value::Int(number) => (*number).into(),
+            Value::Real(number) if number.is_finite() => (*number).into(),
+            Value::Array(numbers) => numbers.as_slice().into(),
+            other => other.to_string().into(),
+        }
+    }
+
     /// The number that this is or spells.
     pub fn real(&self) -> Option<f64> {
         match self {
@@ -120,10 +130,11 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let short = |number: f64| if number.abs() < 1e6 { number.to_string() } else { format!("{number:e}") };
         match self {
             Type::Int(0, 1) => write!(out, "0 or 1"),
             Type::Int(min, max) => write!(out, "a whole number from {min} to {max}"),
-            Type::Real(min, max) => write!(out, "a number from {min} to {max}"),
+            Type::Real(min, max) => write!(out, "a number from {} to {}", short(*min), short(*max)),
             Type::Choice(words) => write!(out, "one of {}", words.join(", ")),
             Type::Text => write!(out, "text"),
             Type::Numbers => write!(out, "finite numbers"),

@@ -70,7 +70,7 @@ pub(super) fn open(settings: &Settings, wiring: &Wiring) -> Result<(Box<dyn Sour
     let staging = Staging::new(settings.count(Key::ExternalBuffers), geometry.bytes(), wiring)?;
     let flip = if settings.text(Key::ExternalFormat) == "u16" { i16::MIN } else { 0 };
     let inlet = Arc::new(Inlet { staging: staging.clone(), filling: Mutex::default(), geometry, flip });
-    let feed = Box::new(Pushed { inlet: inlet.clone(), outlet: Outlet::new(staging) });
+    let feed = Box::new(Pushed { inlet: inlet.clone(), outlet: Outlet::new(staging, None) });
     Ok((model::open_at(pace, feed, settings, wiring)?, inlet))
 }
 
@@ -191,7 +191,7 @@ impl Inlet {
                 "a buffer is lent; give it back with gpustream_external_commit first, with 0 samples if need be"
             );
         }
-        Ok(self.interrupt(&mut filling, if overflow { Item::Overflow } else { Item::End }))
+        Ok(self.interrupt(&mut filling, if overflow { Item::Overflow } else { Item::End(Note::default()) }))
     }
 }
 
@@ -232,7 +232,7 @@ impl Feed for Pushed {
     }
 
     fn finish(&mut self) -> bool {
-        self.inlet.interrupt(&mut self.inlet.filling.lock(), Item::End);
+        self.inlet.interrupt(&mut self.inlet.filling.lock(), Item::End(Note::default()));
         true
     }
 

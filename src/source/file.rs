@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::history::History;
 use super::model::{self, Feed, Next};
 use super::staging::{Item, Outlet, Staging};
 use super::{Note, Remarks, Source, Wiring};
@@ -18,8 +19,14 @@ use crate::settings::{Key, Settings};
 const CHUNKS: usize = 4;
 const LONGEST_CHUNK: usize = 4 << 20;
 
+/// An open file, with its history if it is a recording.
+pub struct Tape {
+    pub samples: SampleFile,
+    history: Option<History>,
+}
+
 /// Opens the file, and lets its shape supply the geometry that was not given.
-pub fn prepare(settings: &mut Settings, remarks: &Remarks) -> Result<SampleFile> {
+pub fn prepare(settings: &mut Settings, remarks: &Remarks) -> Result<Tape> {
     if settings.given(Key::File).is_none() {
         bail!(Value, "source=file needs a file; set the key file to the path of a raw or .npy file");
     }
@@ -28,44 +35,55 @@ pub fn prepare(settings: &mut Settings, remarks: &Remarks) -> Result<SampleFile>
     if let Some(warning) = file.warning() {
         remarks.warn(warning.into());
     }
-    Ok(file)
+    Ok(Tape { history: History::open(&file, settings, remarks)?, samples: file })
 }
 
-pub fn open(file: SampleFile, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+pub fn open(file: Tape, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
     let geometry = settings.geometry()?;
     let staging = Staging::new(CHUNKS, geometry.bytes().min(LONGEST_CHUNK), wiring)?;
+    let (paced, path) = (settings.on(Key::FileRecordedPace), file.history.as_ref().map(|_| settings.text(Key::File)));
     let (file, looped, quit) = (Mutex::new(file), settings.on(Key::FileLoop), AtomicBool::new(false));
-    let reader = Arc::new(Reader { file, staging: staging.clone(), geometry, looped, quit });
-    let player = Player { reader, worker: None, outlet: Outlet::new(staging), bound: wiring.device.bound / 2 };
+    let reader = Arc::new(Reader { file, staging: staging.clone(), geometry, looped, paced, quit });
+    let player = Player { reader, worker: None, outlet: Outlet::new(staging, path), bound: wiring.device.bound / 2 };
     model::open(Box::new(player), settings, wiring)
 }
 
 struct Reader {
-    file: Mutex<SampleFile>,
+    file: Mutex<Tape>,
     staging: Arc<Staging>,
     geometry: Geometry,
     looped: bool,
+    paced: bool,
     quit: AtomicBool,
 }
 
 impl Reader {
-    fn run(&self) -> Result<()> {
-        let mut file = self.file.lock();
-        let buffers = file.samples().div_ceil(self.geometry.samples() as u64);
-        let count = if self.looped { u64::MAX } else { buffers };
-        for buffer in (0..count).map(|played| played % buffers) {
-            if !self.read_buffer(&mut file, buffer)? {
-                break;
+    /// Gives the note of the end.
+    fn run(&self) -> Result<Note> {
+        let Tape { samples: file, history } = &mut *self.file.lock();
+        let (samples, mut end) = (self.geometry.samples() as u64, Note::default());
+        for pass in 0..if self.looped { u64::MAX } else { 1 } {
+            let began = Instant::now();
+            history.as_mut().map_or(Ok(()), |history| history.rewind(pass == 0))?;
+            for first in (0..file.samples().div_ceil(samples)).map(|buffer| buffer * samples) {
+                let present = (file.samples() - first).min(samples) as usize;
+                let mut note = Note::ending_at(present, self.geometry);
+                let due = history.as_mut().map_or(Ok(Duration::ZERO), |history| history.annotate(&mut note))?;
+                while self.paced && began.elapsed() < due && !self.quit.load(Ordering::Relaxed) {
+                    std::thread::sleep(due.saturating_sub(began.elapsed()).min(Duration::from_millis(20)));
+                }
+                if !self.read_buffer(file, first, present, note)? {
+                    return Ok(end);
+                }
             }
+            end = history.as_mut().map_or(Ok(end), History::end)?;
         }
-        Ok(())
+        Ok(end)
     }
 
-    /// Says whether to go on.
-    fn read_buffer(&self, file: &mut SampleFile, buffer: u64) -> Result<bool> {
+    /// Passes on a buffer of which the file has the `present` samples from `first`. Says whether to go on.
+    fn read_buffer(&self, file: &mut SampleFile, first: u64, present: usize, mut note: Note) -> Result<bool> {
         let samples = self.geometry.samples();
-        let first = buffer * samples as u64;
-        let present = (file.samples() - first).min(samples as u64) as usize;
         let mut done = 0;
         while done < samples {
             if self.quit.load(Ordering::Relaxed) {
@@ -81,11 +99,7 @@ impl Reader {
                 return Err(cause);
             }
             done += count;
-            self.staging.pass(Item::Samples(
-                chunk,
-                count * 2,
-                (done == samples).then(|| Note::ending_at(present, self.geometry)),
-            ));
+            self.staging.pass(Item::Samples(chunk, count * 2, (done == samples).then(|| std::mem::take(&mut note))));
         }
         Ok(true)
     }
@@ -124,7 +138,7 @@ impl Feed for Player {
         self.outlet.clear();
         self.reader.quit.store(false, Ordering::Relaxed);
         let reader = self.reader.clone();
-        let run = move || reader.staging.pass(contain(|| reader.run()).map_or_else(Item::Failure, |()| Item::End));
+        let run = move || reader.staging.pass(contain(|| reader.run()).map_or_else(Item::Failure, Item::End));
         self.worker = Some(Worker::spawn("gpustream-file", run)?);
         Ok(())
     }

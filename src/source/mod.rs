@@ -3,6 +3,7 @@
 pub mod adq7;
 pub mod external;
 mod file;
+mod history;
 pub mod model;
 pub mod sim;
 mod slots;
@@ -18,7 +19,7 @@ pub use slots::{Slots, WORDS_BYTES};
 
 use crate::device::Device;
 use crate::error::{Result, bail};
-use crate::formats::SampleFile;
+use crate::formats::index::Gap;
 use crate::log::log;
 use crate::os::Bell;
 use crate::protocol::{Geometry, Marker};
@@ -85,13 +86,30 @@ pub struct Manner {
 pub struct Note {
     /// Lines that are invalid whatever their flags say.
     pub invalid: Vec<Range<usize>>,
+    /// What happened when it was recorded.
+    pub past: Option<Past>,
+    /// The checksum that its samples must have.
+    crc32: Option<u32>,
+}
+
+/// What happened up to a recorded buffer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Past {
+    /// All that was missing before it, since the replay began.
+    pub missing: Gap,
+    /// Its marker and its first line.
+    pub place: Option<(u32, u64)>,
+    /// Whether its flags could not be trusted.
+    pub uncertain: bool,
+    /// Whether it was judged by notices alone.
+    pub unverified: bool,
 }
 
 impl Note {
     /// The note of a buffer that has only its first `present` samples.
     fn ending_at(present: usize, geometry: Geometry) -> Note {
         let incomplete = present / geometry.line_samples()..geometry.lines;
-        Note { invalid: Some(incomplete).filter(|lines| !lines.is_empty()).into_iter().collect() }
+        Note { invalid: Some(incomplete).filter(|lines| !lines.is_empty()).into_iter().collect(), ..Note::default() }
     }
 }
 
@@ -169,7 +187,7 @@ pub enum Prepared {
     /// The simulator.
     Sim,
     /// An open file.
-    File(Box<SampleFile>),
+    File(Box<file::Tape>),
     /// The application.
     External,
     /// An open card.
@@ -204,7 +222,7 @@ impl Prepared {
     pub fn length(&self, settings: &Settings) -> Result<Option<u64>> {
         Ok(match self {
             Prepared::File(file) if !settings.on(Key::FileLoop) => {
-                Some(file.samples().div_ceil(settings.geometry()?.samples() as u64))
+                Some(file.samples.samples().div_ceil(settings.geometry()?.samples() as u64))
             }
             _ => None,
         })

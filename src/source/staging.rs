@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use crc32fast::Hasher;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::model::Next;
 use super::{Note, Wiring};
 use crate::device::Pinned;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::os::Bell;
 
 /// The right to fill one chunk.
@@ -21,8 +22,8 @@ pub enum Item {
     Samples(Chunk, usize, Option<Note>),
     /// An overflow, between two buffers.
     Overflow,
-    /// The end.
-    End,
+    /// The end, with a note of what was missing before it.
+    End(Note),
     /// The end, for this cause.
     Failure(Error),
 }
@@ -95,11 +96,15 @@ pub struct Outlet {
     note: Option<Note>,
     /// The rest of the present buffer is not wanted.
     skipping: bool,
+    /// The path of a recording whose checksums are verified, and the present buffer's so far. This is done here, so
+    /// as not to slow the reading.
+    verifying: Option<(String, Hasher)>,
 }
 
 impl Outlet {
-    pub fn new(staging: Arc<Staging>) -> Outlet {
-        Outlet { staging, given: 0, in_flight: VecDeque::new(), note: None, skipping: false }
+    pub fn new(staging: Arc<Staging>, recording: Option<String>) -> Outlet {
+        let verifying = recording.map(|path| (path, Hasher::new()));
+        Outlet { staging, given: 0, in_flight: VecDeque::new(), note: None, skipping: false, verifying }
     }
 
     /// Drops all that is ready. The card has stopped.
@@ -111,10 +116,12 @@ impl Outlet {
             }
         }
         (self.given, self.note, self.skipping) = (0, None, false);
+        self.verifying.iter_mut().for_each(|sum| sum.1.reset());
     }
 
     /// The card has given up the present buffer after `written` bytes.
     pub fn resume(&mut self, written: usize) {
+        self.verifying.iter_mut().for_each(|sum| sum.1.reset());
         self.skipping |= self.note.take().is_none() && (self.given > 0 || written > 0);
     }
 
@@ -127,10 +134,29 @@ impl Outlet {
                 self.staging.wake();
             }
         }
+        if let (0, Some((path, sum)), Some(Item::Samples(..))) = (self.given, &mut self.verifying, lists.ready.front())
+            && let Some(Item::Samples(mut chunk, bytes, note)) = lists.ready.pop_front()
+        {
+            MutexGuard::unlocked(&mut lists, || {
+                sum.update(&bytemuck::cast_slice(self.staging.samples(&mut chunk))[..bytes])
+            });
+            let damaged = note.as_ref().is_some_and(|note| {
+                Some(std::mem::take(sum).finalize()).zip(note.crc32).is_some_and(|sums| sums.0 != sums.1)
+            });
+            lists.ready.push_front(Item::Samples(chunk, bytes, note));
+            if damaged {
+                let cure =
+                    "`gpustream info --verify` lists the damaged buffers, and file_index=0 plays them as they are";
+                lists.ready.push_front(Item::Failure(error!(
+                    File,
+                    "a buffer of \"{path}\" does not match its checksum; {cure}"
+                )));
+            }
+        }
         let (piece, bytes) = match lists.ready.front() {
             None => return Next::NotYet,
             Some(Item::Overflow) => return Next::Overflow,
-            Some(Item::End) => return Next::End,
+            Some(Item::End(note)) => return Next::End(note.clone()),
             Some(Item::Failure(cause)) => return Next::Failure(cause.clone()),
             Some(Item::Samples(chunk, bytes, _)) => {
                 (self.staging.chunks[chunk.0].span().part(self.given, most.min(bytes - self.given)), *bytes)

@@ -124,14 +124,20 @@ def test_sums_pass_32_bits_and_nothing_gives_nan(device, tmp_path):
 @every_device
 @pytest.mark.parametrize("fft_len", [2**power for power in range(6, 15)])
 def test_every_length_has_a_relative_error_under_1e_5(device, fft_len, tmp_path):
-    for length, channels, whole in [(fft_len, 1, True), (fft_len - 13, 2, True), (fft_len * 3 // 4 + 1, 1, False)]:
+    for length, channels, whole in [
+        (fft_len, 1, True),
+        (fft_len - 13, 2, True),
+        (fft_len - 8, 1, True),
+        (fft_len * 3 // 4 + 1, 1, False),
+    ]:
         samples, x = noise(1, 2, 37, length, channels), np.linspace(0, 1, length)
         curve, phase = (length + 3) * (0.8 * x + 0.2 * x**2) - 2, 30 * x**2
         keys = {"background": "mean", "resample_values": curve, "dispersion_poly": [0, 0, 30]} if whole else {}
         found = results(device, samples, tmp_path, process="spectrum", spectrum_output="magnitude", **keys)[0][0]
-        assert (
-            error(found, abs(spectra(samples[0], fft_len, *["mean", curve, False, np.hanning, phase] * whole))) < 1e-5
-        )
+        expected = abs(spectra(samples[0], fft_len, *["mean", curve, False, np.hanning, phase] * whole))
+        # Decibels have a kernel of their own.
+        decibels = results(device, samples, tmp_path, process="spectrum", **keys)[0][0]
+        assert error(found, expected) < 1e-5 and error(10 ** (decibels.astype(np.float64) / 20), expected) < 1e-5
 
 
 @every_device
@@ -303,7 +309,7 @@ def test_a_bad_calibration_is_refused_with_its_file_line_and_cause(tmp_path):
 
 @pytest.mark.skipif(not REAL_GPU, reason="registers and scratch memory are a GPU's")
 def test_no_kernel_needs_scratch_memory():
-    assert re.findall(r"\d+ registers, (\d+) bytes of scratch", command("devices").stdout)[:9] == ["0"] * 9
+    assert re.findall(r"\d+ registers, (\d+) bytes of scratch", command("devices").stdout)[:13] == ["0"] * 13
 
 
 @pytest.mark.parametrize("process", ["none", "levels", "average", "spectrum"])

@@ -1,6 +1,6 @@
 /* Eight threads call every function at random, on handles that the others are ending.
  *
- *   chaos SEEDS DEVICE
+ *   chaos SEEDS DEVICE RECORDING.npy
  */
 #include "expect.h"
 
@@ -12,7 +12,7 @@
 enum { THREADS = 8, CALLS = 500, SAMPLES = 32 * 4 * 2 * 2 };
 static _Atomic uint64_t configs[2], streams[2], readers[4], buffers[8], events[2];
 static atomic_long reads;
-static const char *device;
+static const char *device, *recording;
 
 #define PICK(array) (&(array)[(unsigned)rand_r(seed) % (sizeof(array) / sizeof *(array))])
 #define UP_TO(count) ((uint32_t)rand_r(seed) % (count))
@@ -27,6 +27,8 @@ static int32_t open_stream(unsigned *seed)
     OK(gpustream_config_set(config, "device", device));
     OK(gpustream_config_set(config, "source", *PICK(sources)));
     OK(gpustream_config_set(config, "rate", *PICK(rates)));
+    OK(gpustream_config_set(config, "recording_overwrite", "1"));
+    OK(gpustream_config_set(config, "process", !strcmp(device, "host") && UP_TO(2) ? "spectrum" : "none"));
     static const char *keys[] = {"record_len", "nof_rec_line", "stream_channels", "ring_buffers", "sim_overflow_every", "watchdog_ms"};
     int64_t values[] = {32, 4, 2, UP_TO(3) * 4, UP_TO(2) * 9, 60000};
     for (int i = 0; i < 6; i++) OK(gpustream_config_set_int(config, keys[i], values[i]));
@@ -119,6 +121,12 @@ static int32_t call_something(unsigned *seed)
     case 40: return gpustream_log_level(UP_TO(5)) | gpustream_log_poll(words, text, sizeof text);
     case 41: return gpustream_log_callback(UP_TO(2) ? ignore : NULL, NULL);
     case 42: return gpustream_version(text, sizeof text) | gpustream_devices(text, UP_TO(300));
+    case 43: return gpustream_calibrate(stream, config, &made) | gpustream_read_result_bytes(buffer, text, sizeof text);
+    case 44: return gpustream_buffer_get(buffer, "flags", &made) | gpustream_recording_stop(stream);
+    case 45: return UP_TO(16) ? 0 : gpustream_recording_start(stream, recording, UP_TO(9), 0);
+    case 46:
+        status = gpustream_acquire_handle(reader, 0, &made);
+        return status ? status : gpustream_release(made);
     default: return acquire(seed, reader);
     }
 }
@@ -135,7 +143,8 @@ static void *run(void *argument)
 
 int main(int argc, char **argv)
 {
-    EXPECT(argc == 3);
+    EXPECT(argc == 4);
+    recording = argv[3];
     device = argv[2];
     for (uintptr_t seed = 0; seed < (uintptr_t)atoi(argv[1]); seed++) {
         alarm(50);

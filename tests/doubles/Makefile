@@ -18,7 +18,7 @@ GDR = $(CONTROL) common/driver.c gdr/gdr.c
 
 .PHONY: all card cuda opencl
 all: card cuda opencl
-card: $(addprefix $(OUT)/,libadq.so libadq_old.so libgdrapi.so libgdrapi_nvidia.so)
+card: $(addprefix $(OUT)/,libadq.so libadq_old.so libgdrapi.so libgdrapi_nvidia.so libdisk.so)
 cuda: $(OUT)/libcuda.so.1
 opencl: $(OUT)/libOpenCL_amd.so
 
@@ -39,3 +39,6 @@ $(OUT)/libcuda.so.1: $(CONTROL) $(wildcard cuda/*.[ch])
 
 $(OUT)/libOpenCL_amd.so: $(CONTROL) $(wildcard opencl/*.[ch])
 	$(BUILD) -Wl,--no-as-needed -l:libOpenCL.so.1
+
+$(OUT)/libdisk.so: disk.c Makefile
+	$(BUILD)

@@ -34,7 +34,20 @@ pub fn command() -> Command {
                 .help("Times --process alone, against a plain copy."),
         )
         .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Prints one JSON object."));
-    let elsewhere = ["source", "file", "adq7_", "external_", "sim_", "record", "buffers", "reader", "on_overflow"];
+    let elsewhere = [
+        "source",
+        "file",
+        "adq7_",
+        "external_",
+        "sim_",
+        "record",
+        "buffers",
+        "reader",
+        "on_overflow",
+        "volts_",
+        "sample_rate",
+        "trigger_",
+    ];
     options::with_settings(command, |name| {
         name == "record_len" || !elsewhere.iter().any(|start| name.starts_with(start))
     })

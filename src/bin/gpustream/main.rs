@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod options;
 mod picture;
+mod recordings;
 mod run;
 
 use std::io::Write;
@@ -47,11 +48,14 @@ fn main() -> ExitCode {
         )
         .subcommand(check::command())
         .subcommand(bench::command())
+        .subcommands(recordings::commands())
         .get_matches();
     let outcome: Result<ExitCode> = match matches.subcommand() {
         Some(("run", matches)) => run::run(matches),
         Some(("check", matches)) => check::run(matches),
         Some(("bench", matches)) => bench::run(matches),
+        Some(("info", matches)) => recordings::info(matches),
+        Some(("recover", matches)) => recordings::recover(matches),
         _ => Ok(devices()),
     };
     outcome.unwrap_or_else(|failure| {

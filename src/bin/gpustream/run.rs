@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use gpustream::internal::{
-    Deadline, Error, Key, Kind, Outcome, REPORTS, ReaderId, Result, SETTINGS, Samples, Stream, Value, poll_log,
-    set_log_level,
+    Deadline, Error, Key, Kind, Outcome, REPORTS, ReaderId, Result, SETTINGS, Samples, Stream, poll_log, set_log_level,
 };
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Map, json};
@@ -48,11 +47,7 @@ pub fn command() -> Command {
 fn moment(stream: &Stream) -> Result<Map<String, serde_json::Value>> {
     let names: Vec<&str> =
         SETTINGS.iter().map(|setting| setting.name).chain(REPORTS.iter().map(|report| report.name)).collect();
-    let values = stream.get(ReaderId::OWN, &names)?.into_iter().map(|value| match value {
-        Value::Int(number) => json!(number),
-        Value::Real(number) if number.is_finite() => json!(number),
-        other => json!(other.to_string()),
-    });
+    let values = stream.get(ReaderId::OWN, &names)?.into_iter().map(|value| value.to_json());
     Ok(names.iter().map(|&name| name.into()).zip(values).collect())
 }
 
@@ -162,8 +157,15 @@ fn summary(facts: &Map<String, serde_json::Value>) -> String {
     let word = |key: &str| facts[key].as_str().unwrap_or_default();
     let causes = facts.keys().filter(|key| key.starts_with("lost_") && count(key) > 0);
     let causes: Vec<String> = causes.map(|key| format!("{} {}", count(key), key[5..].replace('_', " "))).collect();
+    let recorded = format!(
+        "\nrecorded {} buffers to {}, with {} missing",
+        count("recorded_buffers"),
+        word("record"),
+        count("recording_lost")
+    );
+    let recorded = if word("record").is_empty() { "" } else { &recorded };
     format!(
-        "{} to {} ({}): {} for {:.2} s\n{} buffers of {} bytes: {} delivered, {} lost{}, {} torn; {} invalid lines; {} overflows",
+        "{} to {} ({}): {} for {:.2} s\n{} buffers of {} bytes: {} delivered, {} lost{}, {} torn; {} invalid lines; {} overflows{recorded}",
         word("source"),
         word("device"),
         word("device_name"),
@@ -201,6 +203,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let (began, end) =
         (Instant::now(), matches.get_one("seconds").map_or(Deadline::NEVER, |&seconds| Deadline::after(seconds)));
     let outcome = take_all(&stream, end, &mut display, &mut picture);
+    let outcome = outcome.and(stream.stop()).and(stream.finish_recording(true));
     let seconds = began.elapsed().as_secs_f64();
     let mut facts = moment(&stream)?;
     let outcome = outcome.and(stream.close());

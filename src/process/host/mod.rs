@@ -90,7 +90,9 @@ impl OnHost {
             crate::os::filled(0, if matches!(plan, Plan::Average(_)) { geometry.record_samples() } else { 0 })?;
 
         // Each job has a place, so the channel never fills.
-        let (orders, inbox) = mpsc::sync_channel::<Order>(settings.count(Key::RingBuffers).max(16) * 2);
+        let (orders, inbox) = mpsc::sync_channel::<Order>(
+            (settings.count(Key::RingBuffers) + settings.count(Key::RecordRing)).max(16) * 2,
+        );
         let (plan, theirs) = (plan.clone(), device.clone());
         let foreman = Worker::spawn("gpustream-work", move || {
             for Order { job, tables, event } in inbox {

@@ -22,17 +22,10 @@ typedef double real;
 #define PAIR make_float2
 #define LOG2 __log2f
 #define LOCAL_ADD atomicAdd
+#define LOCAL_MAX atomicMax
 #define NOT_A_NUMBER __int_as_float(0x7fc00000)
 #define LEADING_ZEROS __clzll
-// In C, the sign would be extended by a second instruction, which waits for the load and so undoes a prefetch.
-FUNCTION int load_sample(const short *at)
-{
-    int sample;
-    asm volatile("ld.global.nc.s16 %0, [%1];" : "=r"(sample) : "l"(at));
-    return sample;
-}
 #else
-#define load_sample(at) (*(at))
 typedef long i64;
 typedef ulong u64;
 #ifdef cl_khr_fp64
@@ -54,6 +47,7 @@ typedef float real;
 #define PAIR(x, y) ((float2)(x, y))
 #define LOG2 native_log2
 #define LOCAL_ADD atomic_add
+#define LOCAL_MAX atomic_max
 #define NOT_A_NUMBER NAN
 #define LEADING_ZEROS clz
 #ifdef ANY_LENGTH

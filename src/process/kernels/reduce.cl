@@ -5,8 +5,10 @@ FUNCTION int high_half(int pair) { return pair >> 16; }
 
 // ---- Levels. Even and odd samples are kept apart: with two channels, they are A and B.
 
-// The first two are combined by maximum, and the rest by sum. Squares are summed as two halves, so as never to overflow.
-enum { NEGATED_LEAST, GREATEST, CLIPPED, BEYOND, SUM, SQUARES_HIGH, SQUARES_LOW, FIELDS };
+// The first two are combined by maximum, and the rest by sum. Sums are split at bit SPLIT, so that a group's fit in 32 bits.
+enum { NEGATED_LEAST, GREATEST, CLIPPED, BEYOND, SUM_HIGH, SUM_LOW, SQUARES_HIGH, SQUARES_LOW, FIELDS };
+#define SPLIT 22
+#define LOW(value) ((int)(value) & ((1 << SPLIT) - 1))
 #define NOTHING (-65536)
 
 typedef struct {
@@ -14,11 +16,13 @@ typedef struct {
     u64 squares;
 } Levels;
 
+FUNCTION int is_clipped(int sample) { return (uint)(sample + 32767) >= 65534; }
+
 FUNCTION void take_one(Levels *levels, int sample, int threshold_squared)
 {
     levels->least = min(levels->least, sample);
     levels->greatest = max(levels->greatest, sample);
-    levels->clipped += sample == -32768 || sample == 32767;
+    levels->clipped += is_clipped(sample);
     levels->beyond += sample * sample >= threshold_squared;
     levels->sum += sample;
     levels->squares += (uint)(sample * sample);
@@ -29,8 +33,7 @@ FUNCTION void take_four(Levels *levels, int a, int b, int c, int d, int threshol
     int least = min(min(a, b), min(c, d)), greatest = max(max(a, b), max(c, d));
     levels->least = min(levels->least, least);
     levels->greatest = max(levels->greatest, greatest);
-    if (least == -32768 || greatest == 32767)
-        levels->clipped += (a == -32768 || a == 32767) + (b == -32768 || b == 32767) + (c == -32768 || c == 32767) + (d == -32768 || d == 32767);
+    if (least == -32768 || greatest == 32767) levels->clipped += is_clipped(a) + is_clipped(b) + is_clipped(c) + is_clipped(d);
     // The sign of a difference counts those below the threshold.
     levels->beyond += 4 + ((a * a - threshold_squared) >> 31) + ((b * b - threshold_squared) >> 31) + ((c * c - threshold_squared) >> 31)
                       + ((d * d - threshold_squared) >> 31);
@@ -46,67 +49,56 @@ FUNCTION void take_eight(Levels *even, Levels *odd, int4 v, int threshold_square
 
 FUNCTION i64 combine(uint row, i64 a, i64 b) { return row % FIELDS <= GREATEST ? (a > b ? a : b) : a + b; }
 
-// Combines each row of `table` into its first entry.
-FUNCTION void combine_rows(LOCAL i64 *table)
+FUNCTION void enter(LOCAL int *fields, Levels levels)
 {
-    BARRIER();
-    for (uint task = THREAD; task < 2 * FIELDS * 16; task += THREADS) {
-        LOCAL i64 *row = table + task / 16 * THREADS + task % 16;
-        i64 total = row[0];
-        UNROLL for (uint i = 16; i < THREADS; i += 16) total = combine(task / 16, total, row[i]);
-        row[0] = total;
-    }
-    BARRIER();
-    if (THREAD < 2 * FIELDS) {
-        LOCAL i64 *row = table + THREAD * THREADS;
-        i64 total = row[0];
-        UNROLL for (uint i = 1; i < 16; i++) total = combine(THREAD, total, row[i]);
-        row[0] = total;
-    }
-    BARRIER();
-}
-
-FUNCTION void enter(LOCAL i64 *column, Levels levels)
-{
-    column[NEGATED_LEAST * THREADS] = -levels.least;
-    column[GREATEST * THREADS] = levels.greatest;
-    column[CLIPPED * THREADS] = levels.clipped;
-    column[BEYOND * THREADS] = levels.beyond;
-    column[SUM * THREADS] = levels.sum;
-    column[SQUARES_HIGH * THREADS] = levels.squares >> 32;
-    column[SQUARES_LOW * THREADS] = (uint)levels.squares;
+    LOCAL_MAX(fields + NEGATED_LEAST, -levels.least);
+    LOCAL_MAX(fields + GREATEST, levels.greatest);
+    LOCAL_ADD(fields + CLIPPED, levels.clipped);
+    LOCAL_ADD(fields + BEYOND, levels.beyond);
+    LOCAL_ADD(fields + SUM_HIGH, levels.sum >> SPLIT);
+    LOCAL_ADD(fields + SUM_LOW, LOW(levels.sum));
+    LOCAL_ADD(fields + SQUARES_HIGH, (int)(levels.squares >> SPLIT));
+    LOCAL_ADD(fields + SQUARES_LOW, LOW(levels.squares));
 }
 
 // An item is `chunk` samples: a multiple of 8, and few enough for a thread's sum to fit in 32 bits.
 KERNEL(THREADS, 4)
-levels_partial(uint first, uint count, IN(short) samples, IN(uint) valid, GLOBAL i64 *partials, u64 total, u64 line_len, uint chunk,
+levels_partial(uint first, uint count, IN(short) samples, IN(uint) valid, GLOBAL int *partials, u64 total, u64 line_len, uint chunk,
                uint threshold_squared)
 {
-    SHARED i64 table[2 * FIELDS * THREADS];
+    SHARED int fields[2 * FIELDS];
+    if (THREAD < 2 * FIELDS) fields[THREAD] = THREAD % FIELDS <= GREATEST ? NOTHING : 0;
+    BARRIER();
     uint item = first + GROUP;
     Levels even = {-NOTHING, NOTHING, 0, 0, 0, 0}, odd = even;
     u64 begin = (u64)item * chunk, stop = min(begin + chunk, total);
     for (uint line = begin / line_len; begin < stop; begin = ++line * line_len) {
-        if (!valid[line]) continue;
         u64 end = min((line + 1) * line_len, stop), whole = min((begin + 7) & ~(u64)7, end), rest = max(end & ~(u64)7, whole);
         u64 edge = THREAD < 8 ? begin + THREAD : rest + THREAD - 8;
+        if (!valid[line]) continue;
         if (edge < (THREAD < 8 ? whole : end)) {
             if (edge & 1) take_one(&odd, samples[edge], threshold_squared);
             else take_one(&even, samples[edge], threshold_squared);
         }
         IN(int4) vectors = (GLOBAL const int4 *)(samples + whole);
         uint i = THREAD, vector_count = (rest - whole) / 8;
-        for (; i + 3 * THREADS < vector_count; i += 4 * THREADS) {
+        // The next vectors are on their way while these are taken.
+        if (i + 3 * THREADS < vector_count) {
             int4 loaded[4];
             UNROLL for (int k = 0; k < 4; k++) loaded[k] = vectors[i + k * THREADS];
+            for (i += 4 * THREADS; i + 3 * THREADS < vector_count; i += 4 * THREADS) {
+                int4 next[4];
+                UNROLL for (int k = 0; k < 4; k++) next[k] = vectors[i + k * THREADS];
+                UNROLL for (int k = 0; k < 4; k++) take_eight(&even, &odd, loaded[k], threshold_squared), loaded[k] = next[k];
+            }
             UNROLL for (int k = 0; k < 4; k++) take_eight(&even, &odd, loaded[k], threshold_squared);
         }
         for (; i < vector_count; i += THREADS) take_eight(&even, &odd, vectors[i], threshold_squared);
     }
-    enter(table + THREAD, even);
-    enter(table + FIELDS * THREADS + THREAD, odd);
-    combine_rows(table);
-    if (THREAD < 2 * FIELDS) partials[(u64)item * 2 * FIELDS + THREAD] = table[THREAD * THREADS];
+    enter(fields, even);
+    enter(fields + FIELDS, odd);
+    BARRIER();
+    if (THREAD < 2 * FIELDS) partials[(u64)item * 2 * FIELDS + THREAD] = fields[THREAD];
 }
 
 // The bits of the double m * 2^exponent, for |m| < 2^53. A device need not have doubles.
@@ -120,42 +112,49 @@ FUNCTION u64 double_bits(i64 m, int exponent)
 
 FUNCTION u64 real_bits(real value)
 {
+#if defined(__CUDACC__)
+    return __double_as_longlong(value);
+#elif defined(cl_khr_fp64)
+    return as_ulong(value);
+#else
     int exponent;
     real fraction = frexp(value, &exponent);
     return double_bits((i64)ldexp(fraction, 53), exponent - 53);
+#endif
 }
 
 // One item. It writes ten doubles for each channel, in the order of GPUSTREAM_LEVEL_.
 KERNEL(THREADS, 1)
-levels_total(uint first, uint count, IN(i64) partials, GLOBAL u64 *result, uint items, uint channels, u64 each_channel)
+levels_total(uint first, uint count, IN(int) partials, GLOBAL u64 *result, uint items, uint channels, u64 each_channel)
 {
-    SHARED i64 table[2 * FIELDS * THREADS];
-    i64 totals[2 * FIELDS];
-    UNROLL for (uint row = 0; row < 2 * FIELDS; row++) totals[row] = row % FIELDS <= GREATEST ? NOTHING : 0;
-    for (uint item = THREAD; item < items; item += THREADS) {
-        UNROLL for (uint row = 0; row < 2 * FIELDS; row++) totals[row] = combine(row, totals[row], partials[(u64)item * 2 * FIELDS + row]);
+    SHARED i64 table[THREADS];
+    const uint row = THREAD % (2 * FIELDS);
+    int greatest = NOTHING;
+    i64 sum = 0;
+    // The loads of a round do not wait for each other.
+    for (uint at = THREAD; at < items * 2 * FIELDS; at += 32 * THREADS) {
+        int loaded[32], none = row % FIELDS <= GREATEST ? NOTHING : 0;
+        UNROLL for (uint k = 0; k < 32; k++) loaded[k] = at + k * THREADS < items * 2 * FIELDS ? partials[at + k * THREADS] : none;
+        UNROLL for (uint k = 0; k < 32; k++) greatest = max(greatest, loaded[k]), sum += loaded[k];
     }
-    UNROLL for (uint row = 0; row < 2 * FIELDS; row++) table[row * THREADS + THREAD] = totals[row];
-    combine_rows(table);
-    if (THREAD >= channels) return;
-    i64 mine[FIELDS];
-    UNROLL for (uint row = 0; row < FIELDS; row++) {
-        i64 own = table[(THREAD * FIELDS + row) * THREADS];
-        mine[row] = channels == 1 ? combine(row, own, table[(FIELDS + row) * THREADS]) : own;
+    table[THREAD] = row % FIELDS <= GREATEST ? greatest : sum;
+    BARRIER();
+    if (THREAD < channels * FIELDS) {
+        sum = table[THREAD];
+        for (uint i = channels * FIELDS; i < THREADS; i += channels * FIELDS) sum = combine(row, sum, table[i + THREAD]);
+        table[THREAD] = sum;
     }
-    i64 high = mine[SQUARES_HIGH] + (mine[SQUARES_LOW] >> 32), low = (uint)mine[SQUARES_LOW];
-    u64 none = (u64)0x7ff8 << 48;
-    GLOBAL u64 *out = result + THREAD * 10;
-    out[0] = each_channel ? double_bits(-mine[NEGATED_LEAST], 0) : none;
-    out[1] = each_channel ? double_bits(mine[GREATEST], 0) : none;
-    out[2] = each_channel ? real_bits((real)mine[SUM] / (real)each_channel) : none;
-    out[3] = each_channel ? real_bits(sqrt((ldexp((real)high, 32) + (real)low) / (real)each_channel)) : none;
-    out[4] = double_bits(mine[CLIPPED], 0);
-    out[5] = double_bits(mine[BEYOND], 0);
-    out[6] = double_bits(each_channel, 0);
-    out[7] = double_bits(mine[SUM], 0);
-    out[8] = double_bits(high, 0);
-    out[9] = double_bits(low, 0);
+    BARRIER();
+    if (THREAD >= channels * 10) return;
+    LOCAL i64 *mine = table + THREAD / 10 * FIELDS;
+    const uint level = THREAD % 10;
+    i64 carried = mine[SQUARES_HIGH] + (mine[SQUARES_LOW] >> SPLIT), high = carried >> (32 - SPLIT);
+    i64 low = (uint)(carried << SPLIT) + LOW(mine[SQUARES_LOW]);
+    sum = mine[SUM_HIGH] * (1 << SPLIT) + mine[SUM_LOW];
+    i64 exact = level == 0 ? -mine[NEGATED_LEAST] : level == 1 ? mine[GREATEST] : level == 4 ? mine[CLIPPED] : level == 5 ? mine[BEYOND]
+              : level == 6 ? (i64)each_channel : level == 7 ? sum : level == 8 ? high : low;
+    real mean = (level == 2 ? (real)sum : (real)high * 4294967296.0f + (real)low) / (real)each_channel;
+    result[THREAD] = level < 4 && !each_channel ? (u64)0x7ff8 << 48 : level == 2 ? real_bits(mean) : level == 3 ? real_bits(sqrt(mean)) : double_bits(exact, 0);
 }
 
 // ---- Averages. A record is a row of `width` samples, and each line is cut into `slabs` of `slab_rows` rows.

@@ -95,20 +95,6 @@ KERNEL(THREADS, 4) spectrum_any(PARAMETERS)
 #define TEAM (FFT_LEN / 16)
 // Rows are one longer than the team, so that a column falls into 16 different banks.
 #define PITCH (TEAM + 1)
-// The longest record does not fit in 48 KiB beside the rows, so it takes turns with them.
-#define CRAMPED (FFT_LEN > 2048)
-
-// Which tables stay in registers from record to record. The rest compete with the passes for the L1 cache's bandwidth.
-#ifndef HOLD
-#define HOLD 7
-#endif
-#define HOLD_TURNS (HOLD & 1)
-#define HOLD_CURVE (HOLD & 2)
-#define HOLD_WEIGHTS (HOLD & 4)
-#ifndef RESIDENT_THREADS
-#define RESIDENT_THREADS 384
-#endif
-
 FUNCTION void dft2(float2 *a, float2 *b)
 {
     float2 sum = plus(*a, *b);
@@ -158,117 +144,168 @@ FUNCTION void dft(float2 *v, const int length)
     }
 }
 
-FUNCTION void fetch(int *raw, IN(short) samples, uint item, uint record_len, uint channels)
+// The first pass, from a thread's 16 points.
+FUNCTION void first_pass(LOCAL float2 *rows, const float *points, const float2 *weights, const float2 *turns)
 {
-    if (channels == 1 && record_len == FFT_LEN) {
-        IN(short) mine = samples + (u64)item * FFT_LEN + THREAD;
-        UNROLL for (uint i = 0; i < 16; i++) raw[i] = load_sample(mine + i * TEAM);
-    } else if (channels == 1) {
-        IN(short) mine = samples + (u64)item * record_len + THREAD;
-        UNROLL for (uint i = 0; i < 16; i++) raw[i] = (int)THREAD < (int)(record_len - i * TEAM) ? load_sample(mine + i * TEAM) : 0;
-    } else {
-        IN(short) mine = samples + (u64)(item & ~1u) * record_len + (item & 1) + 2 * THREAD;
-        UNROLL for (uint i = 0; i < 16; i++) raw[i] = (int)THREAD < (int)(record_len - i * TEAM) ? load_sample(mine + 2 * i * TEAM) : 0;
+    float2 v[16];
+    UNROLL for (uint i = 0; i < 16; i++) v[i] = PAIR(points[i] * weights[i].x, points[i] * weights[i].y);
+    dft(v, 16);
+    rows[THREAD] = v[0];
+    UNROLL for (uint k = 1; k < 16; k++) rows[k * PITCH + THREAD] = times(v[BIN(k, 16)], turns[k]);
+}
+
+FUNCTION void second_pass(LOCAL float2 *rows, LOCAL const float4 *turns)
+{
+    LOCAL float2 *mine = rows + THREAD % 16 * PITCH + THREAD / 16;
+    float2 v[16];
+    float4 two[8];
+    UNROLL for (uint i = 0; i < 16; i++) v[i] = mine[i * LAST];
+    UNROLL for (uint k = 0; k < 8; k++) two[k] = turns[THREAD / 16 * 8 + k];
+    dft(v, 16);
+    mine[0] = v[0];
+    UNROLL for (uint k = 1; k < 16; k++) mine[k * LAST] = times(v[BIN(k, 16)], k % 2 ? PAIR(two[k / 2].z, two[k / 2].w) : PAIR(two[k / 2].x, two[k / 2].y));
+}
+
+// Gives the thread's 8 bins of the first half. The ith is bin THREAD + BIN_OFFSET(i).
+#define RUNS (16 / LAST)
+#define BIN_OFFSET(i) ((i) % RUNS * TEAM + (i) / RUNS * 256)
+FUNCTION void last_pass(LOCAL const float2 *rows, float2 *found)
+{
+    float2 v[16];
+    UNROLL for (uint i = 0; i < 16; i++) v[i] = rows[THREAD % 16 * PITCH + (THREAD / 16 + i / LAST * LAST) * LAST + i % LAST];
+    UNROLL for (uint run = 0; run < RUNS; run++) dft(v + run * LAST, LAST);
+    UNROLL for (uint i = 0; i < 8; i++) found[i] = v[i % RUNS * LAST + BIN(i / RUNS, LAST)];
+}
+
+FUNCTION void load_turns(float2 *to, IN(float2) turns)
+{
+    UNROLL for (uint k = 1; k < 16; k++) to[k] = turns[FFT_LEN + k * TEAM + THREAD];
+}
+
+FUNCTION void load_weights(float2 *to, IN(float2) weights)
+{
+    UNROLL for (uint i = 0; i < 16; i++) to[i] = weights[i * TEAM + THREAD];
+}
+
+#define TEAM_MEMORY                          \
+    SHARED float2 rows[16 * PITCH];          \
+    SHARED float4 second_turns[TEAM / 2];    \
+    SHARED int sum;                          \
+    const uint t = THREAD;                   \
+    ((LOCAL float2 *)second_turns)[t] = turns[16 * (t / 16) * (t % 16)]; \
+    if (t == 0) sum = 0
+
+// For any record of 2 to FFT_LEN samples. Its samples take turns with the rows in local memory.
+KERNEL(TEAM, 512 / TEAM) spectrum_fused(PARAMETERS)
+{
+    TEAM_MEMORY;
+    LOCAL float *record = (LOCAL float *)rows;
+    for (uint item = first + GROUP; item - first < count; item += GROUPS) {
+        const uint channel = item & (channels - 1), line = item / (records * channels), last = record_len - 1;
+        IN(short) mine = samples + (u64)(item - channel) * record_len + channel;
+        IN(float2) under = backgrounds + (background == OF_THE_LINE ? (u64)line * record_len * channels : 0) + channel;
+        int raw[16], own = 0;
+        UNROLL for (uint i = 0; i < 16; i++) own += raw[i] = i * TEAM + t <= last ? mine[(i * TEAM + t) * channels] : 0;
+        BARRIER();
+        UNROLL for (uint i = 0; i < 16; i++) {
+            float2 less = background >= OF_THE_LINE && i * TEAM + t <= last ? under[(i * TEAM + t) * channels] : PAIR(0.0f, 0.0f);
+            record[i * TEAM + t] = (raw[i] - less.x) - less.y;
+        }
+        if (background == OWN_MEAN) LOCAL_ADD(&sum, own);
+        BARRIER();
+
+        const float whole = rint((float)sum / record_len), fraction = (float)(sum - (int)whole * (int)record_len) / record_len;
+        float points[16];
+        UNROLL for (uint i = 0; i < 16; i++) {
+            int2 at = curve[i * TEAM + t];
+            float b = record[at.x], c = record[at.x + 1], rise = AS_FLOAT(at.y) * (c - b);
+            if (cubic) rise = cubic_rise(record[max(at.x - 1, 0)], b, c, record[min(at.x + 2, (int)last)], AS_FLOAT(at.y));
+            points[i] = (b - whole) + (rise - fraction);
+        }
+        BARRIER();
+        float2 my_weights[16], my_turns[16], found[8];
+        load_weights(my_weights, weights);
+        load_turns(my_turns, turns);
+        first_pass(rows, points, my_weights, my_turns);
+        if (t == 0) sum = 0;
+        BARRIER();
+        second_pass(rows, second_turns);
+        BARRIER();
+        last_pass(rows, found);
+        UNROLL for (uint i = 0; i < 8; i++) {
+            uint bin = t + BIN_OFFSET(i) - first_bin;
+            if (bin < bins) put(result, (u64)item * bins + bin, found[i], valid[line], output, display_floor, display_gain);
+        }
     }
 }
 
-// For records of 2 to FFT_LEN samples.
-KERNEL(TEAM, (RESIDENT_THREADS + TEAM - 1) / TEAM) spectrum_fused(PARAMETERS)
+FUNCTION void fetch(int4 *raw, IN(short) samples, uint item, uint record_len)
 {
-    SHARED float2 rows[16 * PITCH], second_turns[TEAM];
-    SHARED int sum;
-#if CRAMPED
-    LOCAL float *record = (LOCAL float *)rows;
-#else
-    SHARED float record[FFT_LEN];
-#endif
-    const uint t = THREAD, line_items = records * channels, line_step = GROUPS / line_items, item_step = GROUPS % line_items;
-    const float inverse_len = 1.0f / record_len;
-    float2 held_turns[16], held_weights[16], v[16];
-    int2 held_curve[16];
-    int raw[16];
-    UNROLL for (uint i = 0; i < 16; i++) {
-        held_turns[i] = turns[FFT_LEN + i * TEAM + t];
-        held_curve[i] = curve[i * TEAM + t];
-        held_weights[i] = weights[i * TEAM + t];
-    }
-    second_turns[t] = turns[16 * (t / 16) * (t % 16)];
-    if (t == 0) sum = 0;
-    uint item = first + GROUP, line = item / line_items, in_line = item % line_items;
-    fetch(raw, samples, item, record_len, channels);
+    IN(int4) mine = (GLOBAL const int4 *)(samples + (u64)item * record_len) + THREAD;
+    const int4 none = {0, 0, 0, 0};
+    UNROLL for (uint i = 0; i < 2; i++) raw[i] = (i * TEAM + THREAD) * 8 < record_len ? mine[i * TEAM] : none;
+}
+
+FUNCTION int both_halves(int pair) { return (short)pair + (pair >> 16); }
+
+// So many turns wait in local memory, for which 384 threads have no registers left.
+#define PARKED (TEAM < 256 ? 6 : 0)
+
+// The usual case, and the fastest: one channel of a multiple of 8 samples, no background but the mean, linear, and all
+// bins in decibels. The record stays in 16 bits, so that no curve up to a slope of 2 makes banks collide.
+// The tables stay in registers, since loads of them would compete with the passes for the L1 cache's bandwidth.
+KERNEL(TEAM, 384 / TEAM) spectrum_plain(PARAMETERS)
+{
+    TEAM_MEMORY;
+    SHARED int4 vectors[2 * TEAM];
+    SHARED float2 parked_turns[PARKED * TEAM + 1];
+    LOCAL const short *record = (LOCAL const short *)vectors;
+    const uint line_step = GROUPS / records, item_step = GROUPS % records;
+    const float inverse_len = background == OWN_MEAN ? 1.0f / record_len : 0.0f;
+    uint item = first + GROUP, line = item / records, in_line = item % records;
+    int4 raw[2];
+    fetch(raw, samples, item, record_len);
+    float2 my_weights[16], my_turns[16], found[8];
+    int2 my_curve[16];
+    load_weights(my_weights, weights);
+    load_turns(my_turns, turns);
+    UNROLL for (int k = 0; k < PARKED; k++) parked_turns[k * TEAM + t] = my_turns[15 - k];
+    UNROLL for (uint i = 0; i < 16; i++) my_curve[i] = curve[i * TEAM + t];
     BARRIER();
 
     for (; item - first < count; item += GROUPS) {
-        const uint sound = valid[line];
-        if (background >= OF_THE_LINE) {
-            IN(float2) under = backgrounds + (background == OF_THE_LINE ? (u64)line * record_len * channels : 0) + (item & (channels - 1));
-            UNROLL for (uint i = 0; i < 16; i++) {
-                float2 less = under[min(i * TEAM + t, record_len - 1) * channels];
-                record[i * TEAM + t] = (raw[i] - less.x) - less.y;
-            }
-        } else {
-            int mine = 0;
-            UNROLL for (uint i = 0; i < 16; i++) record[i * TEAM + t] = (float)raw[i], mine += raw[i];
-            if (background == OWN_MEAN) LOCAL_ADD(&sum, mine);
+        int own = 0;
+        UNROLL for (uint i = 0; i < 2; i++) {
+            vectors[i * TEAM + t] = raw[i];
+            own += both_halves(raw[i].x) + both_halves(raw[i].y) + both_halves(raw[i].z) + both_halves(raw[i].w);
         }
+        LOCAL_ADD(&sum, own);
         BARRIER();
 
-        const float whole = rint(sum * inverse_len), fraction = (sum - (int)whole * (int)record_len) * inverse_len;
+        const int whole = (int)rint(sum * inverse_len);
+        const float fraction = (sum - whole * (int)record_len) * inverse_len;
         float points[16];
-        if (cubic) {
-            UNROLL for (uint i = 0; i < 16; i++) {
-                int2 at = curve[i * TEAM + t];
-                float a = record[max(at.x - 1, 0)], b = record[at.x], c = record[at.x + 1], d = record[min(at.x + 2, (int)record_len - 1)];
-                points[i] = (b - whole) + (cubic_rise(a, b, c, d, AS_FLOAT(at.y)) - fraction);
-            }
-        } else {
-            UNROLL for (uint i = 0; i < 16; i++) {
-                int2 at = HOLD_CURVE ? held_curve[i] : curve[i * TEAM + t];
-                float a = record[at.x], b = record[at.x + 1];
-                points[i] = (a - whole) + (AS_FLOAT(at.y) * (b - a) - fraction);
-            }
-        }
         UNROLL for (uint i = 0; i < 16; i++) {
-            float2 weight = HOLD_WEIGHTS ? held_weights[i] : weights[i * TEAM + t];
-            v[i] = PAIR(points[i] * weight.x, points[i] * weight.y);
+            int2 at = my_curve[i];
+            int a = record[at.x], b = record[at.x + 1];
+            points[i] = (a - whole) + (AS_FLOAT(at.y) * (b - a) - fraction);
         }
-        dft(v, 16);
-#if CRAMPED
-        BARRIER();
-#endif
-        rows[t] = v[0];
-        UNROLL for (uint k = 1; k < 16; k++) rows[k * PITCH + t] = times(v[BIN(k, 16)], HOLD_TURNS ? held_turns[k] : turns[FFT_LEN + k * TEAM + t]);
+        UNROLL for (int k = 0; k < PARKED; k++) my_turns[15 - k] = parked_turns[k * TEAM + t];
+        first_pass(rows, points, my_weights, my_turns);
         BARRIER();
 
         if (t == 0) sum = 0;
-        LOCAL float2 *mine = rows + t % 16 * PITCH + t / 16;
-        UNROLL for (uint i = 0; i < 16; i++) v[i] = mine[i * LAST];
-        dft(v, 16);
-        mine[0] = v[0];
-        UNROLL for (uint k = 1; k < 16; k++) mine[k * LAST] = times(v[BIN(k, 16)], second_turns[t / 16 * 16 + k]);
-        if (item - first + GROUPS < count) fetch(raw, samples, item + GROUPS, record_len, channels);
+        second_pass(rows, second_turns);
+        fetch(raw, samples, min(item + GROUPS, first + count - 1), record_len);
+        const uint sound = valid[line];
         BARRIER();
 
-        UNROLL for (uint run = 0; run < 16 / LAST; run++) {
-            UNROLL for (uint i = 0; i < LAST; i++) v[run * LAST + i] = rows[t % 16 * PITCH + (t / 16 + run * LAST) * LAST + i];
-            dft(v + run * LAST, LAST);
-        }
-#if CRAMPED
-        BARRIER();
-#endif
-        if (sound && output == DECIBELS && bins == FFT_LEN / 2) {
-            GLOBAL float *out = result + (u64)item * (FFT_LEN / 2) + t;
-            UNROLL for (uint i = 0; i < 8; i++) out[i % (16 / LAST) * TEAM + i / (16 / LAST) * 256] = decibels(v[i % (16 / LAST) * LAST + BIN(i / (16 / LAST), LAST)]);
-        } else {
-            UNROLL for (uint i = 0; i < 8; i++) {
-                uint bin = t + i % (16 / LAST) * TEAM + i / (16 / LAST) * 256 - first_bin;
-                float2 value = v[i % (16 / LAST) * LAST + BIN(i / (16 / LAST), LAST)];
-                if (bin < bins) put(result, (u64)item * bins + bin, value, sound, output, display_floor, display_gain);
-            }
-        }
+        last_pass(rows, found);
+        GLOBAL float *out = result + (u64)item * (FFT_LEN / 2) + t;
+        UNROLL for (uint i = 0; i < 8; i++) out[BIN_OFFSET(i)] = sound ? decibels(found[i]) : NOT_A_NUMBER;
         in_line += item_step;
-        line += line_step + (in_line >= line_items);
-        in_line -= in_line >= line_items ? line_items : 0;
+        line += line_step + (in_line >= records);
+        in_line -= in_line >= records ? records : 0;
     }
 }
 

@@ -77,6 +77,8 @@ pub struct Card {
     queue: Queue,
     words: Pinned,
     in_flight: VecDeque<Batch>,
+    /// Kept, so that no batch allocates.
+    ops: Vec<Op>,
     written: usize,
     /// When the last two markers were seen to land, the latest first.
     landings: [Duration; 2],
@@ -111,6 +113,7 @@ impl Card {
             queue: device.queue(true)?,
             words,
             in_flight: VecDeque::new(),
+            ops: Vec::new(),
             written: 0,
             landings: Default::default(),
             running: false,
@@ -197,7 +200,8 @@ impl Card {
                 self.overflow(Overflow::Halts);
                 self.mailbox.lock().alarm = true;
             }
-            Next::End if self.in_flight.is_empty() => {
+            Next::End(note) if self.in_flight.is_empty() => {
+                self.mailbox.keep_note(self.marker, note);
                 self.mailbox.lock().ended = true;
                 self.running = false;
                 self.wiring.bell.ring();
@@ -253,13 +257,15 @@ impl Card {
 
     /// Writes a piece. A spoilt line is a record short, so that record stays stale, and its flag is cleared.
     fn write(&mut self, piece: HostSpan) -> Result<()> {
+        let mut ops = std::mem::take(&mut self.ops);
+        ops.clear();
         let (slot, start, end) = (self.marker.slot(), self.written, self.written + piece.bytes());
         let (record, line) = (self.geometry.record_samples() * 2, self.geometry.line_samples() * 2);
         let upload = |range: Range<usize>| {
             let to = (!range.is_empty()).then(|| self.slots.samples(slot).part(range.start, range.len()))?;
             Some(Op::Upload(to, piece.part(range.start - start, range.len())))
         };
-        let (mut ops, mut from) = (Vec::new(), start);
+        let mut from = start;
         let touched = if self.drop_every > 0 { start / line..end.div_ceil(line) } else { 0..0 };
         for spoilt in touched.filter(|&line| self.spoils(self.made, line)) {
             let line_end = (spoilt + 1) * line;
@@ -272,6 +278,7 @@ impl Card {
         ops.extend(upload(from..end));
         self.written = end;
         self.in_flight.push_back(Batch { event: self.queue.submit(&ops)?, marker: None });
+        self.ops = ops;
         Ok(())
     }
 
@@ -286,7 +293,8 @@ impl Card {
         (self.marker, self.written) = (marker.plus(1), 0);
         self.pacer.complete(now);
 
-        let mut ops = Vec::new();
+        let ops = &mut self.ops;
+        ops.clear();
         if self.overflow.is_some() {
             let junk = (JUNK.len() * 4).min(bytes);
             let middle = self.slots.samples(marker.slot()).part((bytes - junk) / 4 * 2, junk);
@@ -297,9 +305,9 @@ impl Card {
             let word = MARKERS.start + self.made as usize % MARKERS.len();
             self.words.words()[word].store(marker.0, Ordering::Relaxed);
             ops.push(Op::Upload(self.slots.word(marker.slot()), self.words.word_span(word, 1)));
-            self.in_flight.push_back(Batch { event: self.queue.submit(&ops)?, marker: Some(marker) });
+            self.in_flight.push_back(Batch { event: self.queue.submit(ops)?, marker: Some(marker) });
         } else {
-            self.queue.submit(&ops)?.wait()?;
+            self.queue.submit(ops)?.wait()?;
         }
         if self.overflow.is_some() && self.pace != Pace::Free {
             // A source that waits loses exactly one buffer to an overflow.

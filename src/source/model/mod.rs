@@ -31,8 +31,8 @@ pub enum Next {
     NotYet,
     /// The digitizer behind the feed overflowed here. This stands until [`Feed::overflowed`].
     Overflow,
-    /// Nothing more.
-    End,
+    /// Nothing more. The note is that of the buffer that would have come.
+    End(Note),
     /// Nothing more, for this cause.
     Failure(Error),
 }

@@ -1,0 +1,280 @@
+"""Recording and replay."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import subprocess
+import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from binding import COMMAND, PATIENCE, K, Stream, last_error, status_of
+from support import (
+    DEVICES,
+    DOUBLES,
+    RING_AND_DIRECT,
+    SMALL,
+    command,
+    eventually,
+    joined,
+    padded,
+    ramp,
+    real_data,
+    refused,
+    run_json,
+)
+
+FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
+VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"
+
+
+def index_of(path):
+    return [json.loads(line) for line in path.with_suffix(".index.jsonl").read_text().split("\n")[:-1]]
+
+
+def info(path, *flags):
+    return json.loads(command("info", "--json", path, *flags).stdout)
+
+
+def described(buffer):
+    names = "sequence lost_before marker epoch flags invalid_lines first_line".split()
+    return [getattr(buffer, name) for name in names], buffer.lines.tolist(), buffer.data.tobytes()
+
+
+def right_buffers(path):
+    """How many buffers of the simulator's NumPy finds. Each must be right."""
+    samples = np.load(path)
+    assert samples.shape == np.load(path, mmap_mode="r").shape
+    assert all(np.array_equal(buffer.ravel(), ramp(n, buffer.size)) for n, buffer in enumerate(samples))
+    return len(samples)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_radar_recording_recorded_and_replayed_is_the_same(device, tmp_path):
+    radar, path = np.load(real_data("radar.npy")), tmp_path / "радар 1.npy"
+    run_json(
+        "--device",
+        device,
+        "--file",
+        real_data("radar.npy"),
+        "--nof-rec-line",
+        2,
+        "--nof-lines-buf",
+        5,
+        "--record",
+        path,
+    )
+    assert np.load(path, mmap_mode="r").shape == (54, 5, 2, 1500, 1) and np.array_equal(
+        np.load(path).ravel(), padded(radar, 15000)
+    )
+    with Stream(device=device, file=path).start() as stream:
+        buffers = stream.drain()
+    assert np.array_equal(joined(buffers), padded(radar, 15000)) and buffers[-1].invalid_lines == 5
+
+
+@RING_AND_DIRECT
+@pytest.mark.parametrize("rate", [0, 500_000])
+def test_a_run_with_overflows_losses_and_invalid_lines_replays_flags_and_all(ring, rate, tmp_path):
+    faults = {"sim_overflow_every": 6, "sim_drop_trigger_every": 17, "sim_first_marker": 2**32 - 2, "buffers": 56}
+    with Stream(
+        device="host", rate=rate, record=tmp_path / "x.npy", ring_buffers=56, **faults, **SMALL
+    ).start() as stream:
+        original, counters = stream.drain(), "buffers_completed buffers_lost overflows restarts invalid_lines"
+        counted = stream.ints(counters)
+    if not original:
+        return pytest.skip("running free on a busy machine, every buffer was lost")
+    with Stream(device="host", file=tmp_path / "x.npy", ring_buffers=ring).start() as replay:
+        assert list(map(described, replay.drain())) == list(map(described, original))
+        assert replay.ints(counters) == counted and replay["lost_recorded"] == counted[1] > 0
+    assert info(tmp_path / "x.npy")["missing"] == dict(
+        zip(["lost", "overflows", "restarts"], counted[1:4], strict=True)
+    )
+
+
+def test_a_recording_of_format_version_1_opens_whole():
+    assert info(VERSION_1, "--verify")["damaged"] == [] and index_of(VERSION_1)[0]["version"] == 1
+    with Stream(device="host", file=VERSION_1).start() as stream:
+        buffers = stream.drain()
+        assert stream.ints("buffers_completed buffers_lost overflows") == [12, 1, 3] and not stream.text("warning")
+    assert [(buffer.sequence, buffer.epoch, buffer.flags) for buffer in buffers][2:6] == [
+        (2, 0, 0),
+        (4, 1, 9),
+        (5, 1, 0),
+        (6, 1, 0),
+    ]
+    assert len(buffers) == 11 and sum(buffer.invalid_lines for buffer in buffers) == 7
+    for buffer in buffers:
+        assert (buffer.data == ramp(buffer.sequence, 384)).reshape(3, -1).all(axis=1).tolist() == buffer.lines.tolist()
+
+
+@pytest.mark.parametrize("what", ["results", "both"])
+def test_results_and_facts_are_recorded_and_text_stays_text(what, tmp_path):
+    path, text = tmp_path / "x.npy", 'probe "A"\n}{\\ µ'
+    facts = {"sample_rate": 5e9, "volts_per_code": 1 / 65536, "volts_offset": -0.1, "trigger_delay": 2e-6}
+    keys = {
+        "process": "spectrum",
+        "spectrum_output": "complex",
+        "window_poly": [1, 2],
+        "recording_what": what,
+        "recording_text": text,
+    }
+    with Stream(device="host", rate=0, buffers=3, record=path, **keys, **facts, **SMALL).start() as stream:
+        results = [buffer.read_result() for buffer in stream]
+    assert np.array_equal(np.load(path.with_suffix(".results.npy") if what == "both" else path), results)
+    start, *entries, end = index_of(path)
+    assert start.items() >= (facts | {"text": text, "holds": what}).items() and start["settings"]["window_poly"] == [
+        1,
+        2,
+    ]
+    assert abs(start["started_unix"] - path.stat().st_mtime) < 3600 and end == {
+        "end": 3,
+        "lost": 0,
+        "restarts": 0,
+        "overflows": 0,
+    }
+    assert [entry["crc32"][-1] for entry in entries] == [zlib.crc32(result) for result in results]
+
+
+def test_recordings_start_and_stop_while_streaming_on_a_volume_and_outlast_a_cancel(tmp_path):
+    with Stream(device="host", source="external", reader="newest", **SMALL).start() as stream:
+        stream.push(ramp(0, 384))
+        assert stream.acquire().release() == K.OK and stream.text("recording_state") == "none"
+        stream.call("recording_start", str(tmp_path / "a.npy"), 3, 12)
+        with refused(K.ERROR_STATE, "recording_stop"):
+            stream.call("recording_start", str(tmp_path / "b.npy"), 0, 0)
+        stream.push(np.concatenate([ramp(n, 384) for n in range(1, 10)]))
+        eventually(lambda: stream.text("recording_state") == "finished" and stream["buffers_completed"] == 10)
+        assert [entry["first_line"] for entry in index_of(tmp_path / "a.npy")[1:-1]] == [12, 15, 18] and stream[
+            "recorded_buffers"
+        ] == 3
+        stream.call("recording_start", str(tmp_path / "b.npy"), 0, 0)
+        stream.push(np.concatenate([ramp(n, 384) for n in range(5)]))
+        eventually(lambda: stream["buffers_completed"] == 15)
+        assert stream.call("cancel") == stream.call("recording_stop") == K.OK and right_buffers(tmp_path / "b.npy") == 5
+
+
+def test_a_replay_at_the_recorded_pace_is_never_early(tmp_path):
+    run_json(*FLAGS, "--rate", 768 * 20, "--buffers", 5, "--record", tmp_path / "x.npy")
+    recorded = [entry["timestamp_ns"] for entry in index_of(tmp_path / "x.npy")[1:-1]]
+    with Stream(device="host", file=tmp_path / "x.npy", file_recorded_pace=1) as stream:
+        began = time.monotonic_ns()
+        assert all(
+            buffer.timestamp_ns - began >= at - recorded[0]
+            for buffer, at in zip(stream.start().drain(), recorded, strict=True)
+        )
+
+
+def test_nothing_is_overwritten_unless_told_and_never_what_is_replayed(tmp_path):
+    run_json(*FLAGS, "--buffers", 2, "--rate", 0, "--record", path := tmp_path / "x.npy")
+    (tmp_path / "link.npy").symlink_to(path)
+    for status, keys, cause in [
+        (K.ERROR_FILE, {"record": path}, "recording_overwrite"),
+        (K.ERROR_FILE, {"record": path, "recording_overwrite": 1, "file": tmp_path / "link.npy"}, "being replayed"),
+        (K.ERROR_FILE, {"record": tmp_path / "no/x.npy"}, "cannot create"),
+        (K.ERROR_VALUE, {"record": tmp_path / "x.bin"}, ".npy"),
+        (K.ERROR_STATE, {"record": tmp_path / "y.npy", "ring_buffers": 0}, "direct"),
+        (K.ERROR_VALUE, {"file": path, "nof_rec_line": 2}, "file_index=0"),
+    ]:
+        with refused(status, cause):
+            Stream(device="host", **keys)
+    assert right_buffers(path) == 2 and sorted(os.listdir(tmp_path)) == ["link.npy", "x.index.jsonl", "x.npy"]
+    run_json(*FLAGS, "--buffers", 3, "--rate", 0, "--record", path, "--recording-overwrite")
+    assert right_buffers(path) == 3
+
+
+def test_damage_a_newer_version_and_a_missing_end_are_all_told(tmp_path):
+    for original in VERSION_1.parent.glob("version1.*"):
+        shutil.copy(original, tmp_path)
+    path, index = tmp_path / "version1.npy", tmp_path / "version1.index.jsonl"
+    text, data = index.read_text(), bytearray(path.read_bytes())
+    data[512 + 768 + 9] ^= 1
+    path.write_bytes(data)
+    assert command("info", "--verify", path).returncode == 1 and info(path, "--verify")["damaged"] == [1]
+    with Stream(device="host", file=path).start() as stream, refused(K.ERROR_FILE, "checksum"):
+        assert stream.acquire().sequence == 0
+        stream.poll(PATIENCE)
+    index.write_text(text.split("\n")[0] + "\n")
+    with Stream(device="host", file=path).start() as stream:
+        assert "cut short" in stream.text("warning") and {buffer.flags for buffer in stream.drain()} == {
+            K.VALID_UNCERTAIN
+        }
+    index.write_text(text.replace('"version":1', '"version":2'))
+    with refused(K.ERROR_FILE, "version 2", "newer"):
+        Stream(file=path)
+
+
+def test_a_write_that_fails_at_any_point_keeps_what_was_written_and_the_stream_runs_on(tmp_path):
+    kept = set()
+    for nth in range(1, 100):
+        path = tmp_path / f"{nth}.npy"
+        flags = [*FLAGS, "--rate", 0, "--buffers", 6, "--record", path]
+        done = command("run", "--json", *flags, LD_PRELOAD=str(DOUBLES / "libdisk.so"), DISK_FAILS=str(nth))
+        if "the disk failed" not in done.stderr:
+            break
+        facts = json.loads(done.stdout)
+        assert done.returncode == 1 and f"{nth}." in facts["error"]
+        if facts["recording_state"] != "none":
+            assert facts["buffers_delivered"] == 6 and facts["recording_state"] == "failed"
+            assert (
+                "space" not in facts["error"]
+                or facts["recorded_buffers"] == 6
+                or right_buffers(path) == facts["recorded_buffers"]
+            )
+            assert command("recover", path).returncode == 0 and right_buffers(path) >= facts["recorded_buffers"]
+        kept.add(path.exists() and right_buffers(path))
+    assert kept == set(range(7))
+
+
+def test_a_failed_recording_is_reported_by_close_at_the_latest(tmp_path):
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with Stream(device="host", rate=0, reader="newest", record=tmp_path / "x.npy", **SMALL) as stream:
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limit[1]))
+            stream.start()
+            eventually(lambda: stream.text("recording_state") == "failed")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+        assert (
+            stream["running"]
+            and "too large" in stream.text("recording_error")
+            and right_buffers(tmp_path / "x.npy") == 25
+        )
+        assert status_of("close", stream.handle) == K.ERROR_FILE and "x.npy" in last_error()
+
+
+def kill_once(path, wait):
+    """Kills a recorder that gets a buffer every 10 ms. Gives the buffers kept, and those written a second earlier."""
+    process = subprocess.Popen(
+        [COMMAND, "run", *FLAGS, "--source", "external", "--record", path], stdin=subprocess.PIPE
+    )
+    began, written = time.monotonic(), [(0, 0)]
+    while time.monotonic() - began < wait:
+        os.write(process.stdin.fileno(), ramp(len(written) - 1, 384).tobytes())
+        time.sleep(0.01)
+        written.append((time.monotonic(), (path.stat().st_size - 512) // 768 if path.exists() else 0))
+    killed = time.monotonic()
+    process.kill(), process.wait()
+    kept = path.exists() and right_buffers(path)
+    if kept:
+        whole = len(index_of(path)) - 1
+        assert (
+            command("recover", path).returncode == 0
+            and right_buffers(path) >= whole >= kept
+            and info(path)["cut_short"]
+        )
+    return kept, max(count for at, count in written if at < killed - 1)
+
+
+def test_200_kills_at_random_moments_each_leave_only_right_buffers(tmp_path):
+    waits = [random.Random(seed).uniform(0, 1.8) for seed in range(200)]
+    with ThreadPoolExecutor(12) as pool:
+        outcomes = list(pool.map(kill_once, [tmp_path / f"{n}.npy" for n in range(200)], waits))
+    assert any(kept for kept, _ in outcomes)
+    # How much is kept depends on the disk's speed, so that is for the benchmarks to judge.
+    late = sum(kept < old for kept, old in outcomes)
+    assert not late or "GPUSTREAM_BENCH" not in os.environ, f"{late} kills lost buffers that were a second old"

@@ -1,0 +1,226 @@
+// How far the engine goes on a real GPU: small buffers, latency, more streams, and its own cost.
+// Links: -ldl
+#include "trial.cuh"
+
+#include <cstring>
+#include <dirent.h>
+#include <fstream>
+#include <future>
+#include <link.h>
+
+// Counts the heap allocations that the library makes.
+static std::atomic<long long> allocations_made;
+static uintptr_t library_from, library_to;
+extern "C" void *__libc_malloc(size_t);
+extern "C" void *malloc(size_t bytes) noexcept
+{
+    auto caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
+    if (caller >= library_from && caller < library_to) allocations_made++;
+    return __libc_malloc(bytes);
+}
+
+static double proc_field(const std::string &path, const std::string &after)
+{
+    std::ifstream file(path);
+    std::string word;
+    while (!after.empty() && file >> word && word != after) continue;
+    double value = 0;
+    file >> value;
+    return value;
+}
+
+static gpustream::Config spectra_of(size_t bytes)
+{
+    gpustream::Config config = buffers_of(bytes);
+    config.set("process", "spectrum").set("background", "mean").set("resample_poly", "0,1841.4,204.6").set("dispersion_poly", "0,0,30");
+    return config;
+}
+
+static Tally run(const gpustream::Config &config, double seconds, bool *kept = nullptr)
+{
+    gpustream::Stream stream(config);
+    Checker checker(stream.get_int("buffer_bytes"));
+    stream.start();
+    Tally got = check_for(stream, checker, seconds);
+    if (kept) *kept = stream.get_int("rate_kept");
+    return got;
+}
+
+static void against_the_link(const char *name, gpustream::Config config, size_t bytes, double seconds, double least)
+{
+    double before = bare_copy(bytes, seconds / 4);
+    Tally got = run(config.set("rate", "max").set("ring_buffers", 32), seconds);
+    double bare = (before + bare_copy(bytes, seconds / 4)) / 2;
+    report(got.rate >= least * bare && !got.wrong, "%s, %zu MiB: %.2f GB/s, %.3f of the bare copy (%.2f); %lld of %lld lost, %llu wrong samples", name,
+           bytes / MiB, got.rate / 1e9, got.rate / bare, bare / 1e9, got.lost, got.lost + got.delivered, got.wrong);
+}
+
+static void with_spectrum(double seconds) { against_the_link("with_spectrum", spectra_of(16 * MiB), 16 * MiB, seconds, 0.95); }
+
+static void sizes(double seconds)
+{
+    for (size_t bytes : {1 * MiB, 4 * MiB, 8 * MiB, 16 * MiB, 64 * MiB}) against_the_link("sizes", buffers_of(bytes), bytes, seconds, bytes < 4 * MiB ? 0 : 0.98);
+}
+
+struct Microseconds {
+    double median, p99;
+    explicit Microseconds(std::vector<double> seconds)
+    {
+        std::sort(seconds.begin(), seconds.end());
+        median = seconds.at(seconds.size() / 2) * 1e6;
+        p99 = seconds.at(seconds.size() * 99 / 100) * 1e6;
+    }
+};
+
+static Microseconds our_latency(int ring, double seconds)
+{
+    gpustream::Stream stream(buffers_of(MiB).set("rate", 7e9).set("ring_buffers", ring).set("buffers", int(seconds * 7e9 / MiB)));
+    std::vector<double> took;
+    took.reserve(size_t(seconds * 7e9 / MiB));
+    stream.start();
+    for (auto &buffer : stream) took.push_back(now() - buffer->timestamp_ns / 1e9);
+    return Microseconds(took);
+}
+
+// The guide's loop holds a buffer the moment that it is noticed, and knows nothing of it. This is that loop made safe
+// by hand, on one thread: between two snapshots it copies the slot if there is a ring, then copies and resets the flags.
+static Microseconds latency_by_hand(bool ring, double seconds)
+{
+    char *host, *slots, *words, *seen;
+    cudaStream_t card, engine;
+    cudaEvent_t marked, done;
+    CUDA(cudaMallocHost(&host, MiB));
+    CUDA(cudaMallocHost(&seen, 4096));
+    CUDA(cudaMalloc(&slots, 3 * MiB));
+    CUDA(cudaMalloc(&words, 8192));
+    for (cudaStream_t *queue : {&card, &engine}) CUDA(cudaStreamCreateWithPriority(queue, cudaStreamNonBlocking, -5));
+    for (cudaEvent_t *event : {&marked, &done}) CUDA(cudaEventCreateWithFlags(event, cudaEventDisableTiming));
+    std::vector<double> took;
+    for (double began = now(), due = began; due < began + seconds; spin_until(due += MiB / 7e9)) {
+        size_t slot = took.size() % 2;
+        CUDA(cudaMemcpyAsync(words + 64 * slot, host, 4, cudaMemcpyHostToDevice, card));
+        CUDA(cudaEventRecord(marked, card));
+        CUDA(cudaMemcpyAsync(slots + !slot * MiB, host, MiB / 2, cudaMemcpyHostToDevice, card));
+        while (cudaEventQuery(marked) == cudaErrorNotReady) continue;
+        double noticed = now();
+        CUDA(cudaMemcpyAsync(seen, words, 68, cudaMemcpyDeviceToHost, engine));
+        if (ring) CUDA(cudaMemcpyAsync(slots + 2 * MiB, slots + slot * MiB, MiB, cudaMemcpyDeviceToDevice, engine));
+        CUDA(cudaMemcpyAsync(seen + 256, words + 4096, 16, cudaMemcpyDeviceToHost, engine));
+        CUDA(cudaMemsetAsync(words + 4096, 1, 16, engine));
+        CUDA(cudaMemcpyAsync(seen + 128, words, 68, cudaMemcpyDeviceToHost, engine));
+        CUDA(cudaEventRecord(done, engine));
+        while (cudaEventQuery(done) == cudaErrorNotReady) continue;
+        took.push_back(now() - noticed);
+        CUDA(cudaMemcpyAsync(slots + !slot * MiB + MiB / 2, host, MiB / 2, cudaMemcpyHostToDevice, card));
+    }
+    CUDA(cudaDeviceSynchronize());
+    return Microseconds(took);
+}
+
+static void latency(double seconds)
+{
+    for (int ring : {0, 64}) {
+        Microseconds ours = our_latency(ring, seconds), hand = latency_by_hand(ring, seconds / 2);
+        report(ring ? ours.median <= 20 && ours.p99 <= 50 : ours.median <= hand.median + 2 && ours.p99 <= hand.p99 + 2,
+               "latency, %s, 1 MiB: %.1f us median and %.1f at p99; the safe loop by hand %.1f and %.1f", ring ? "ring" : "direct", ours.median, ours.p99,
+               hand.median, hand.p99);
+    }
+}
+
+static void small(double seconds)
+{
+    bool kept;
+    Tally got = run(buffers_of(MiB / 2).set("rate", 7e9).set("ring_buffers", 1024), seconds, &kept);
+    report(kept && got.lost * 10'000 < got.delivered && !got.wrong, "small, 512 KiB: %.2f GB/s for %.0f s: %lld of %lld lost, %lld flagged, %llu wrong samples",
+           got.rate / 1e9, seconds, got.lost, got.lost + got.delivered, got.flagged, got.wrong);
+}
+
+static void double_rate(double seconds)
+{
+    bool kept;
+    Tally got = run(spectra_of(16 * MiB).set("rate", 14e9).set("ring_buffers", 128), seconds, &kept);
+    report(kept && !got.lost && !got.wrong, "double_rate: %.2f GB/s with spectra for %.0f s: %lld of %lld lost, %llu wrong samples", got.rate / 1e9, seconds,
+           got.lost, got.lost + got.delivered, got.wrong);
+}
+
+static void four(double seconds)
+{
+    std::vector<gpustream::Stream> streams;
+    std::vector<std::unique_ptr<Checker>> checkers;
+    std::vector<std::future<Tally>> runs;
+    for (int i = 0; i < 4; i++) {
+        streams.emplace_back(buffers_of(16 * MiB).set("rate", 7e9).set("ring_buffers", 32));
+        checkers.push_back(std::make_unique<Checker>(16 * MiB));
+    }
+    for (int i = 0; i < 4; i++) runs.push_back(std::async(std::launch::async, [&, i] { return streams[i].start(), check_for(streams[i], *checkers[i], seconds); }));
+    Tally all;
+    bool kept = true;
+    for (int i = 0; i < 4; i++) {
+        Tally got = runs[i].get();
+        all.rate += got.rate, all.lost += got.lost, all.delivered += got.delivered, all.wrong += got.wrong;
+        kept &= streams[i].get_int("rate_kept") != 0;
+    }
+    report(kept && !all.lost && !all.wrong, "four: %.2f GB/s in all for %.0f s: %lld of %lld lost, %llu wrong samples", all.rate / 1e9, seconds, all.lost,
+           all.lost + all.delivered, all.wrong);
+}
+
+// The engine's thread alone: the card model has its own, which a real card would not need.
+static void asleep(double seconds)
+{
+    gpustream::Stream stream(buffers_of(16 * MiB).set("rate", 7e9).set("engine_wait", "sleep"));
+    Checker checker(16 * MiB);
+    stream.start();
+    Tally got = check_for(stream, checker, seconds);
+    double used = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    while (dirent *task = readdir(tasks)) {
+        std::string folder = std::string("/proc/self/task/") + task->d_name, name;
+        std::ifstream(folder + "/comm") >> name;
+        if (name == "gpustream") used += proc_field(folder + "/schedstat", "") / 1e9;
+    }
+    closedir(tasks);
+    report(used > 0 && used < 0.1 * seconds, "asleep: the engine used %.1f%% of a core at %.2f GB/s; %lld lost", 100 * used / seconds, got.rate / 1e9, got.lost);
+}
+
+static void allocations(double seconds)
+{
+    dl_iterate_phdr([](dl_phdr_info *library, size_t, void *) {
+        for (int i = 0; i < library->dlpi_phnum && std::strstr(library->dlpi_name, "libgpustream"); i++)
+            library_from = library->dlpi_addr, library_to = std::max(library_to, library_from + library->dlpi_phdr[i].p_vaddr + library->dlpi_phdr[i].p_memsz);
+        return 0;
+    }, nullptr);
+    gpustream::Stream stream(spectra_of(16 * MiB).set("rate", 7e9));
+    stream.start();
+    long long before = 0, counted = 0, made = 0;
+    for (auto &buffer : stream) {
+        if (buffer->sequence < 100) before = allocations_made;
+        else if (++counted == int(seconds * 417)) made = allocations_made - before, stream.stop();
+    }
+    report(!made, "allocations: %.2f on the heap for each buffer", double(made) / counted);
+}
+
+static void tenfold(double seconds)
+{
+    struct Case { const char *name; size_t bytes; int ring; double seconds; };
+    const Case cases[] = {{"usual", 16 * MiB, 8, seconds}, {"buffer x10", 160 * MiB, 8, seconds}, {"ring x10", 16 * MiB, 80, seconds}, {"run x10", 16 * MiB, 8, 10 * seconds}};
+    for (Case one : cases) {
+        Checker checker(one.bytes);
+        size_t before, after, total;
+        CUDA(cudaMemGetInfo(&before, &total));
+        double host = proc_field("/proc/self/status", "VmRSS:"), began = now();
+        gpustream::Stream stream(buffers_of(one.bytes).set("rate", 7e9).set("ring_buffers", one.ring));
+        double opened = now() - began;
+        stream.start();
+        Tally got = check_for(stream, checker, one.seconds);
+        CUDA(cudaMemGetInfo(&after, &total));
+        report(!got.wrong, "tenfold, %s: open %.0f ms, %zu MiB on the GPU, %.0f MiB on the host, %.2f GB/s, %lld lost", one.name, opened * 1e3,
+               (before - after) / MiB, (proc_field("/proc/self/status", "VmRSS:") - host) / 1024, got.rate / 1e9, got.lost);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const Trial trials[] = {{"with_spectrum", with_spectrum}, {"sizes", sizes}, {"latency", latency}, {"small", small}, {"double_rate", double_rate},
+                            {"four", four}, {"asleep", asleep}, {"allocations", allocations}, {"tenfold", tenfold}};
+    return run_trials(trials, argc, argv);
+}
