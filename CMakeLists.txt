@@ -8,6 +8,7 @@ string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 set(GPUSTREAM_CUDA AUTO CACHE STRING "Build the cuda device: AUTO (where toolkit and driver are found), ON or OFF")
 set_property(CACHE GPUSTREAM_CUDA PROPERTY STRINGS AUTO ON OFF)
 set(GPUSTREAM_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
+set(GPUSTREAM_RUST_TARGET "" CACHE STRING "Rust's name for the target, if it is not the one that cargo runs on")
 option(GPUSTREAM_INSTALL "Install gpustream" ${top_level})
 
 include(cmake/Cargo.cmake)

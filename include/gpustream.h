@@ -445,6 +445,21 @@ int32_t gpustream_log_poll(uint32_t *level, char *to, uint64_t capacity);
 // has returned, so has the old function: call it before you unload that function's code.
 int32_t gpustream_log_callback(gpustream_log_function function, void *user);
 
+// The Reserve callback of a LabVIEW node that calls one of the two functions below.
+int32_t gpustream_labview_reserve(void **instance);
+
+// Its Unreserve callback, which closes the streams that the node has used.
+int32_t gpustream_labview_unreserve(void **instance);
+
+// Its Abort callback, which does so too, and so ends a wait and frees the card.
+int32_t gpustream_labview_abort(void **instance);
+
+// `gpustream_open` for a node with those callbacks. `instance` is its Instance Data Pointer.
+int32_t gpustream_labview_open(uint64_t config, void **instance, uint64_t *stream);
+
+// `gpustream_acquire_handle` for a node with those callbacks.
+int32_t gpustream_labview_acquire(uint64_t stream, uint32_t timeout_ms, void **instance, uint64_t *buffer);
+
 // `GPUSTREAM_SAMPLE_INDEX` as a function.
 int32_t gpustream_sample_index(uint64_t line,
                                uint64_t record,

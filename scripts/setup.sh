@@ -57,3 +57,16 @@ build_and_install() {
     cmake --build "$prefix.build"
     cmake --install "$prefix.build" >/dev/null
 }
+
+# Readies cargo to build for Windows, or fails. Where Rust's own library for it is missing, that is built from source.
+windows_target() {
+    local target=x86_64-pc-windows-gnu source=$tools/rust-src/lib/rustlib/src/rust/library object
+    command -v x86_64-w64-mingw32-gcc >/dev/null || return 1
+    [[ -d $(rustc --print target-libdir --target $target) ]] && return
+    [[ -d $source ]] || micromamba create -y -q -p "$tools/rust-src" --no-deps -c conda-forge "rust-src=$(rustc -V | cut -d ' ' -f 2)" >&2 || return 1
+    export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind __CARGO_TESTS_ONLY_SRC_ROOT=$source
+    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS="-L $tools/rust-src"
+    for object in rsbegin rsend; do
+        rustc --target $target --emit=obj -o "$tools/rust-src/$object.o" "$source/rtstartup/$object.rs" || return 1
+    done
+}

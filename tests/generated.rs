@@ -40,8 +40,7 @@ fn emit(config: Config, source: Option<PathBuf>) -> String {
     String::from_utf8(text).unwrap()
 }
 
-#[test]
-fn the_header_is_fresh() {
+fn header() -> String {
     let mut config = c_header(
         "GPUSTREAM_H",
         "gpustream: digitizer records into GPU memory, with the truth about every buffer.\n\n\
@@ -50,7 +49,138 @@ fn the_header_is_fresh() {
     );
     config.sys_includes = vec!["stdint.h".into()];
     config.cpp_compat = true;
-    holds("include/gpustream.h", &emit(config, Some(root().join("src/ffi/mod.rs"))));
+    emit(config, Some(root().join("src/ffi/mod.rs")))
+}
+
+#[test]
+fn the_header_is_fresh() {
+    holds("include/gpustream.h", &header());
+}
+
+/// The header without its comments: its constants, and its other statements with single spaces.
+fn declarations() -> (Vec<String>, Vec<String>) {
+    let header = header();
+    let code = header.split_once("<stdint.h>").unwrap().1.lines().map(|line| line.split("//").next().unwrap().trim());
+    let (constants, rest): (Vec<_>, Vec<_>) =
+        code.filter(|line| !line.starts_with("extern")).partition(|line| line.starts_with('#'));
+    let constants = constants.into_iter().filter(|line| line.starts_with("#define")).map(String::from).collect();
+    (constants, rest.join(" ").split(';').map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect())
+}
+
+/// Each function's name, and its parameters' types and names.
+fn functions() -> Vec<(String, Vec<(String, String)>)> {
+    let parameter = |text: &str| {
+        let (kind, name) = text.split_at(text.rfind([' ', '*']).unwrap() + 1);
+        (kind.trim().to_owned(), name.to_owned())
+    };
+    let function = |text: &String| {
+        let (name, parameters) = text.strip_prefix("int32_t gpustream_")?.strip_suffix(')')?.split_once('(')?;
+        Some((format!("gpustream_{name}"), parameters.split(", ").map(parameter).collect()))
+    };
+    declarations().1.iter().filter_map(function).collect()
+}
+
+#[test]
+fn the_labview_header_is_fresh() {
+    let mut text = String::from(
+        "/* gpustream for LabVIEW's Import Shared Library wizard: no includes, structs or callbacks.\n \
+         * gpustream.h says what each function does. Generated: do not edit. MIT OR Apache-2.0. */\n\n",
+    );
+    text += &(declarations().0.join("\n") + "\n\n");
+    for (name, parameters) in
+        functions().iter().filter(|function| function.1.iter().all(|parameter| !parameter.0.contains("gpustream_")))
+    {
+        text += &format!(
+            "int {name}({});\n",
+            parameters.iter().map(|(kind, name)| format!("{kind} {name}")).collect::<Vec<_>>().join(", ")
+        );
+    }
+    let plain = [
+        ("uint64_t", "unsigned long long"),
+        ("int64_t", "long long"),
+        ("uint32_t", "unsigned int"),
+        ("int32_t", "int"),
+        ("int16_t", "short"),
+        ("* ", "*"),
+    ];
+    let (comment, code) = text.split_at(text.find("#define").unwrap());
+    holds(
+        "bindings/labview/gpustream_labview.h",
+        &(comment.to_owned() + &plain.iter().fold(code.to_owned(), |code, pair| code.replace(pair.0, pair.1))),
+    );
+}
+
+#[test]
+fn the_matlab_prototypes_are_fresh() {
+    let mut rows = String::new();
+    // The thunks pass up to five integers or pointers. Text and bytes are uint8, and a struct is words.
+    let kind = |(kind, _): &(String, String)| match kind.trim_start_matches("const ").replace("_t", "").as_str() {
+        "char *" | "void *" => Some("'uint8Ptr'".into()),
+        "gpustream_buffer *" | "struct gpustream_buffer *" => Some("'uint64Ptr'".into()),
+        kind if kind == "double" || kind.contains("**") || kind.contains("gpustream_") => None,
+        kind => Some(format!("'{}'", kind.replace(" *", "Ptr").replace("float", "single"))),
+    };
+    for (name, parameters) in functions().iter().filter(|function| function.1.len() <= 5) {
+        if let Some(kinds) = parameters.iter().map(kind).collect::<Option<Vec<String>>>() {
+            rows += &format!("    '{name}', {{{}}}\n", kinds.join(", "));
+        }
+    }
+    let text = format!(
+        "function [methodinfo, structs, enuminfo, ThunkLibName] = prototypes()\n\
+         %PROTOTYPES For loadlibrary, which then needs no compiler. Generated from gpustream.h: do not edit.\n\
+         rows = {{\n{rows}}};\n\
+         same = @(value) repmat({{value}}, 1, size(rows, 1));\n\
+         thunks = cellfun(@(kinds) sprintf('gpustream_matlab_thunk%d', numel(kinds)), rows(:, 2).', 'UniformOutput', false);\n\
+         methodinfo = struct('name', {{rows(:, 1).'}}, 'calltype', {{same('Thunk')}}, 'LHS', {{same('int32')}}, ...\n    \
+         'RHS', {{rows(:, 2).'}}, 'alias', {{cell(1, 0)}}, 'thunkname', {{thunks}});\n\
+         structs = [];\nenuminfo = [];\n\
+         % The library has its own thunks.\n\
+         [folder, name] = fileparts(gpustream.internal.library());\n\
+         ThunkLibName = fullfile(folder, name);\nend\n"
+    );
+    holds("bindings/matlab/+gpustream/+internal/prototypes.m", &text);
+}
+
+/// Regenerating only ever adds to the record.
+#[test]
+fn nothing_in_the_record_of_the_abi_has_changed_or_gone() {
+    let (mut now, statements) = declarations();
+    let types = |parameters: &[(String, String)]| {
+        parameters.iter().map(|parameter| &*parameter.0).collect::<Vec<_>>().join(", ")
+    };
+    now.extend(functions().iter().map(|(name, parameters)| format!("{name}({})", types(parameters))));
+    now.extend(
+        statements
+            .join("; ")
+            .split("typedef ")
+            .skip(1)
+            .map(|text| text.split_once('}').map_or(text.split(';').next().unwrap(), |parts| parts.0).trim().into()),
+    );
+    let macros = include_str!("../src/ffi/defines.h.in").lines().filter(|line| line.starts_with("#define"));
+    now.extend(macros.map(|line| format!("{})", line.split(')').next().unwrap())));
+    now.extend(REPORTS.iter().map(|report| format!("counter {}", report.name)));
+    for setting in SETTINGS {
+        now.push(format!("setting {} = \"{}\"", setting.name, setting.default));
+        if let gpustream::internal::Type::Choice(words) = setting.kind {
+            now.extend(words.iter().map(|word| format!("setting {} takes {word}", setting.name)));
+        }
+    }
+    let class =
+        include_str!("../bindings/matlab/+gpustream/Stream.m").split("methods (Access = private)").next().unwrap();
+    now.extend(class.lines().filter_map(|line| Some(format!("MATLAB {}", line.trim().strip_prefix("function ")?))));
+
+    let path = root().join("tests/abi_record.txt");
+    let mut record = std::fs::read_to_string(&path).unwrap_or_default();
+    let broken: Vec<&str> = record.lines().filter(|line| !now.iter().any(|present| present == line)).collect();
+    assert!(broken.is_empty(), "programs depend on these: {broken:#?}");
+    if std::env::var_os("GPUSTREAM_REGENERATE").is_some() {
+        for line in &now {
+            if !record.lines().any(|known| known == line) {
+                record += &format!("{line}\n");
+            }
+        }
+        std::fs::write(path, record).unwrap();
+    }
 }
 
 #[test]

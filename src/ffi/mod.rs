@@ -17,6 +17,8 @@ mod external;
 
 mod library;
 
+mod hosts;
+
 mod twins;
 
 mod guard;

@@ -12,6 +12,7 @@ pub struct Worker(JoinHandle<()>);
 impl Worker {
     /// Starts a thread.
     pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Worker> {
+        pin_this_library();
         let thread = with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(work));
         thread
             .map(Worker)
@@ -31,6 +32,20 @@ impl Worker {
     /// Waits for the thread to end, and says whether it did within `bound`.
     pub fn join(self, bound: Duration) -> bool {
         poll_until::<Error>(bound, || Ok(self.finished())) == Ok(true) && self.0.join().is_ok()
+    }
+}
+
+/// Keeps the library loaded for good, since a thread may outlive the host's unloading it. Elsewhere the linker does.
+fn pin_this_library() {
+    #[cfg(windows)]
+    {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn GetModuleHandleExW(flags: u32, address: *const (), module: *mut *mut ()) -> i32;
+        }
+        const PIN_FROM_ADDRESS: u32 = 0x1 | 0x4;
+        // SAFETY: the address is within this library, and the result has a place.
+        unsafe { GetModuleHandleExW(PIN_FROM_ADDRESS, pin_this_library as *const (), &mut std::ptr::null_mut()) };
     }
 }
 

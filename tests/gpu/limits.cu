@@ -12,7 +12,8 @@
 static std::atomic<long long> allocations_made;
 static uintptr_t library_from, library_to;
 extern "C" void *__libc_malloc(size_t);
-extern "C" void *malloc(size_t bytes) noexcept
+void *counting_malloc(size_t bytes) asm("malloc");
+void *counting_malloc(size_t bytes)
 {
     auto caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
     if (caller >= library_from && caller < library_to) allocations_made++;

@@ -1,0 +1,189 @@
+classdef Stream < handle
+    %STREAM A gpustream stream, in MATLAB or Octave.
+    %
+    %   stream = gpustream.Stream('record_len', 1024, 'process', 'spectrum');
+    %   stream.start();
+    %   buffer = stream.acquire();      % empty at the end
+    %   imagesc(squeeze(buffer.result(:, 1, :, 1)));
+    %
+    %   docs/keys.md lists the settings and counters. Errors have identifiers such as gpustream:value.
+
+    properties (SetAccess = private)
+        handle = uint64(0)  % for the C functions
+    end
+
+    properties (Access = private)
+        sampleSize          % channel, sample, record, line
+        resultSize
+    end
+
+    methods
+        function self = Stream(varargin)
+            %STREAM Opens a stream with name-value settings, or a struct of them. It arms nothing.
+            [config, tidy] = gpustream.internal.configure(varargin); %#ok<ASGLU>
+            [~, self.handle] = gpustream.internal.checked(config, 'open', config, {'uint64', 1});
+            self.sampleSize = cellfun(@(key) self.get(key), {'stream_channels', 'record_len', 'nof_rec_line', 'nof_lines_buf'});
+            axes = arrayfun(@(axis) self.get(sprintf('result_axis%d', axis)), self.get('result_axes') - 1:-1:0);
+            self.resultSize = axes;
+        end
+
+        function start(self)
+            %START Arms the card. Each start begins anew.
+            self.call('start');
+        end
+
+        function stop(self)
+            %STOP Stops the card. What is waiting can still be acquired.
+            self.call('stop');
+        end
+
+        function [buffer, status] = acquire(self, timeout, withSamples)
+            %ACQUIRE The next buffer, as a struct of copies; empty if there is none.
+            %
+            %   [buffer, status] = stream.acquire(timeout, withSamples)
+            %
+            %   timeout is in seconds (default Inf). With withSamples false, only the result is fetched.
+            %   status is 'ok', 'timeout', 'end', 'cancelled', or 'torn' for a direct buffer that was overwritten.
+            %   buffer.samples is int16, indexed (channel, sample, record, line), and buffer.valid has a logical a line.
+            if nargin < 2, timeout = Inf; end
+            if nargin < 3, withSamples = true; end
+            if ~(isnumeric(timeout) && isreal(timeout) && isscalar(timeout) && timeout >= 0 && isscalar(withSamples) ...
+                 && (islogical(withSamples) || isnumeric(withSamples)))
+                error('gpustream:argument', 'timeout must be 0 or more seconds, and withSamples true or false');
+            end
+            % Ctrl-C works only between calls, so each waits briefly.
+            buffer = [];
+            began = tic;
+            code = 1;
+            left = double(timeout);
+            while code == 1 && left >= 0
+                [code, words] = self.call('acquire', uint32(1000 * min(left, 0.1)), {'uint64', 16});
+                left = double(timeout) - toc(began) - eps;
+            end
+            if code == 0
+                % If a read fails or is interrupted, the buffer must not stay held. A second release does no harm.
+                tidy = onCleanup(@() gpustream.internal.call('gpustream_release', words(1))); %#ok<NASGU>
+                copy = self.fetch(words, withSamples);
+                code = gpustream.internal.checked(self.handle, 'release', words(1));
+                if code == 0, buffer = copy; end
+            end
+            names = {'ok', 'timeout', 'end', 'torn', 'cancelled'};
+            status = names{code + 1};
+        end
+
+        function value = get(self, key)
+            %GET A setting or a counter: a number if it is one, or else text.
+            key = gpustream.internal.text(key);
+            [code, value] = gpustream.internal.call('gpustream_get_double', self.handle, key, {'double', 1});
+            if code < 0
+                [~, bytes] = self.call('get_string', key, {'uint8', 65536}, uint64(65536));
+                value = native2unicode(bytes(1:find(bytes == 0, 1) - 1).', 'UTF-8');
+            end
+        end
+
+        function values = counters(self)
+            %COUNTERS The counters of buffers and lines as a struct, all from one moment.
+            keys = {'buffers_completed', 'buffers_delivered', 'buffers_lost', 'buffers_waiting', 'buffers_torn', 'overflows', ...
+                    'restarts', 'invalid_lines'};
+            [~, numbers] = self.call('get_ints', gpustream.internal.text(strjoin(keys)), {'int64', numel(keys)}, uint64(numel(keys)));
+            values = cell2struct(num2cell(double(numbers)), keys, 1);
+        end
+
+        function number = calibrate(self, varargin)
+            %CALIBRATE Changes the spectrum's background, curve, window or dispersion, by name-value settings.
+            [config, tidy] = gpustream.internal.configure(varargin); %#ok<ASGLU>
+            [~, number] = self.call('calibrate', config, {'uint64', 1});
+            number = double(number);
+        end
+
+        function startRecording(self, path, buffers, volumeLines)
+            %STARTRECORDING Records to a .npy file: so many buffers (default: all), from a volume's first line.
+            if nargin < 3, buffers = 0; end
+            if nargin < 4, volumeLines = 0; end
+            whole = @(count) isnumeric(count) && isreal(count) && isscalar(count) && count >= 0 && count == fix(count);
+            if ~whole(buffers) || ~whole(volumeLines)
+                error('gpustream:argument', 'buffers and volumeLines must be whole numbers, 0 or more');
+            end
+            self.call('recording_start', gpustream.internal.text(path), uint64(buffers), uint64(volumeLines));
+        end
+
+        function stopRecording(self)
+            %STOPRECORDING Returns once the recording is whole on the disk.
+            self.call('recording_stop');
+        end
+
+        function taken = push(self, samples, timeout)
+            %PUSH For source 'external': takes int16 or uint16 samples, indexed as acquire's are, and says how many.
+            if nargin < 3, timeout = Inf; end
+            wanted = strrep(strrep(self.get('external_format'), 'i', 'int'), 'u', 'uint');
+            if ~isa(samples, wanted) || ~isreal(samples) || ~(isnumeric(timeout) && isscalar(timeout) && timeout >= 0)
+                error('gpustream:argument', 'samples must be real %s, as external_format says, and timeout 0 or more seconds', wanted);
+            end
+            samples = typecast(samples(:), 'int16');
+            began = tic;
+            taken = 0;
+            code = 1;
+            while code == 1 && taken < numel(samples)
+                rest = samples(taken + 1:end);
+                [code, more] = self.call('external_push', {rest}, uint64(numel(rest)), uint32(1000 * min(timeout, 0.1)), {'uint64', 1});
+                taken = taken + double(more);
+                if toc(began) > timeout, break; end
+            end
+        end
+
+        function close(self)
+            %CLOSE Stops, and frees the card and the device. It may be repeated.
+            open = self.handle;
+            self.handle = uint64(0);
+            if open ~= 0
+                gpustream.internal.checked(uint64(0), 'close', open);
+            end
+        end
+
+        function delete(self)
+            self.close();
+        end
+    end
+
+    methods (Access = private)
+        function [code, out] = call(self, name, varargin)
+            [code, out] = gpustream.internal.checked(self.handle, name, self.handle, varargin{:});
+        end
+
+        function values = read(self, buffer, name, type, count, capacity)
+            [~, values] = gpustream.internal.checked(self.handle, name, buffer, {type, count}, uint64(capacity));
+        end
+
+        function buffer = fetch(self, words, withSamples)
+            % The words are a gpustream_buffer.
+            wide = double(words);
+            narrow = double(typecast(words([8 9 12]), 'uint32'));
+            buffer = gpustream.internal.flagged(narrow(3));
+            buffer.sequence = wide(2);
+            buffer.lost_before = wide(3);
+            buffer.timestamp = wide(4) / 1e9;
+            buffer.marker = narrow(1);
+            buffer.epoch = narrow(2);
+            buffer.invalid_lines = narrow(4);
+            buffer.first_line = wide(10);
+            lines = self.sampleSize(4);
+            buffer.valid = self.read(words(1), 'read_valid', 'uint32', lines, lines) == 1;
+            buffer.samples = [];
+            buffer.result = [];
+            if withSamples
+                count = prod(self.sampleSize);
+                buffer.samples = reshape(self.read(words(1), 'read_samples', 'int16', count, count), self.sampleSize);
+            end
+            if narrow(6) > 0
+                types = {'single', 'double', 'single', 'uint8'};
+                values = typecast(self.read(words(1), 'read_result_bytes', 'uint8', wide(11), wide(11)), types{narrow(6)});
+                if narrow(6) == 3, values = complex(values(1:2:end), values(2:2:end)); end
+                buffer.result = reshape(values, self.resultSize);
+                for key = {'calibration', 'result_records'}
+                    [~, value] = gpustream.internal.checked(self.handle, 'buffer_get', words(1), gpustream.internal.text(key{1}), {'uint64', 1});
+                    buffer.(key{1}) = double(value);
+                end
+            end
+        end
+    end
+end

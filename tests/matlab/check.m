@@ -1,0 +1,108 @@
+% The MATLAB package under Octave. The working folder is empty, and takes the recordings.
+1;
+
+function refused(kind, words, work)
+    try
+        work();
+    catch failure
+        assert(strcmp(failure.identifier, ['gpustream:' kind]) && ~isempty(strfind(failure.message, words)), '%s: %s', failure.identifier, failure.message);
+        return;
+    end
+    error('it was not refused: %s', func2str(work));
+end
+
+function buffers = drain(stream)
+    stream.start();
+    buffers = [];
+    while true
+        [buffer, status] = stream.acquire(60);
+        if isempty(buffer), break; end
+        buffers = [buffers, buffer];
+    end
+    assert(status, 'end');
+end
+
+function count = engines()
+    count = sum(cellfun(@(path) strcmp(strtrim(fileread(path)), 'gpustream'), glob('/proc/self/task/*/comm')));
+end
+
+small = {'device', 'host', 'record_len', 32, 'nof_rec_line', 4, 'nof_lines_buf', 3};
+data = getenv('GPUSTREAM_REAL_DATA');
+if isempty(data)
+    disp('skipped: the real recordings, as GPUSTREAM_REAL_DATA is not set');
+else
+    file = fopen(fullfile(data, 'radar.npy'));
+    fseek(file, -2 * 531 * 1500, 'eof');
+    radar = fread(file, [1500 531], '*int16');
+    fclose(file);
+    buffers = drain(gpustream.Stream('device', 'host', 'file', fullfile(data, 'radar.npy'), 'nof_rec_line', 2, 'nof_lines_buf', 5));
+    assert(isequal(reshape(cat(4, buffers.samples), 1500, []), [radar, zeros(1500, 9, 'int16')]) && ~any(buffers(end).valid));
+
+    stream = gpustream.Stream('device', 'host', 'file', fullfile(data, 'mirror.npy'), 'process', 'spectrum', 'background', 'mean');
+    peaks = {[59 117 234 354; 105.12 101.29 93.84 86.48], [60 120 239 360; 108.48 106.78 97.66 87.54]};
+    for number = 0:1
+        buffer = drain(stream);
+        [level, bin] = max(squeeze(buffer.result(11:end, 1, [6 11 21 31])));
+        assert([bin + 9; double(level)], peaks{number + 1}, 0.006);
+        assert(buffer.calibration, number);
+        stream.calibrate('resample_values', load(fullfile(data, 'mirror_curve.txt')));
+    end
+end
+
+% Loss, overflows and invalid lines show, live and in the recording.
+stream = gpustream.Stream(small{:}, 'stream_channels', 2, 'rate', 0, 'buffers', 8, 'sim_overflow_every', 4, 'sim_drop_trigger_every', 17, ...
+                          'process', 'spectrum', 'spectrum_output', 'complex', 'recording_what', 'both', 'recording_text', 'µ "x"');
+stream.startRecording('größe 1.npy');
+buffers = drain(stream);
+stream.stopRecording();
+assert([buffers.sequence; buffers.lost_before; buffers.after_overflow], [0 1 2 4 5 6 7; 0 0 0 1 0 0 0; 0 0 0 1 0 0 1]);
+assert(buffers(2).valid, [true; false; true]);
+assert(buffers(2).samples(2, 3, 4, 1), int16(32 + (3 * 32 + 2) * 2 + 1 - 32760));
+counters = stream.counters();
+assert([counters.buffers_lost, counters.overflows, stream.get('record_len')], [1 2 32]);
+recording = gpustream.readRecording('größe 1.npy');
+assert(isequaln({recording.samples, recording.result, [recording.buffers.valid], [recording.buffers.after_overflow], recording.start.text}, ...
+                {cat(5, buffers.samples), cat(5, buffers.result), [buffers.valid], [buffers.after_overflow], 'µ "x"'}));
+assert(gpustream.readRecording('größe 1.npy', [4 2]).samples, cat(5, buffers([4 2]).samples));
+
+stream = gpustream.Stream(small{:}, 'source', 'external', 'process', 'levels');
+stream.start();
+assert(nthargout(2, @() stream.acquire(0.15)), 'timeout');
+assert(stream.push(int16(1:384)), 384);
+assert(stream.acquire().result(1:3), [1; 384; 192.5]);
+
+refused('argument', 'int16', @() stream.push(1:384));
+refused('argument', 'timeout', @() stream.acquire('soon'));
+refused('argument', 'pairs', @() gpustream.Stream('rate'));
+refused('argument', 'text', @() gpustream.Stream(3, 4));
+refused('value', 'cell', @() gpustream.Stream('rate', {1}));
+refused('value', '[3 3]', @() gpustream.Stream('window_values', eye(3)));
+refused('value', 'record_len', @() gpustream.Stream(struct('record_len', [1 2 3])));
+refused('key', 'record_len', @() gpustream.Stream('recordlen', 1));
+refused('file', '100%s', @() gpustream.Stream('file', '100%s\n.npy'));
+refused('state', 'running', @() stream.start());
+stream.close();
+stream.close();
+refused('handle', 'stream', @() stream.acquire());
+
+% A stream that is cleared while it runs frees its threads, and the next one opens.
+stream = gpustream.Stream(small{:}, 'rate', 1e5);
+stream.start();
+assert(engines() >= 1);
+clear -x small
+while engines() > 0, pause(0.01); end
+stream = gpustream.Stream(small{:}, 'rate', 1e5);
+stream.start();
+clear all
+assert(gpustream.Stream('device', 'host').get('source'), 'sim');
+
+% The examples, with nothing to draw on.
+function picture = imagesc(varargin), picture = 0; end
+function set(~, ~, frame), assert(size(frame), [1024 512]); end
+function plot(values), assert(numel(values) == 2048 && all(isfinite(values))); end
+for name = {'colormap', 'gray', 'xlabel', 'ylabel', 'title', 'drawnow'}
+    eval(sprintf('function out = %s(varargin), if nargout, out = []; end, end', name{1}));
+end
+live_b_scan;
+averaged_trace;
+disp('the MATLAB package works');

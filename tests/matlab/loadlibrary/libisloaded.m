@@ -1,0 +1,4 @@
+function yes = libisloaded(~)
+global loaded
+yes = ~isempty(loaded);
+end
