@@ -318,6 +318,11 @@ impl Engine {
                 self.post.lost(sequence, count, if armed.overflowed { Cause::Overflow } else { Cause::Late });
             }
         }
-        if words { self.sighted(armed) } else { Ok(()) }
+        if words {
+            self.sighted(armed)?;
+            // A late job's snapshot may be old news too. Acting on it could keep the engine one buffer behind for good.
+            armed.lap.task = armed.lap.task.map(|_| Task::Look);
+        }
+        Ok(())
     }
 }

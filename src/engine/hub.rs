@@ -10,7 +10,7 @@ use crate::os::{Bell, Clock, Deadline, Monotonic, Patience};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
 /// How often a waiter looks whether the engine still lives.
-const WATCH_EVERY: Duration = Duration::from_millis(50);
+const WATCH_EVERY: Duration = Duration::from_millis(100);
 const LONGEST_SPIN: Duration = Duration::from_millis(10);
 
 /// Where a stream is in its life.

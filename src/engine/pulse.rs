@@ -10,6 +10,8 @@ use crate::settings::{Key, Settings};
 
 const CHECK_EVERY: Duration = Duration::from_millis(20);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// Once the card has been silent for long, the engine wakes and looks this many times less often.
+const DROWSINESS: u32 = 4;
 const SILENT_AFTER: Duration = Duration::from_millis(500);
 /// An overflow check for a direct reader may have to wait for the source's wait to end.
 const WHILE_HELD: Duration = Duration::from_millis(1);
@@ -28,7 +30,7 @@ pub struct Pulse {
 }
 
 impl Pulse {
-    /// The longest wait of a running engine.
+    /// The longest wait of an engine whose card is not silent.
     pub const LONGEST_WAIT: Duration = CHECK_EVERY;
 
     /// Timing by `engine_wait`.
@@ -78,6 +80,7 @@ impl Pulse {
         let silence = now.saturating_sub(self.last_buffer);
         self.bell.set_spin(self.interval.max(silence) < self.spin_within);
         match (polling, held || self.bell.spins()) {
+            _ if self.silent(now) && !polling => Pulse::LONGEST_WAIT * DROWSINESS,
             (true, _) => (silence / 16).clamp(SHORTEST_WAIT, Pulse::LONGEST_WAIT),
             (false, true) => (silence / 16).clamp(WHILE_HELD, Pulse::LONGEST_WAIT),
             (false, false) => Pulse::LONGEST_WAIT,
@@ -98,7 +101,7 @@ impl Pulse {
 
     /// Whether to look at the marker words now, in case notices have stopped.
     pub fn look_due(&mut self, now: Duration) -> bool {
-        let due = now.saturating_sub(self.last_look) >= LOOK_EVERY;
+        let due = now.saturating_sub(self.last_look) >= LOOK_EVERY * if self.silent(now) { DROWSINESS } else { 1 };
         self.last_look = if due { now } else { self.last_look };
         due
     }

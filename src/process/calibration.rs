@@ -119,6 +119,16 @@ pub enum Background {
     Given,
 }
 
+/// A position in a record.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Point {
+    /// A sample that is not the record's last.
+    pub sample: u32,
+    /// The fraction beyond it.
+    pub beyond: f32,
+}
+
 /// One calibration.
 #[derive(Debug)]
 pub struct Tables {
@@ -130,8 +140,8 @@ pub struct Tables {
     pub background: Background,
     /// A given background as an integer and a fraction, for each sample and channel.
     pub given: Vec<[f32; 2]>,
-    /// For each point of the FFT, a sample that is not the record's last, and the fraction beyond it.
-    pub curve: Vec<(u32, f32)>,
+    /// Where each point of the FFT comes from.
+    pub curve: Vec<Point>,
     /// Whether the curve is anything but the record as it is.
     pub resampled: bool,
     /// Whether to interpolate cubically.
@@ -206,7 +216,7 @@ impl Tables {
         let point = |n: usize| {
             let position = positions.as_ref().map_or(n as f64, |all| all[n]).clamp(0.0, (record_len - 1) as f64);
             let sample = (position as usize).min(record_len.saturating_sub(2));
-            (sample as u32, (position - sample as f64) as f32)
+            Point { sample: sample as u32, beyond: (position - sample as f64) as f32 }
         };
         let weights = amplitudes
             .iter()
@@ -221,7 +231,7 @@ impl Tables {
                 _ => Background::None,
             },
             given: given.iter().flat_map(|&value| std::iter::repeat_n(split(value), copies)).collect(),
-            curve: (0..fft_len).map(|n| if n < length { point(n) } else { (0, 0.0) }).collect(),
+            curve: (0..fft_len).map(|n| if n < length { point(n) } else { Point::default() }).collect(),
             resampled: positions.is_some(),
             cubic: positions.is_some() && settings.text(Key::Interpolation) == "cubic",
             weights: weights.chain(std::iter::repeat([0.0; 2])).take(fft_len).collect(),

@@ -257,7 +257,7 @@ impl Spectrum {
         }
         let words = self.transform.fft_len * 2;
         let ops = [
-            self.stage_words(0, 0, tables.curve.iter().map(|point| [point.0, point.1.to_bits()])),
+            self.stage_words(0, 0, tables.curve.iter().map(|point| [point.sample, point.beyond.to_bits()])),
             self.stage_words(words, 1, tables.weights.iter().map(|weight| weight.map(f32::to_bits))),
             self.stage_words(2 * words, 2, tables.given.iter().map(|value| value.map(f32::to_bits))),
         ];

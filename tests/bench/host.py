@@ -1,12 +1,13 @@
 """The benchmarks that need no GPU, each against a baseline in the same run.
 
-GPUSTREAM_PREFIX=build/install python3 tests/bench/host.py FOLDER [DEVICE]
+GPUSTREAM_PREFIX=build/install python3 tests/bench/host.py FOLDER [DEVICE [spectrum | idle | disk]...]
 
 It writes up to 10 GB in FOLDER, and removes them.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,11 +30,13 @@ def report(met, text):
 
 
 def ours(*arguments):
-    """The command's figures, and its use of the machine."""
-    process = subprocess.Popen([COMMAND, *map(str, arguments), "--json"], stdout=subprocess.PIPE)
-    figures, (_, status, usage) = json.load(process.stdout), os.wait4(process.pid, 0)
-    assert status == 0, figures
-    return figures, usage
+    """The command's figures, and its peak memory in MiB."""
+    process, peak = subprocess.Popen([COMMAND, *map(str, arguments), "--json"], stdout=subprocess.PIPE), [0]
+    while process.poll() is None:
+        peak += map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))
+        time.sleep(0.02)
+    assert process.returncode == 0
+    return json.load(process.stdout), peak[-1] >> 10
 
 
 def spectrum():
@@ -130,7 +133,7 @@ def disk(folder):
     for where, prepare in (("the disk", forget), ("the page cache", bare_read)):
         rate, bare = (prepare(path), ours(*replay)[0]["bytes_per_second"])[1], (prepare(path), bare_read(path))[1]
         report(rate >= 0.9 * bare, f"replay from {where}: {rate / 1e9:.2f} GB/s, {rate / bare:.2f} of a bare read")
-    peaks = [[usage.ru_maxrss >> 10 for _, usage in (record(path, buffers), ours(*replay))] for buffers in (60, 600)]
+    peaks = [[peak for _, peak in (record(path, buffers), ours(*replay))] for buffers in (60, 600)]
     report(
         max(np.subtract(*peaks[::-1])) < 4,
         f"peak MiB to record and to replay: {peaks[0]} for 1 GB, {peaks[1]} for 10 GB",
@@ -138,15 +141,17 @@ def disk(folder):
 
 
 def idle():
-    used = [
-        sum(ours("run", "--device", DEVICE, "--rate", 1, "--engine-wait", "spin", "--seconds", seconds)[1][:2])
-        for seconds in (0, 8)
-    ]
-    report(used[1] - used[0] < 0.16, f"idle: {(used[1] - used[0]) / 0.08:.2f}% of a core")
+    """All threads of a process whose stream gets no triggers, while its reader waits."""
+    process = subprocess.Popen([COMMAND, "run", "--device", DEVICE, "--rate", "1", "--engine-wait", "spin"], stdout=subprocess.DEVNULL)
+    used = []
+    for seconds in (2, 4):
+        time.sleep(seconds)
+        used.append(sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")) / 1e9)
+    process.terminate(), process.wait()
+    report(used[1] - used[0] < 0.08, f"idle: {(used[1] - used[0]) / 0.04:.2f}% of a core")
 
 
-spectrum()
-idle()
 with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
-    disk(Path(folder))
+    for name in sys.argv[3:] or ["spectrum", "idle", "disk"]:
+        {"spectrum": spectrum, "idle": idle, "disk": lambda: disk(Path(folder))}[name]()
 sys.exit(bool(missed))

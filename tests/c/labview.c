@@ -51,9 +51,9 @@ static void finish(struct call *call, int expected)
 }
 
 #define P(pointer) ((uintptr_t)(pointer))
-#define BEGIN(call, function, ...)                                     \
-    struct call call = {.name = "gpustream_" #function, .words = {__VA_ARGS__}}; \
-    pthread_create(&call.thread, NULL, run, &call)
+#define BEGIN(one, function, ...)                                     \
+    struct call one = {.name = "gpustream_" #function, .words = {__VA_ARGS__}}; \
+    pthread_create(&one.thread, NULL, run, &one)
 #define NODE(expected, function, ...)       \
     do {                                    \
         BEGIN(one, function, __VA_ARGS__);  \

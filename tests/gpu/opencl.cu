@@ -55,8 +55,8 @@ static void opencl(double seconds)
             rest(0.2);
         }
     });
-    for ([[maybe_unused]] auto &buffer : stream)
-        if (now() - began > seconds) stream.stop();
+    while (now() - began < seconds) stream.acquire(10);
+    stream.stop();
     double rate = stream.get_int("buffers_delivered") * double(BYTES) / (now() - began);
     checker.join();
     double bare = (before + bare_opencl_copy(context, device, seconds / 4)) / 2;

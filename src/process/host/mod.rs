@@ -1,5 +1,6 @@
 //! Processing on the host: a pool of threads, and loops that the compiler turns into vector instructions.
 
+mod gather;
 mod reduce;
 mod spectrum;
 

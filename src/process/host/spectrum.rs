@@ -9,10 +9,10 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
 use super::reduce::{STRIP, line_means};
-use super::{Task, vectorised};
+use super::{Task, gather, vectorised};
 use crate::error::Result;
 use crate::os::filled;
-use crate::process::calibration::{Background, split};
+use crate::process::calibration::{Background, Point, split};
 use crate::process::{Output, Tables, Transform};
 use crate::protocol::Geometry;
 
@@ -60,17 +60,19 @@ fn level<const CHANNELS: usize>(raw: &[i16], channel: usize, kind: Background, u
             .zip(samples.zip(under))
             .for_each(|(to, (sample, less))| *to = (f32::from(sample) - less[0]) - less[1]);
     }
-    let sum: i64 = if kind == Background::Mean { samples.clone().map(i64::from).sum() } else { 0 };
+    let part =
+        |frames: &[[i16; CHANNELS]]| i64::from(frames.iter().map(|frame| i32::from(frame[channel])).sum::<i32>());
+    let sum: i64 =
+        if kind == Background::Mean { raw.as_chunks::<CHANNELS>().0.chunks(1 << 15).map(part).sum() } else { 0 };
     let less = split(sum as f64 / to.len() as f64);
     to.iter_mut().zip(samples).for_each(|(to, sample)| *to = (f32::from(sample) - less[0]) - less[1]);
 }
 
 #[inline(always)]
 fn resample(record: &[f32], tables: &Tables, to: &mut [f32]) {
-    let points = to.iter_mut().zip(&tables.curve);
     let near = |sample: u32| record[sample as usize..].first_chunk::<4>().copied().unwrap_or_default();
     if tables.cubic {
-        points.for_each(|(to, &(sample, t))| {
+        to.iter_mut().zip(&tables.curve).for_each(|(to, &Point { sample, beyond: t })| {
             let [a, b, c, d] = near(sample);
             let (before, next, after) = (a - b, c - b, d - b);
             *to = b + 0.5
@@ -78,9 +80,10 @@ fn resample(record: &[f32], tables: &Tables, to: &mut [f32]) {
                 * (next - before + t * (2.0 * before + 4.0 * next - after + t * (after - before - 3.0 * next)));
         });
     } else if tables.resampled {
-        points.for_each(|(to, &(sample, t))| {
-            let [_, b, c, _] = near(sample);
-            *to = b + t * (c - b);
+        let done = gather::linear(&record[1..], &tables.curve, to);
+        to.iter_mut().zip(&tables.curve).skip(done).for_each(|(to, point)| {
+            let [_, b, c, _] = near(point.sample);
+            *to = b + point.beyond * (c - b);
         });
     } else {
         to.copy_from_slice(&record[1..][..to.len()]);

@@ -13,8 +13,6 @@ use crate::source::Wiring;
 
 /// A sleep overshoots by about this much.
 const OVERSHOOT: Duration = Duration::from_micros(150);
-/// Well under the shortest `watchdog_ms`, so that the engine can tell a slow card from a hung one.
-const LONGEST_SLEEP: Duration = Duration::from_millis(40);
 /// A feed has no way to wake this thread, so one that has run dry is polled.
 const STARVED_SLEEP: Duration = Duration::from_millis(1);
 
@@ -41,10 +39,11 @@ pub struct Runner {
 
 impl Runner {
     pub fn spawn(card: Arc<Mutex<Card>>, wiring: &Wiring) -> Result<Runner> {
-        let orders = Arc::new(Orders::default());
+        // It wakes well within `watchdog_ms`, so that the engine can tell a slow card from a hung one.
+        let (orders, bound) = (Arc::new(Orders::default()), wiring.device.bound / 4);
         let (theirs, engine) = (orders.clone(), wiring.bell.clone());
-        let worker = Worker::spawn("gpustream-card", move || run(&card, &theirs, &engine))?;
-        Ok(Runner { orders, worker: Some(worker), bound: wiring.device.bound / 4 })
+        let worker = Worker::spawn("gpustream-card", move || run(&card, &theirs, &engine, bound))?;
+        Ok(Runner { orders, worker: Some(worker), bound })
     }
 
     pub fn wake(&self) {
@@ -61,7 +60,7 @@ impl Drop for Runner {
     }
 }
 
-fn run(card: &Mutex<Card>, orders: &Orders, engine: &Bell) {
+fn run(card: &Mutex<Card>, orders: &Orders, engine: &Bell, longest_sleep: Duration) {
     let mut patience = Patience::default();
     while !orders.quit.load(Ordering::Relaxed) {
         let mut card = card.lock();
@@ -81,7 +80,7 @@ fn run(card: &Mutex<Card>, orders: &Orders, engine: &Bell) {
             Wake::After(left) if left < OVERSHOOT => std::thread::yield_now(),
             // Pieces are given back to the feed as they land, so they must not wait for a long sleep.
             Wake::After(left) => {
-                orders.bell.wait((left - OVERSHOOT).min(if busy { STARVED_SLEEP } else { LONGEST_SLEEP }))
+                orders.bell.wait((left - OVERSHOOT).min(if busy { STARVED_SLEEP } else { longest_sleep }))
             }
         }
     }

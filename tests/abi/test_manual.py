@@ -1,0 +1,49 @@
+"""Builds or runs every snippet of the manual. Those in MATLAB run with that package's tests."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from binding import PREFIX
+
+TOP = Path(__file__).parents[2]
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+AROUND = {
+    "c": """#include <gpustream.h>\n#include <gpustream/gpu_streaming_defines.h>\n#include <stdio.h>
+        uint64_t config, stream; void *control_unit; int32_t adq_num; int16_t *samples; uint32_t *valid; gpustream_buffer buffer;
+        void snippet(void) {\n%s}\nint main(void) { return 0; }""",
+    "cpp": """#include <gpustream.hpp>\nuint64_t queue; void launch(uint64_t, const int16_t *, const uint32_t *) {}
+        int main() {\n%s}""",
+}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_snippets_work_and_its_links_lead_somewhere(page, tmp_path):
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"PATH": f"{PREFIX}/bin:{os.environ['PATH']}"})
+        assert done.returncode == 0, (command, done.stdout, done.stderr)
+
+    for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S):
+        if language in AROUND:
+            (tmp_path / f"main.{language}").write_text(text if "int main" in text else AROUND[language] % text)
+            flags = ["-Wall", "-Wextra", "-Werror", f"-I{PREFIX}/include", f"-L{PREFIX}/lib", "-lgpustream", "-Wl,--allow-shlib-undefined"]
+            run("cc" if language == "c" else "c++", f"main.{language}", *flags)
+            run("./a.out")
+        elif language == "sh":
+            # The driver's double runs no kernels.
+            run("bash", "-ec", text.replace("gpustream run", "gpustream run --device host"))
+        elif language == "python":
+            run(sys.executable, "-c", text)
+        elif language == "cmake":
+            (tmp_path / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.18)\nproject(app C)\n{text}")
+            shutil.copy(TOP / "c_examples/minimal.c", tmp_path / "main.c")
+            run("bash", "-ec", f"cmake -B build -DCMAKE_PREFIX_PATH='{PREFIX}' && cmake --build build && build/app")
+        else:
+            assert language in ("text", "matlab")
+    for path, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / path if path else page).exists(), path
+        assert not heading or heading in [re.sub(r"[^\w -]", "", line).strip().lower().replace(" ", "-") for line in target.read_text().splitlines() if line[:1] == "#"]
