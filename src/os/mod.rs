@@ -10,4 +10,4 @@ pub use bell::Bell;
 pub use library::Library;
 pub use memory::{available_memory, filled};
 pub use time::{Clock, Deadline, Monotonic, Patience, nap, now_ns, poll_until};
-pub use worker::{Worker, at_exit, tune_this_thread};
+pub use worker::{Worker, at_exit, keeping_signals, tune_this_thread};

@@ -71,6 +71,28 @@ fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     spawn()
 }
 
+/// Runs `work`, and then puts back the host's handlers for the signals that end a program. Some OpenCL drivers
+/// replace them when their compiler starts.
+pub fn keeping_signals<T>(work: impl FnOnce() -> T) -> T {
+    // Or a second thread would keep the handlers that the first is about to undo.
+    static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    #[cfg(unix)]
+    // SAFETY: each action is filled in by the first call before the second reads it.
+    let kept =
+        [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2].map(|signal| unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            (signal, (libc::sigaction(signal, std::ptr::null(), &mut action) == 0).then_some(action))
+        });
+    let result = work();
+    #[cfg(unix)]
+    for (signal, action) in kept {
+        // SAFETY: this is the action that the host had.
+        action.map(|action| unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) });
+    }
+    result
+}
+
 /// Gives the calling thread a real-time priority (0: leave it) and a core.
 #[cfg(target_os = "linux")]
 pub fn tune_this_thread(priority: i32, core: Option<usize>) -> Result<()> {

@@ -24,13 +24,27 @@ AROUND = {
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_its_snippets_work_and_its_links_lead_somewhere(page, tmp_path):
     def run(*command):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"PATH": f"{PREFIX}/bin:{os.environ['PATH']}"})
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            env=os.environ | {"PATH": f"{PREFIX}/bin:{os.environ['PATH']}"},
+        )
         assert done.returncode == 0, (command, done.stdout, done.stderr)
 
     for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S):
         if language in AROUND:
             (tmp_path / f"main.{language}").write_text(text if "int main" in text else AROUND[language] % text)
-            flags = ["-Wall", "-Wextra", "-Werror", f"-I{PREFIX}/include", f"-L{PREFIX}/lib", "-lgpustream", "-Wl,--allow-shlib-undefined"]
+            flags = [
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                f"-I{PREFIX}/include",
+                f"-L{PREFIX}/lib",
+                "-lgpustream",
+                "-Wl,--allow-shlib-undefined",
+            ]
             run("cc" if language == "c" else "c++", f"main.{language}", *flags)
             run("./a.out")
         elif language == "sh":
@@ -46,4 +60,8 @@ def test_its_snippets_work_and_its_links_lead_somewhere(page, tmp_path):
             assert language in ("text", "matlab")
     for path, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         assert (target := page.parent / path if path else page).exists(), path
-        assert not heading or heading in [re.sub(r"[^\w -]", "", line).strip().lower().replace(" ", "-") for line in target.read_text().splitlines() if line[:1] == "#"]
+        assert not heading or heading in [
+            re.sub(r"[^\w -]", "", line).strip().lower().replace(" ", "-")
+            for line in target.read_text().splitlines()
+            if line[:1] == "#"
+        ]

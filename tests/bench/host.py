@@ -142,11 +142,16 @@ def disk(folder):
 
 def idle():
     """All threads of a process whose stream gets no triggers, while its reader waits."""
-    process = subprocess.Popen([COMMAND, "run", "--device", DEVICE, "--rate", "1", "--engine-wait", "spin"], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [COMMAND, "run", "--device", DEVICE, "--rate", "1", "--engine-wait", "spin"], stdout=subprocess.DEVNULL
+    )
     used = []
     for seconds in (2, 4):
         time.sleep(seconds)
-        used.append(sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")) / 1e9)
+        used.append(
+            sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))
+            / 1e9
+        )
     process.terminate(), process.wait()
     report(used[1] - used[0] < 0.08, f"idle: {(used[1] - used[0]) / 0.04:.2f}% of a core")
 

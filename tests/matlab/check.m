@@ -63,7 +63,8 @@ assert([counters.buffers_lost, counters.overflows, stream.get('record_len')], [1
 recording = gpustream.readRecording('größe 1.npy');
 assert(isequaln({recording.samples, recording.result, [recording.buffers.valid], [recording.buffers.after_overflow], recording.start.text}, ...
                 {cat(5, buffers.samples), cat(5, buffers.result), [buffers.valid], [buffers.after_overflow], 'µ "x"'}));
-assert(gpustream.readRecording('größe 1.npy', [4 2]).samples, cat(5, buffers([4 2]).samples));
+recording = gpustream.readRecording('größe 1.npy', [4 2]);
+assert(recording.samples, cat(5, buffers([4 2]).samples));
 
 stream = gpustream.Stream(small{:}, 'source', 'external', 'process', 'levels');
 stream.start();
@@ -94,7 +95,8 @@ while engines() > 0, pause(0.01); end
 stream = gpustream.Stream(small{:}, 'rate', 1e5);
 stream.start();
 clear all
-assert(gpustream.Stream('device', 'host').get('source'), 'sim');
+stream = gpustream.Stream('device', 'host');
+assert(stream.get('source'), 'sim');
 
 % The examples, with nothing to draw on.
 function picture = imagesc(varargin), picture = 0; end

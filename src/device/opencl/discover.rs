@@ -31,9 +31,11 @@ pub fn failed(function: &'static str) -> impl Fn(cl_int) -> Error {
 
 /// Every device of every platform, GPUs first.
 pub(super) fn devices() -> Result<Vec<Device>> {
-    // Some runtimes crash when two threads are the first to ask.
-    static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
+    // It also takes one thread at a time, which matters: some runtimes crash when two are the first to ask.
+    crate::os::keeping_signals(find_devices)
+}
+
+fn find_devices() -> Result<Vec<Device>> {
     if cl3::load_library().is_err() {
         bail!(
             NoDevice,

@@ -19,7 +19,9 @@ pub fn build(info: &Info, code: &Code) -> Result<u64> {
     let nvidia = Device::new(info.id as _).extensions().is_ok_and(|all| all.contains("cl_nv_compiler_options"));
     let limit = if nvidia { format!(" -cl-nv-maxrregcount={}", code.registers) } else { String::new() };
     let options = CString::new(format!("-w -cl-denorms-are-zero -D {}{limit}", code.define)).unwrap_or_default();
-    if let Err(status) = programs::build_program(program, &[info.id as _], &options, None, null_mut()) {
+    if let Err(status) =
+        crate::os::keeping_signals(|| programs::build_program(program, &[info.id as _], &options, None, null_mut()))
+    {
         let log = programs::get_program_build_info(program, info.id as _, programs::CL_PROGRAM_BUILD_LOG);
         let log: String = log.map(String::from).unwrap_or_default().chars().take(1000).collect();
         release(program as u64, &[]);

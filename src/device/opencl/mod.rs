@@ -13,7 +13,7 @@ use opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 
 use super::{Arg, Backend, Block, Code, Info, KernelFacts, MemoryKind, Op, Signal, Span, Usage};
 use crate::error::{Result, bail, error};
-use crate::os::{available_memory, poll_until};
+use crate::os::{available_memory, keeping_signals, poll_until};
 
 const MEM_BUS_ADDRESSABLE_AMD: u64 = 1 << 30;
 
@@ -45,8 +45,8 @@ impl OpenCl {
     pub fn new(number: usize, bound: std::time::Duration) -> Result<OpenCl> {
         let device = discover::devices()?.get(number).map(Device::id);
         let device = device.ok_or_else(|| error!(NoDevice, "opencl:{number} has gone; run `gpustream devices`"))?;
-        let context =
-            contexts::create_context(&[device], null(), None, null_mut()).map_err(failed("clCreateContext"))?;
+        let context = keeping_signals(|| contexts::create_context(&[device], null(), None, null_mut()))
+            .map_err(failed("clCreateContext"))?;
         let opened = OpenCl::within(context as u64, device as u64, bound);
         // SAFETY: this is the reference that was just made; `within` took its own.
         let _ = unsafe { contexts::release_context(context) };

@@ -1,4 +1,4 @@
-//! Linear resampling with AVX2's gathers, which the compiler does not use by itself.
+//! Linear resampling with AVX2. Each pair of samples is one plain load, since gather instructions are slow on many processors.
 
 use crate::process::calibration::Point;
 
@@ -19,23 +19,24 @@ pub fn linear(record: &[f32], curve: &[Point], to: &mut [f32]) -> usize {
 fn by_eights(record: &[f32], curve: &[Point], to: &mut [f32]) -> usize {
     use std::arch::x86_64::*;
 
-    assert!((2..1 << 31).contains(&record.len()));
-    let last = _mm256_set1_epi64x(record.len() as i64 - 2);
-    let eights = to.as_chunks_mut::<8>().0.iter_mut().zip(curve.as_chunks::<8>().0);
-    let each = |(to, curve): (&mut [f32; 8], &[Point; 8])| {
-        // SAFETY: four points are 32 bytes. Each index is cut to its low word and clamped, so both samples of its
-        // pair are within the record.
+    assert!(record.len() >= 2);
+    let (last, mut done) = (record.len() - 2, 0);
+    for (to, curve) in to.as_chunks_mut::<8>().0.iter_mut().zip(curve.as_chunks::<8>().0) {
+        // SAFETY: each sample is clamped, so that its pair is within the record. Four points are 32 bytes.
         unsafe {
-            let [low, high] = [0, 4].map(|at| _mm256_loadu_si256(curve[at..].as_ptr().cast()));
-            let pairs =
-                |four| _mm256_castpd_ps(_mm256_i64gather_pd::<4>(record.as_ptr().cast(), _mm256_min_epu32(four, last)));
-            let (first, second) = (pairs(low), pairs(high));
+            macro_rules! pairs {
+                ($($at:literal)+) => {
+                    _mm256_castpd_ps(_mm256_setr_pd($(record.as_ptr().add(last.min(curve[$at].sample as usize)).cast::<f64>().read_unaligned()),+))
+                };
+            }
+            let (first, second) = (pairs!(0 1 2 3), pairs!(4 5 6 7));
             let (a, b) = (_mm256_shuffle_ps::<0x88>(first, second), _mm256_shuffle_ps::<0xdd>(first, second));
-            let beyond = _mm256_shuffle_ps::<0xdd>(_mm256_castsi256_ps(low), _mm256_castsi256_ps(high));
-            let points = _mm256_add_ps(a, _mm256_mul_ps(beyond, _mm256_sub_ps(b, a)));
+            let (low, high) = (_mm256_loadu_ps(curve.as_ptr().cast()), _mm256_loadu_ps(curve[4..].as_ptr().cast()));
+            let points = _mm256_add_ps(a, _mm256_mul_ps(_mm256_shuffle_ps::<0xdd>(low, high), _mm256_sub_ps(b, a)));
             // The shuffles leave the middle quarters swapped.
             _mm256_storeu_pd(to.as_mut_ptr().cast(), _mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(points)));
         }
-    };
-    eights.map(each).count() * 8
+        done += 8;
+    }
+    done
 }
