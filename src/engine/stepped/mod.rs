@@ -166,6 +166,23 @@ fn missed_buffers_are_counted_and_markers_run_on_across_the_wrap() -> Checked {
 }
 
 #[test]
+fn after_a_late_copy_the_engine_looks_afresh_and_does_not_chase_its_old_snapshot() -> Checked {
+    let mut world = warm(&[])?;
+    stall_queue(&mut world, 0);
+    world.card(CARD_STEPS);
+    world.queue(usize::MAX);
+    world.card(CARD_STEPS);
+    // One snapshot and one inspection must bring the newest buffer.
+    for ops in [1, 5, 1] {
+        world.engine(2);
+        world.queue(ops);
+    }
+    world.engine(1);
+    assert_eq!(world.acquire()?.map(|got| (got.arrival.sequence, got.lost_before)), Some((4, 2)));
+    world.recover()
+}
+
+#[test]
 fn buffers_come_though_no_notice_ever_does() -> Checked {
     let mut world = World::new(&[]);
     world.card(CARD_STEPS);
