@@ -14,7 +14,8 @@ TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 AROUND = {
     "c": """#include <gpustream.h>\n#include <gpustream/gpu_streaming_defines.h>\n#include <stdio.h>
-        uint64_t config, stream; void *control_unit; int32_t adq_num; int16_t *samples; uint32_t *valid; gpustream_buffer buffer;
+        uint64_t config, stream; void *control_unit; int32_t adq_num;
+        int16_t *samples; uint32_t *valid; gpustream_buffer buffer;
         void snippet(void) {\n%s}\nint main(void) { return 0; }""",
     "cpp": """#include <gpustream.hpp>\nuint64_t queue; void launch(uint64_t, const int16_t *, const uint32_t *) {}
         int main() {\n%s}""",
