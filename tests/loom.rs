@@ -2,6 +2,8 @@
 //! These are the product's own files, built on loom's locks.
 #![allow(dead_code, unused_imports, unused_macros, missing_docs)]
 
+#[path = "../src/engine/delivery.rs"]
+mod delivery;
 #[path = "../src/error.rs"]
 mod error;
 #[path = "../src/handles.rs"]

@@ -4,6 +4,7 @@
 //! `hub`, whose `ledger` keeps the books.
 
 mod buffer;
+mod delivery;
 mod flow;
 mod hub;
 mod lanes;

@@ -98,7 +98,7 @@ impl Fetcher {
     fn gap_until(&mut self, now: Gap) -> Gap {
         let Gap { lost, restarts, overflows } = std::mem::replace(&mut self.known, now);
         Gap {
-            lost: now.lost - lost,
+            lost: now.lost.saturating_sub(lost),
             restarts: now.restarts.saturating_sub(restarts),
             overflows: now.overflows.saturating_sub(overflows),
         }

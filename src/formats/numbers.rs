@@ -130,6 +130,14 @@ fn from_text(text: &str, list: impl Fn(Parsed<Vec<Row>>) -> Parsed<Vec<f64>>) ->
     let lines = (1..).zip(text.lines().map(clean)).filter(|line| !line.1.trim().is_empty());
     let lines: Vec<(usize, String)> = lines.skip_while(|line| heading(&line.1)).collect();
 
+    let bare_index =
+        |(at, line): (usize, &(usize, String))| [at, at + 1].iter().any(|index| line.1.trim() == index.to_string());
+    if lines.len() > 1
+        && lines.iter().enumerate().all(bare_index)
+        && text.lines().any(|line| line.trim_end_matches(' ').ends_with([',', ';', '\t']))
+    {
+        return Err(format!("from line {} it has indices and no values; save it with its second column", lines[0].0));
+    }
     let read = |decimal_comma: bool| {
         let row = |(number, line): &(usize, String)| {
             let line = if decimal_comma { line.replace(',', ".") } else { line.clone() };

@@ -286,6 +286,7 @@ def test_a_bad_calibration_is_refused_with_its_file_line_and_cause(tmp_path):
         b"1.5x\n2\n3\n": ("line 1", "1.5x"),
         b"0 1.5\n1 2.5\n3.5\n": ("line 3", "1 numbers"),
         b"4 1.5 2\n7 2.5 3\n": ("line 1", "table of 2 by 3"),
+        b"n,k\n0,\n1,\n2,\n": ("line 2", "no values"),
         b"# nothing\n": ("no numbers",),
         struct.pack("<3d", 1, 2, 3): ("calibration_format",),
     }

@@ -68,25 +68,24 @@ levels_partial(uint first, uint count, IN(short) samples, IN(uint) valid, GLOBAL
 {
     SHARED int fields[2 * FIELDS];
     if (THREAD < 2 * FIELDS) fields[THREAD] = THREAD % FIELDS <= GREATEST ? NOTHING : 0;
+    BARRIER();
     uint item = first + GROUP;
     Levels even = {-NOTHING, NOTHING, 0, 0, 0, 0}, odd = even;
     u64 begin = (u64)item * chunk, stop = min(begin + chunk, total);
     for (uint line = begin / line_len; begin < stop; begin = ++line * line_len) {
         u64 end = min((line + 1) * line_len, stop), whole = min((begin + 7) & ~(u64)7, end), rest = max(end & ~(u64)7, whole);
         u64 edge = THREAD < 8 ? begin + THREAD : rest + THREAD - 8;
-        IN(int4) vectors = (GLOBAL const int4 *)(samples + whole);
-        uint i = THREAD, vector_count = (rest - whole) / 8;
-        // The first vectors do not wait for the flag, and each next four are on their way while those are taken.
-        int4 loaded[4];
-        if (i + 3 * THREADS < vector_count) {
-            UNROLL for (int k = 0; k < 4; k++) loaded[k] = vectors[i + k * THREADS];
-        }
         if (!valid[line]) continue;
         if (edge < (THREAD < 8 ? whole : end)) {
             if (edge & 1) take_one(&odd, samples[edge], threshold_squared);
             else take_one(&even, samples[edge], threshold_squared);
         }
+        IN(int4) vectors = (GLOBAL const int4 *)(samples + whole);
+        uint i = THREAD, vector_count = (rest - whole) / 8;
+        // The next vectors are on their way while these are taken.
         if (i + 3 * THREADS < vector_count) {
+            int4 loaded[4];
+            UNROLL for (int k = 0; k < 4; k++) loaded[k] = vectors[i + k * THREADS];
             for (i += 4 * THREADS; i + 3 * THREADS < vector_count; i += 4 * THREADS) {
                 int4 next[4];
                 UNROLL for (int k = 0; k < 4; k++) next[k] = vectors[i + k * THREADS];
@@ -96,7 +95,6 @@ levels_partial(uint first, uint count, IN(short) samples, IN(uint) valid, GLOBAL
         }
         for (; i < vector_count; i += THREADS) take_eight(&even, &odd, vectors[i], threshold_squared);
     }
-    BARRIER();
     enter(fields, even);
     enter(fields + FIELDS, odd);
     BARRIER();
@@ -142,12 +140,9 @@ levels_total(uint first, uint count, IN(int) partials, GLOBAL u64 *result, uint 
     table[THREAD] = row % FIELDS <= GREATEST ? greatest : sum;
     BARRIER();
     if (THREAD < channels * FIELDS) {
-        i64 own = table[THREAD], other = table[THREAD + (channels == 1) * FIELDS];
-        UNROLL for (uint i = 2 * FIELDS; i < THREADS; i += 2 * FIELDS) {
-            own = combine(row, own, table[i + THREAD]);
-            other = combine(row, other, table[i + THREAD + (channels == 1) * FIELDS]);
-        }
-        table[THREAD] = channels == 1 ? combine(row, own, other) : own;
+        sum = table[THREAD];
+        for (uint i = channels * FIELDS; i < THREADS; i += channels * FIELDS) sum = combine(row, sum, table[i + THREAD]);
+        table[THREAD] = sum;
     }
     BARRIER();
     if (THREAD >= channels * 10) return;
