@@ -8,7 +8,7 @@ use crate::error::{Result, error};
 /// What every .npy file begins with.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses headers far shorter than this.
-const LONGEST_HEADER: usize = 1 << 16;
+pub const LONGEST_HEADER: usize = 1 << 16;
 
 /// The length of the headers that are written: one sector, so that a change to one is all or nothing.
 pub const HEADER_BYTES: u64 = 512;

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use crate::error::{Result, bail};
 use crate::formats::read_numbers;
+use crate::os::filled;
 use crate::settings::{Key, SETTINGS, Settings, Value};
 
 const FFT_LENS: std::ops::RangeInclusive<usize> = 64..=16384;
@@ -65,7 +66,11 @@ impl Family {
                 let at = |n: usize| {
                     terms.iter().rev().fold(0.0, |sum, term| sum * n as f64 / (length - 1).max(1) as f64 + term)
                 };
-                (0..length).map(at).collect()
+                let mut numbers = filled(0.0, length)?;
+                for (n, number) in numbers.iter_mut().enumerate() {
+                    *number = at(n);
+                }
+                numbers
             }
             Value::Array(numbers) => numbers.to_vec(),
             path => read_numbers(
@@ -99,7 +104,8 @@ impl Family {
             );
         }
         if key == self.ways[0] {
-            settings.set(name(key), "").and(settings.set(name(self.ways[1]), Value::Array(numbers.clone().into())))?;
+            settings.set(name(key), "")?;
+            settings.set(name(self.ways[1]), Value::from_numbers(&numbers)?)?;
         }
         Ok(Some(numbers))
     }
@@ -203,6 +209,10 @@ impl Tables {
         let given =
             BACKGROUND.list(&mut settings, record_len, &[record_len, geometry.record_samples()])?.unwrap_or_default();
         let copies = if given.len() == record_len { geometry.channels } else { 1 };
+        let mut given_parts = filled([0.0; 2], given.len() * copies)?;
+        for (parts, &value) in given_parts.chunks_mut(copies).zip(&given) {
+            parts.fill(split(value));
+        }
         let amplitudes = WINDOW
             .list(&mut settings, length, &[length])?
             .unwrap_or_else(|| window(&settings.text(Key::Window), length));
@@ -229,7 +239,7 @@ impl Tables {
                 "given" => Background::Given,
                 _ => Background::None,
             },
-            given: given.iter().flat_map(|&value| std::iter::repeat_n(split(value), copies)).collect(),
+            given: given_parts,
             curve: (0..fft_len).map(|n| if n < length { point(n) } else { Point::default() }).collect(),
             resampled: positions.is_some(),
             cubic: positions.is_some() && settings.text(Key::Interpolation) == "cubic",

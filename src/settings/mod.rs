@@ -69,10 +69,14 @@ impl Settings {
     /// Sets the key `name`. After an error the old value stands.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
         let setting = find(name).ok_or_else(|| unknown_key(name, std::iter::empty()))?;
-        let value = value.into();
-        let admitted = setting.kind.admit(&value);
-        let admitted =
-            admitted.ok_or_else(|| error!(Value, "{name} cannot be \"{value}\"; it takes {}", setting.kind))?;
+        let mut value = value.into();
+        if let (Type::Numbers, Value::Text(text)) = (setting.kind, &value) {
+            // `admit` would do this too, but could not say that the list is too long.
+            value = Value::parse_numbers(text)?.unwrap_or(value);
+        }
+        let Some(admitted) = setting.kind.admit(&value) else {
+            bail!(Value, "{name} cannot be \"{}\"; it takes {}", value.abridged(), setting.kind);
+        };
         self.given[setting.key as usize] = Some(admitted).filter(|value| *value != Value::from(""));
         Ok(())
     }

@@ -9,6 +9,11 @@ use crate::error::{Result, bail};
 /// The kinds of device, as the key `device` spells them.
 const DEVICES: [&str; 4] = ["auto", "host", "cuda", "opencl"];
 
+/// The most numbers in an array.
+const LONGEST_ARRAY: usize = 1 << 24;
+/// The most characters of a value that an error repeats.
+const LONGEST_QUOTE: usize = 200;
+
 /// The value of a setting or a counter.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -47,21 +52,58 @@ impl From<u64> for Value {
     }
 }
 
-impl Value {
-    /// The most numbers in an array.
-    const LONGEST_ARRAY: usize = 1 << 24;
+/// An empty array with room for `count` numbers. It refuses more than any key takes.
+fn array_with_room(count: usize) -> Result<Vec<f64>> {
+    if count > LONGEST_ARRAY {
+        bail!(Value, "an array of {count} numbers is too long; no key takes more than {LONGEST_ARRAY}");
+    }
+    let mut array = Vec::new();
+    if array.try_reserve_exact(count).is_err() {
+        bail!(Memory, "there is not enough memory for an array of {count} numbers; free some, or give fewer");
+    }
+    Ok(array)
+}
 
+impl Value {
     /// A copy of `numbers`. One number is no array, as in MATLAB.
     pub fn from_numbers(numbers: &[f64]) -> Result<Value> {
-        match *numbers {
-            [number] => Ok(Value::Real(number)),
-            _ if numbers.len() <= Value::LONGEST_ARRAY => Ok(Value::Array(Arc::new(numbers.into()))),
-            _ => bail!(
-                Value,
-                "an array of {} numbers is too long; no key takes more than {}",
-                numbers.len(),
-                Value::LONGEST_ARRAY
-            ),
+        if let [number] = *numbers {
+            return Ok(Value::Real(number));
+        }
+        let mut array = array_with_room(numbers.len())?;
+        array.extend_from_slice(numbers);
+        Ok(Value::Array(Arc::new(array)))
+    }
+
+    /// The array that `text` spells, or `None` if it has anything but finite numbers. One that is too long is an error.
+    pub fn parse_numbers(text: &str) -> Result<Option<Value>> {
+        let words = text.trim().split([',', ' ', '[', ']']).filter(|word| !word.is_empty());
+        let mut array = array_with_room(words.clone().count())?;
+        for word in words {
+            match word.parse::<f64>() {
+                Ok(number) if number.is_finite() => array.push(number),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(Value::Array(Arc::new(array))))
+    }
+
+    /// The value as text, cut short if it is too long for an error to repeat.
+    pub fn abridged(&self) -> String {
+        match self {
+            Value::Text(text) if text.chars().nth(LONGEST_QUOTE).is_some() => format!("{text:.LONGEST_QUOTE$}..."),
+            _ => self.to_string(),
+        }
+    }
+
+    /// The value as a key that takes numbers stores it, if it is or spells finite numbers. No numbers are empty text.
+    fn as_numbers(&self) -> Option<Value> {
+        match self {
+            Value::Text(text) => Value::parse_numbers(text).ok()??.as_numbers(),
+            Value::Array(numbers) if numbers.is_empty() => Some("".into()),
+            Value::Array(numbers) if numbers.iter().all(|number| number.is_finite()) => Some(self.clone()),
+            Value::Array(_) => None,
+            Value::Int(_) | Value::Real(_) => Value::Array(Arc::new(vec![self.real()?])).as_numbers(),
         }
     }
 
@@ -97,20 +139,13 @@ impl Value {
 impl Type {
     /// `value` as this type stores it, if it is allowed.
     pub fn admit(self, value: &Value) -> Option<Value> {
-        let word = value.to_string().trim().to_ascii_lowercase();
+        // No word that a key takes is long enough to be cut.
+        let word = match value {
+            Value::Text(text) => format!("{:.LONGEST_QUOTE$}", text.trim()).to_ascii_lowercase(),
+            _ => value.to_string(),
+        };
         match self {
-            Type::Numbers => {
-                let numbers: Vec<f64> = match value {
-                    Value::Array(numbers) => numbers.to_vec(),
-                    _ => word
-                        .split([',', ' ', '[', ']'])
-                        .filter(|part| !part.is_empty())
-                        .map(|part| part.parse().ok())
-                        .collect::<Option<_>>()?,
-                };
-                let all_finite = numbers.iter().all(|number| number.is_finite());
-                all_finite.then(|| if numbers.is_empty() { "".into() } else { Value::Array(Arc::new(numbers)) })
-            }
+            Type::Numbers => value.as_numbers(),
             _ if matches!(value, Value::Array(_)) => None,
             Type::Int(0, 1) if matches!(&*word, "true" | "false") => Some(Value::Int((word == "true").into())),
             Type::Int(min, max) => value.int().filter(|number| (min..=max).contains(number)).map(Value::Int),

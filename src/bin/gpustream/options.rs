@@ -5,6 +5,13 @@ use std::path::Path;
 use clap::{Arg, ArgMatches, Command};
 use gpustream::internal::{Error, Kind, Result, SETTINGS, Setting, Settings, Type, Value, find_setting, read_text};
 
+/// The largest TOML file. Five arrays of 16384 numbers with all their digits take about half of it.
+const MOST_CONFIG_BYTES: u64 = 4 << 20;
+/// The most values and keys in a TOML file. The parser needs hundreds of bytes for each, however short it is.
+const MOST_CONFIG_ITEMS: usize = 1 << 17;
+const LONG_CONFIG_CURE: &str =
+    "put long arrays in files of their own, and name those with keys such as background_file";
+
 fn flag(setting: &Setting) -> Arg {
     let default = if setting.default.is_empty() { String::new() } else { format!(" [default: {}]", setting.default) };
     let help = format!("{} Takes {}.{default}", setting.help.replace('`', ""), setting.kind);
@@ -23,8 +30,11 @@ fn flag(setting: &Setting) -> Arg {
 
 /// Adds `--config`, and a flag for each key that `wanted` picks.
 pub fn with_settings(command: Command, wanted: impl Fn(&str) -> bool) -> Command {
-    let config =
-        Arg::new("config").long("config").value_name("FILE").help("A TOML file of settings. Flags overrule it.");
+    let help = format!(
+        "A TOML file of settings, of up to {} MiB and {MOST_CONFIG_ITEMS} values. Flags overrule it.",
+        MOST_CONFIG_BYTES >> 20
+    );
+    let config = Arg::new("config").long("config").value_name("FILE").help(help);
     command.args_override_self(true).arg(config).args(SETTINGS.iter().filter(|setting| wanted(setting.name)).map(flag))
 }
 
@@ -42,11 +52,25 @@ fn from_toml(value: &toml::Value) -> Option<Value> {
     })
 }
 
+/// How many values and keys a TOML text has, or somewhat more, since comments and the parts of strings count too.
+fn count_items(text: &str) -> usize {
+    let mut count = 0;
+    for part in text.split([',', '=', '[', '{']) {
+        // A number has one dot at most. Each dot of a key such as `a.b.c` makes a table.
+        count += part.matches('.').count().max(1);
+    }
+    count
+}
+
 fn read_config(path: &str, settings: &mut Settings) -> Result<()> {
     let bad = |kind: Kind, text: String| Error { kind, text: format!("in \"{path}\": {text}") };
     let cure =
         "Write lines such as record_len = 2048 and source = \"sim\", and put a path with backslashes in single quotes";
-    let table: toml::Table = read_text(path)?.parse().map_err(|cause| bad(Kind::File, format!("{cause}{cure}")))?;
+    let text = read_text(path, MOST_CONFIG_BYTES, LONG_CONFIG_CURE)?;
+    if count_items(&text) > MOST_CONFIG_ITEMS {
+        return Err(bad(Kind::Limit, format!("there are more than {MOST_CONFIG_ITEMS} values; {LONG_CONFIG_CURE}")));
+    }
+    let table: toml::Table = text.parse().map_err(|cause| bad(Kind::File, format!("{cause}{cure}")))?;
     for (key, value) in &table {
         let name = key.replace('-', "_");
         let unfit = || {
