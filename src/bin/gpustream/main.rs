@@ -2,25 +2,39 @@
 
 mod bench;
 mod check;
+mod interrupt;
 mod options;
 mod picture;
 mod recordings;
 mod run;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
-use clap::Command;
+use clap::{ArgMatches, Command};
 use gpustream::internal::{Result, Settings, describe_all, describe_kernels, open_device, version};
 
-/// Prints to standard output. A reader that has gone, such as `head`, is no reason to panic.
+/// The first failure to write to standard output. It fails the command once that has done its work.
+static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+/// Keeps the failure of a write to standard output. A reader that has gone, such as `head`, is no failure.
+fn note_output(written: io::Result<()>) {
+    if let Err(cause) = written
+        && cause.kind() != io::ErrorKind::BrokenPipe
+    {
+        OUTPUT_FAILURE.get_or_init(|| cause);
+    }
+}
+
+/// Prints to standard output.
 fn say(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    note_output(writeln!(io::stdout(), "{}", text.trim_end()));
 }
 
 /// Prints to standard error.
 fn tell(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 fn devices() -> ExitCode {
@@ -35,8 +49,8 @@ fn devices() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn main() -> ExitCode {
-    let matches = Command::new("gpustream")
+fn command() -> Command {
+    Command::new("gpustream")
         .about("Streams digitizer records into GPU memory, and tells the truth about every buffer")
         .version(version())
         .subcommand_required(true)
@@ -49,7 +63,9 @@ fn main() -> ExitCode {
         .subcommand(check::command())
         .subcommand(bench::command())
         .subcommands(recordings::commands())
-        .get_matches();
+}
+
+fn run_subcommand(matches: &ArgMatches) -> ExitCode {
     let outcome: Result<ExitCode> = match matches.subcommand() {
         Some(("run", matches)) => run::run(matches),
         Some(("check", matches)) => check::run(matches),
@@ -62,4 +78,19 @@ fn main() -> ExitCode {
         tell(&format!("gpustream: {failure}"));
         ExitCode::FAILURE
     })
+}
+
+fn main() -> ExitCode {
+    let status = match command().try_get_matches() {
+        Ok(matches) => run_subcommand(&matches),
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        Err(help_or_version) => {
+            note_output(help_or_version.print());
+            ExitCode::SUCCESS
+        }
+    };
+    note_output(io::stdout().flush());
+    let Some(cause) = OUTPUT_FAILURE.get() else { return status };
+    tell(&format!("gpustream: cannot write to standard output ({cause}); make room, or send it elsewhere"));
+    if status == ExitCode::SUCCESS { ExitCode::FAILURE } else { status }
 }

@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command};
@@ -15,10 +14,9 @@ use serde_json::{Map, json};
 
 use crate::options::{self, switch};
 use crate::picture::Picture;
-use crate::{say, tell};
+use crate::{interrupt, say, tell};
 
 const REFRESH: Duration = Duration::from_millis(100);
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn command() -> Command {
     let seconds = |text: &str| {
@@ -26,7 +24,10 @@ pub fn command() -> Command {
     };
     let command = Command::new("run")
         .about("Streams until the source ends or Ctrl-C, and counts every buffer")
-        .after_help("With --source external, the samples come from standard input.")
+        .after_help(
+            "With --source external, the samples come from standard input.\n\nCtrl-C or SIGTERM stops the stream and finishes \
+             its recording. Another, a second or more later, ends the command at once with status 130.",
+)
         .arg(switch(
             "json",
             "Prints one JSON object, with every setting and counter, and nothing else on standard output.",
@@ -137,7 +138,7 @@ fn take_all(stream: &Arc<Stream>, end: Deadline, display: &mut Display, picture:
     }
     let mut stopped = false;
     loop {
-        if !stopped && (end.passed() || INTERRUPTED.load(Ordering::Relaxed)) {
+        if !stopped && (end.passed() || interrupt::requested()) {
             // A failure comes again from acquire, after the buffers that are sound.
             let _ = stream.stop();
             stopped = true;
@@ -189,12 +190,7 @@ fn summary(facts: &Map<String, serde_json::Value>) -> String {
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     set_log_level(if matches.get_flag("verbose") { 3 } else { 2 });
-    // The first Ctrl-C stops the stream, and a second gives up waiting for that.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
-        }
-    });
+    interrupt::catch();
     let json = matches.get_flag("json");
     let picture = matches.get_one::<String>("image").map(|path| Picture::new(path)).transpose();
     let opened = picture.and_then(|picture| Ok((picture, Arc::new(Stream::open(options::settings(matches)?)?))));
