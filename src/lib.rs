@@ -37,7 +37,7 @@ pub mod internal {
     pub use crate::process::{Job, Plan, describe_kernels, open as open_processor};
     pub use crate::protocol::rules::Verdict;
     pub use crate::protocol::{Geometry, Marker, Slot, Snapshot};
-    pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting};
+    pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting, unused_keys};
     pub use crate::source::external::Samples;
     pub use crate::source::{Notice, Slots, Source, Wiring, adq7};
 }

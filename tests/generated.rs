@@ -202,7 +202,10 @@ fn the_page_of_keys_is_fresh() {
         "# Keys\n\n<!-- Generated from src/settings/table.rs and src/engine/report.rs: do not edit. -->\n\n\
          ## Settings\n\n\
          Set one with `gpustream_config_set`, as a flag of `gpustream run` (`record_len` is `--record-len`), or in a TOML\n\
-         file for `--config`. A path in such a file is relative to that file.\n\n\
+         file for `--config`. A path in such a file is relative to that file. The file may have 4 MiB and 131072 values;\n\
+         longer arrays go in [calibration files](processing.md#calibration-files).\n\n\
+         A key that differs from its default and has no effect, such as `average_buffers` with `process=spectrum` or `file_loop`\n\
+         with `source=sim`, is named at open, in the log and in `warning`.\n\n\
          | Key | Takes | Default | Meaning |\n|---|---|---|---|\n",
     );
     for setting in SETTINGS {

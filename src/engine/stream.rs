@@ -21,7 +21,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap};
 use crate::process::{self, Plan, Shape};
 use crate::protocol::Geometry;
-use crate::settings::{Key, Settings, Value};
+use crate::settings::{Key, Settings, Value, unused_keys};
 use crate::source::{Ports, Prepared, Remarks, Source, Wiring};
 
 /// Events that are made at open, beyond those for each place.
@@ -86,8 +86,12 @@ impl Stream {
         let prepared = Prepared::new(&mut settings, &remarks)?;
         let (geometry, length) = (settings.geometry()?, prepared.length(&settings)?);
         let plan = Plan::new(&mut settings)?;
-        if let Some(name) = process::calibration_key(&settings).filter(|_| !matches!(plan, Some(Plan::Spectrum(..)))) {
-            remarks.warn(format!("{name} does nothing without process=spectrum"));
+        if let Some(unused) = unused_keys(&settings) {
+            let about_source = remarks.warning.lock().clone();
+            remarks.warn(unused.clone());
+            if !about_source.is_empty() {
+                *remarks.warning.lock() = format!("{about_source}; {unused}");
+            }
         }
         let result_bytes = plan.as_ref().map_or(0, |plan| plan.shape(geometry).bytes());
         if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {

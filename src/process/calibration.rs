@@ -256,12 +256,6 @@ pub fn may_change(key: Key) -> bool {
     LIVE.contains(&key) || FAMILIES.iter().any(|family| family.keys().any(|member| member == key))
 }
 
-/// The name of a key of the calibration that `settings` have changed from its default.
-pub fn calibration_key(settings: &Settings) -> Option<&'static str> {
-    let defaults = Settings::default();
-    FAMILIES.iter().flat_map(Family::keys).find(|&key| settings.get(key) != defaults.get(key)).map(name)
-}
-
 /// The calibration after `old`. What `changes` gives of a background, curve, window or phase replaces that one whole.
 pub fn revise(old: &Tables, changes: &Settings) -> Result<Tables> {
     let mut settings = old.settings.clone();

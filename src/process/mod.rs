@@ -7,7 +7,7 @@ mod programs;
 
 use std::sync::Arc;
 
-pub use calibration::{Tables, calibration_key, may_change, revise};
+pub use calibration::{Tables, may_change, revise};
 pub use programs::describe_kernels;
 
 use crate::device::{Device, Event, MemoryKind, Queue, Span};

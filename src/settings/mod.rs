@@ -1,14 +1,16 @@
 //! Settings: the table of keys, and a set of values for them.
 
 mod table;
+mod unused;
 mod value;
 
 use std::time::Duration;
 
 pub use table::{Key, SETTINGS, Setting, Type};
+pub use unused::unused_keys;
 pub use value::Value;
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::protocol::Geometry;
 
 /// A device context that the application hands in.

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use clap::{Arg, ArgMatches, Command, value_parser};
 use gpustream::internal::{
     Deadline, Event, Job, Key, Op, Outcome, Plan, ReaderId, Result, Settings, Stream, Usage, now_ns, open_device,
-    open_processor,
+    open_processor, unused_keys,
 };
 use serde_json::{Value, json};
 
 use crate::options::{self, switch};
-use crate::say;
+use crate::{say, tell};
 
 /// Enough inputs in turn that no cache holds them.
 const INPUTS: usize = 4;
@@ -67,8 +67,21 @@ fn seconds_each(mut submit: impl FnMut(usize) -> Result<Event>) -> Result<f64> {
     Ok(times[2])
 }
 
+/// Warns once of the settings that every trial would ignore.
+fn warn_of_unused_keys(settings: &Settings) -> Result<()> {
+    let mut settings = settings.clone();
+    if settings.given(Key::File).is_some() {
+        settings.supply(Key::Source, "file")?;
+    }
+    if let Some(warning) = unused_keys(&settings) {
+        tell(&format!("gpustream: {warning}"));
+    }
+    Ok(())
+}
+
 fn kernels(mut settings: Settings) -> Result<(Value, String)> {
     settings.supply(Key::Process, "spectrum")?;
+    warn_of_unused_keys(&settings)?;
     let Some(plan) = Plan::new(&mut settings)? else { return Ok((json!({}), "process=none has no kernels".into())) };
     let (device, geometry) = (open_device(&settings)?, settings.geometry()?);
     let (queue, bytes, records) = (device.queue(false)?, geometry.bytes(), geometry.lines * geometry.records);
@@ -139,6 +152,7 @@ fn sizes(
     stall_ms: f64,
     mut progress: impl FnMut(String),
 ) -> Result<(Value, String)> {
+    warn_of_unused_keys(&settings)?;
     settings.supply(Key::Rate, "7e9")?;
     let (rate, geometry, number) =
         (settings.real(Key::Rate), settings.geometry()?, |of: &Value, key: &str| of[key].as_f64().unwrap_or(0.0));

@@ -1,0 +1,133 @@
+//! Finds the settings that a stream would ignore, such as `average_buffers` with `process=spectrum`.
+
+use super::{Key, SETTINGS, Settings};
+
+/// What must hold for a key to have an effect.
+#[derive(Clone, Copy)]
+enum Need {
+    /// This key has one of these words.
+    OneOf(Key, &'static [&'static str]),
+    /// This key is given.
+    Given(Key),
+}
+
+/// Keys that have an effect only under one condition.
+struct Rule {
+    /// Their names. A name that ends with `*` stands for every key that begins with it.
+    keys: &'static [&'static str],
+    need: Need,
+}
+
+/// A key is reported under the first of its rules that does not hold. A key that has no rule always has an effect.
+const RULES: &[Rule] = &[
+    Rule { keys: &["file*"], need: Need::OneOf(Key::Source, &["file"]) },
+    Rule { keys: &["sim_signal"], need: Need::OneOf(Key::Source, &["sim"]) },
+    Rule { keys: &["sim_*"], need: Need::OneOf(Key::Source, &["sim", "file"]) },
+    Rule { keys: &["external_*"], need: Need::OneOf(Key::Source, &["external"]) },
+    Rule { keys: &["adq7_*"], need: Need::OneOf(Key::Source, &["adq7"]) },
+    Rule { keys: &["rate"], need: Need::OneOf(Key::Source, &["sim", "file", "external"]) },
+    Rule { keys: &["threshold"], need: Need::OneOf(Key::Process, &["levels"]) },
+    Rule { keys: &["average_*"], need: Need::OneOf(Key::Process, &["average"]) },
+    Rule {
+        keys: &[
+            "background*",
+            "resample_*",
+            "interpolation",
+            "window*",
+            "dispersion_*",
+            "calibration_*",
+            "fft_len",
+            "spectrum_*",
+            "first_bin",
+            "bins",
+            "display_*",
+        ],
+        need: Need::OneOf(Key::Process, &["spectrum"]),
+    },
+    Rule { keys: &["display_*"], need: Need::OneOf(Key::SpectrumOutput, &["u8"]) },
+    Rule {
+        keys: &["launch_budget_ms", "host_threads"],
+        need: Need::OneOf(Key::Process, &["levels", "average", "spectrum"]),
+    },
+    Rule { keys: &["recording_buffers"], need: Need::Given(Key::Record) },
+];
+
+/// Joins words as in "a, b and c".
+fn listed(words: &[&str], conjunction: &str) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => format!("{} {conjunction} {last}", first.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+impl Need {
+    fn holds(self, settings: &Settings) -> bool {
+        match self {
+            Need::OneOf(key, words) => words.contains(&settings.text(key).as_str()),
+            Need::Given(key) => settings.given(key).is_some(),
+        }
+    }
+
+    fn describe(self) -> String {
+        match self {
+            Need::OneOf(key, words) => format!("{}={}", SETTINGS[key as usize].name, listed(words, "or")),
+            Need::Given(key) => format!("the key {}", SETTINGS[key as usize].name),
+        }
+    }
+}
+
+fn stands_for(pattern: &str, name: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => name == pattern,
+    }
+}
+
+fn differs_from_default(settings: &Settings, key: Key) -> bool {
+    if key == Key::Rate {
+        // Each source supplies a default of its own. That of `adq7`, which alone ignores the key, is `max`.
+        return settings.given(key).is_some() && settings.real(key).is_finite();
+    }
+    settings.get(key) != Settings::default().get(key)
+}
+
+/// One warning that names every key that differs from its default and has no effect, or `None` if there is no such key.
+/// A `source` that other settings imply must have been filled in.
+pub fn unused_keys(settings: &Settings) -> Option<String> {
+    let changed = SETTINGS.iter().filter(|setting| differs_from_default(settings, setting.key));
+    let mut unreported: Vec<&str> = changed.map(|setting| setting.name).collect();
+    let mut clauses = Vec::new();
+    for rule in RULES {
+        if rule.need.holds(settings) {
+            continue;
+        }
+        let covered = |name: &mut &str| rule.keys.iter().any(|pattern| stands_for(pattern, name));
+        let unused: Vec<&str> = unreported.extract_if(.., covered).collect();
+        let verb = match unused.len() {
+            0 => continue,
+            1 => "does",
+            _ => "do",
+        };
+        clauses.push(format!("{} {verb} nothing without {}", listed(&unused, "and"), rule.need.describe()));
+    }
+    if clauses.is_empty() { None } else { Some(clauses.join("; ")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Type;
+
+    #[test]
+    fn every_rule_names_keys_and_words_that_exist() {
+        for rule in RULES {
+            for pattern in rule.keys {
+                assert!(SETTINGS.iter().any(|setting| stands_for(pattern, setting.name)), "{pattern}");
+            }
+            if let Need::OneOf(key, words) = rule.need {
+                let Type::Choice(known) = SETTINGS[key as usize].kind else { panic!("{key:?} takes no words") };
+                assert!(words.iter().all(|word| known.contains(word)), "{words:?}");
+            }
+        }
+    }
+}
