@@ -142,6 +142,35 @@ fn the_matlab_prototypes_are_fresh() {
     holds("bindings/matlab/+gpustream/+internal/prototypes.m", &text);
 }
 
+/// Each typedef among the statements: a struct up to its closing brace, and any other up to its semicolon.
+fn typedefs(statements: &[String]) -> Vec<String> {
+    let code = statements.join("; ");
+    let mut found = Vec::new();
+    for text in code.split("typedef ").skip(1) {
+        let first_statement = text.split(';').next().unwrap();
+        let has_fields = first_statement.contains('{');
+        let typedef = if has_fields { text.split('}').next().unwrap() } else { first_statement };
+        found.push(typedef.trim().to_owned());
+    }
+    found
+}
+
+#[test]
+fn a_new_export_leaves_the_recorded_typedefs_alone_and_a_changed_typedef_does_not() {
+    let statements = declarations().1;
+    let recorded = typedefs(&statements);
+
+    let mut with_export = statements.clone();
+    let last_function = statements.iter().rposition(|text| text.starts_with("int32_t gpustream_")).unwrap();
+    with_export.insert(last_function, "int32_t gpustream_new_export(uint64_t stream)".into());
+    assert_eq!(typedefs(&with_export), recorded);
+
+    for part in ["void *user", "uint64_t reserved3"] {
+        let changed: Vec<String> = statements.iter().map(|text| text.replace(part, "int32_t other")).collect();
+        assert_ne!(typedefs(&changed), recorded, "{part}");
+    }
+}
+
 /// Regenerating only ever adds to the record.
 #[test]
 fn nothing_in_the_record_of_the_abi_has_changed_or_gone() {
@@ -150,13 +179,7 @@ fn nothing_in_the_record_of_the_abi_has_changed_or_gone() {
         parameters.iter().map(|parameter| &*parameter.0).collect::<Vec<_>>().join(", ")
     };
     now.extend(functions().iter().map(|(name, parameters)| format!("{name}({})", types(parameters))));
-    now.extend(
-        statements
-            .join("; ")
-            .split("typedef ")
-            .skip(1)
-            .map(|text| text.split_once('}').map_or(text.split(';').next().unwrap(), |parts| parts.0).trim().into()),
-    );
+    now.extend(typedefs(&statements));
     let macros = include_str!("../src/ffi/defines.h.in").lines().filter(|line| line.starts_with("#define"));
     now.extend(macros.map(|line| format!("{})", line.split(')').next().unwrap())));
     now.extend(REPORTS.iter().map(|report| format!("counter {}", report.name)));
