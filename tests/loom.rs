@@ -1,4 +1,5 @@
-//! Every interleaving of the handle table, and of the hand-over between the engine and its readers.
+//! The handle table in every interleaving, and the hand-over between the engine and its readers in every interleaving
+//! that has no more preemptions than its test names: 2, 3 or 4.
 //! These are the product's own files, built on loom's locks.
 #![allow(dead_code, unused_imports, unused_macros, missing_docs)]
 
@@ -101,6 +102,7 @@ impl Ring {
     }
 }
 
+/// Runs `test` in every interleaving that has at most so many preemptions.
 fn model(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(preemptions);

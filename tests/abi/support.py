@@ -5,12 +5,14 @@ import ctypes as c
 import json
 import os
 import subprocess
+import sys
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import COMMAND, PATIENCE, Error
+from binding import COMMAND, PATIENCE, Error, status_of
 
 REAL_GPU = "GPUSTREAM_REAL_GPU" in os.environ
 DOUBLES = Path(os.environ["GPUSTREAM_DOUBLES"])
@@ -92,6 +94,37 @@ def eventually(holds):
     while not holds():
         assert time.monotonic() < end, "it never came"
         time.sleep(0.001)
+
+
+class Waiter(threading.Thread):
+    """A call on a thread of its own. The constructor returns once that call is asleep inside the library."""
+
+    def __init__(self, name, *arguments):
+        super().__init__(daemon=True)
+        self.call = (name, *arguments)
+        self.status = None
+        # Python now takes no thread off the interpreter, so one that sleeps in `status_of` has made its call.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1000)
+        try:
+            self.start()
+            eventually(self.is_asleep_in_library)
+        finally:
+            sys.setswitchinterval(interval)
+
+    def run(self):
+        self.status = status_of(*self.call)
+
+    def is_asleep_in_library(self):
+        assert self.is_alive(), f"the call did not wait: status {self.status}"
+        if sys._current_frames()[self.ident].f_code is not status_of.__code__:
+            return False
+        facts = Path(f"/proc/self/task/{self.native_id}/stat").read_text()
+        return facts.rsplit(")", 1)[1].split()[0] == "S"
+
+    def result(self):
+        self.join()
+        return self.status
 
 
 @contextlib.contextmanager

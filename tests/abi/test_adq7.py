@@ -1,12 +1,22 @@
 """source=adq7, against the doubles of the SDK, gdrcopy and DirectGMA."""
 
 import ctypes as c
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from binding import PATIENCE, Error, K, Stream, call, last_error, status_of
-from support import CARD_DEVICES, DOUBLES, SMALL, Double, eventually, needs_cuda, needs_driver_doubles, ramp, refused
+from support import (
+    CARD_DEVICES,
+    DOUBLES,
+    SMALL,
+    Double,
+    Waiter,
+    eventually,
+    needs_cuda,
+    needs_driver_doubles,
+    ramp,
+    refused,
+)
 
 every_route = pytest.mark.parametrize("device", CARD_DEVICES)
 RESTARTED = K.AFTER_OVERFLOW | K.AFTER_RESTART
@@ -191,13 +201,9 @@ def test_a_card_that_cannot_be_set_up_keeps_its_number_and_is_named():
 def test_a_stream_that_records_closes_with_the_card_locked(tmp_path):
     stream = card_stream("cuda", record=tmp_path / "x.npy").start()
     stream.call("card_lock", PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
-    # However far it gets before the close, it must not keep the card.
-    arguments = ("card_lock", stream.handle, PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
-    with ThreadPoolExecutor(1) as pool:
-        waiter = pool.submit(status_of, *arguments)
-        eventually(waiter.running)
-        assert status_of("close", stream.handle) == K.OK and nothing_is_left()
-    assert waiter.result() in (K.CANCELLED, K.ERROR_HANDLE)
+    waiter = Waiter("card_lock", stream.handle, PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
+    assert status_of("close", stream.handle) == K.OK and nothing_is_left()
+    assert waiter.result() == K.CANCELLED
 
 
 @needs_driver_doubles
@@ -284,7 +290,8 @@ def test_any_one_call_to_the_sdk_may_fail(device):
         card.fail("*", nth)
         try:
             with card_stream(device, buffers=2) as stream:
-                assert stream.start().drain() is not None and stream["buffers_completed"] == 2
+                stream.start().drain()
+                assert stream["buffers_completed"] == 2
         except Error as failure:
             assert failure.status == K.ERROR_CARD, failure
         assert card["writing"] == 0 and not card.violations()

@@ -1,15 +1,15 @@
 """One suite for every pair of source and device. The test decides when each buffer comes."""
 
-import contextlib
-import threading
+import ctypes as c
 
 import numpy as np
 import pytest
-from binding import PATIENCE, K, Stream, status_of
+from binding import PATIENCE, BufferStruct, K, Stream, status_of
 from support import (
     RING_AND_DIRECT,
     SMALL,
     Double,
+    Waiter,
     eventually,
     joined,
     needs_cuda,
@@ -144,18 +144,10 @@ def test_a_second_start_begins_anew_and_leaves_held_buffers_alone(pair, tmp_path
 @pytest.mark.parametrize("ending", ["cancel", "close"])
 def test_cancel_and_close_wake_every_waiter(pair, ending, tmp_path):
     with Bench(pair, tmp_path, ring_buffers=1).start() as bench:
-        held, outcomes = bench.offer().acquire(), []
-
-        def wait():
-            # A waiter that comes after the close finds its handle stale.
-            with contextlib.suppress(Exception):
-                outcomes.append(bench.poll(K.FOREVER))
-
-        waiters = [threading.Thread(target=wait) for _ in range(3)]
-        [waiter.start() for waiter in waiters]
-        assert bench.poll(20) == K.TIMEOUT and bench.call(ending) == K.OK
-        [waiter.join() for waiter in waiters]
-        assert set(outcomes) <= {K.CANCELLED} and (ending == "close" or len(outcomes) == 3)
+        held = bench.offer().acquire()
+        waiters = [Waiter("acquire", bench.handle, K.FOREVER, c.byref(BufferStruct())) for _ in range(3)]
+        assert bench.call(ending) == K.OK
+        assert [waiter.result() for waiter in waiters] == [K.CANCELLED] * 3
         assert status_of("release", held.handle) == (K.OK if ending == "cancel" else K.ERROR_HANDLE)
         if ending == "cancel":
             assert bench.call("stop") == K.OK and bench.poll(K.FOREVER) == K.CANCELLED

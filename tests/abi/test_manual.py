@@ -1,4 +1,4 @@
-"""Builds or runs every snippet of the manual. Those in MATLAB run with that package's tests."""
+"""Runs every snippet of the manual. Those in MATLAB run with that package's tests."""
 
 import os
 import re
@@ -9,17 +9,25 @@ from pathlib import Path
 
 import pytest
 from binding import PREFIX
+from support import DOUBLES, HAS_CUDA
 
 TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
-AROUND = {
-    "c": """#include <gpustream.h>\n#include <gpustream/gpu_streaming_defines.h>\n#include <stdio.h>
-        uint64_t config, stream; void *control_unit; int32_t adq_num;
-        int16_t *samples; uint32_t *valid; gpustream_buffer buffer;
-        void snippet(void) {\n%s}\nint main(void) { return 0; }""",
-    "cpp": """#include <gpustream.hpp>\nuint64_t queue; void launch(uint64_t, const int16_t *, const uint32_t *) {}
-        int main() {\n%s}""",
-}
+AROUND_CPP = """#include <gpustream.hpp>
+    uint64_t queue;
+    void launch(uint64_t, const int16_t *, const uint32_t *) {}
+    int main() {\n%s}"""
+
+
+def whole_program(page, language, text):
+    """A snippet as a program. A fragment of C goes into the file that tests/c/manual has for its page."""
+    if "int main" in text:
+        return text
+    if language == "cpp":
+        return AROUND_CPP % text
+    around = (TOP / "tests/c/manual" / page.with_suffix(".c").name).read_text()
+    assert "/* THE FRAGMENT */" in around
+    return around.replace("/* THE FRAGMENT */", text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -33,17 +41,22 @@ def test_its_snippets_work_and_its_links_lead_somewhere(page, tmp_path):
             env=os.environ | {"PATH": f"{PREFIX}/bin:{os.environ['PATH']}"},
         )
         assert done.returncode == 0, (command, done.stdout, done.stderr)
+        assert "nothing without" not in done.stderr and "double violation" not in done.stderr, (command, done.stderr)
 
     for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S):
-        if language in AROUND:
-            (tmp_path / f"main.{language}").write_text(text if "int main" in text else AROUND[language] % text)
+        if language in ("c", "cpp"):
+            (tmp_path / f"main.{language}").write_text(whole_program(page, language, text))
             flags = [
                 "-Wall",
                 "-Wextra",
                 "-Werror",
                 f"-I{PREFIX}/include",
                 f"-L{PREFIX}/lib",
+                f"-I{TOP}/tests/c",
+                f'-DSDK="{DOUBLES}/libadq.so"',
+                f'-DCARD_DEVICE="{"cuda" if HAS_CUDA else "opencl"}"',
                 "-lgpustream",
+                "-ldl",
                 "-Wl,--allow-shlib-undefined",
             ]
             run("cc" if language == "c" else "c++", f"main.{language}", *flags)

@@ -56,19 +56,34 @@ def test_a_missed_trigger_spoils_its_own_line_across_the_marker_wrap(device, rin
 @pytest.mark.parametrize("rate", ["max", 30e6])
 def test_running_free_nothing_wrong_is_vouched_for_and_no_gap_is_hidden(device, ring, rate):
     keys = {"record_len": 1024, "nof_rec_line": 16, "sim_overflow_every": 40, "sim_drop_trigger_every": 100}
-    with Stream(device=device, rate=rate, ring_buffers=ring, buffers=300, **keys).start() as stream:
-        samples, known, epoch = np.empty(32768, np.int16), 0, 0
-        for buffer in stream:
+    samples = np.empty(32768, np.int16)
+    valid = np.empty(2, np.uint32)
+    seen = set()
+
+    def run_until_every_case_is_seen():
+        known = 0
+        epoch = 0
+        for buffer in stream.start():
             buffer.call("read_samples", samples, samples.size)
-            buffer.call("read_valid", valid := np.empty(2, np.uint32), 2)
+            buffer.call("read_valid", valid, 2)
             if buffer.release() == K.OK:
                 assert (samples == ramp(buffer.sequence, samples.size)).reshape(2, -1)[valid == 1].all()
+                seen.update("valid line" if flag == 1 else "invalid line" for flag in valid)
             known += buffer.lost_before + 1
             assert known == buffer.sequence + 1 and bool(buffer.flags & K.AFTER_OVERFLOW) == (buffer.epoch != epoch)
+            if buffer.lost_before:
+                seen.add("gap")
+            if buffer.epoch != epoch:
+                seen.add("overflow")
             epoch = buffer.epoch
             completed, *parts = stream.ints("buffers_completed buffers_delivered buffers_lost buffers_waiting")
             assert completed == sum(parts)
         assert stream["buffers_completed"] == 300 == stream["buffers_delivered"] + stream["buffers_lost"]
+        return seen == {"valid line", "invalid line", "gap", "overflow"}
+
+    # On a busy machine, a run may lose or tear every buffer.
+    with Stream(device=device, rate=rate, ring_buffers=ring, buffers=300, **keys) as stream:
+        eventually(run_until_every_case_is_seen)
 
 
 def test_a_rate_that_cannot_be_kept_is_reported(device):

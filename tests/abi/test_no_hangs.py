@@ -1,13 +1,23 @@
 """Whatever a driver does, every call returns, and says why."""
 
+import contextlib
 import os
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from binding import PATIENCE, Error, K, Stream, last_error, status_of
-from support import DOUBLED_DEVICES, SMALL, Double, eventually, needs_cuda, needs_driver_doubles, ramp, refused
+from support import (
+    DOUBLED_DEVICES,
+    SMALL,
+    Double,
+    eventually,
+    needs_cuda,
+    needs_driver_doubles,
+    ramp,
+    refused,
+    run_json,
+)
 
 doubled = pytest.mark.parametrize("device", DOUBLED_DEVICES)
 KEYS = SMALL | {"rate": 0, "buffers": 3, "sim_overflow_every": 2, "sim_drop_trigger_every": 7, "watchdog_ms": 100}
@@ -59,24 +69,50 @@ def sweep(one, width=1):
 @pytest.mark.parametrize("ring", [2, 0])
 def test_any_one_device_call_may_fail(device, ring):
     driver = Double(device)
+    reported = 0
     for nth in range(1, 5000):
         driver.set(reset=1).fail("*", nth, 719 if device == "cuda" else -5)
         errors = live(device, ring, lambda: None, watchdog_ms=10000)
         assert all(failure.status in (K.ERROR_DEVICE, K.ERROR_NO_DEVICE) for failure in errors), (nth, errors)
         if not driver["injected"]:
             break
+        if errors:
+            reported += 1
         driver.set(reset=1)
-    assert nth > 100 and not errors
+    # The other calls free something, and their failure harms nothing.
+    assert reported > 100 and not errors
+
+
+def sweep_hangs(device, arm, folder, **keys):
+    """Makes each event or call in turn hang. Gives how many of the hangs were reported, and how many were not."""
+
+    def one(nth):
+        double = Double(device)
+        errors = live(device, 2, lambda: arm(double, nth), **keys)
+        assert all(failure.status == K.ERROR_HUNG for failure in errors), errors
+        assert errors or not double["hanging"]
+        if double["injected"]:
+            # This runs in a process of its own.
+            (folder / f"{nth}.{'reported' if errors else 'unreported'}").touch()
+        return double["injected"]
+
+    sweep(one, 4)
+    return len(list(folder.glob("*.reported"))), len(list(folder.glob("*.unreported")))
+
+
+def stick_event(double, nth):
+    double.set(stuck_event=nth)
+
+
+def hang_launch(double, nth):
+    double.hang("clEnqueueNDRangeKernel", nth)
 
 
 @doubled
-def test_any_one_event_may_never_finish(device):
-    def one(nth):
-        errors = live(device, 2, lambda: Double(device).set(stuck_event=nth))
-        assert all(failure.status == K.ERROR_HUNG for failure in errors), errors
-        return Double(device)["injected"]
-
-    assert sweep(one, 4) > 15
+def test_any_one_event_may_never_finish(device, tmp_path):
+    reported, unreported = sweep_hangs(device, stick_event, tmp_path)
+    # Nothing waits for a few events, since a later one on the same queue speaks for them.
+    assert reported > 15 and unreported < reported / 5
 
 
 @pytest.mark.parametrize(
@@ -136,19 +172,13 @@ def test_any_one_device_call_may_fail_while_spectra_are_made_and_the_next_run_is
 
 
 @needs_driver_doubles
-@pytest.mark.parametrize("fault", ["event", "launch"])
-def test_a_kernel_may_never_finish_and_its_launch_never_return(fault):
-    def one(nth):
-        double = Double("opencl")
-        arm = {
-            "event": lambda: double.set(stuck_event=nth),
-            "launch": lambda: double.hang("clEnqueueNDRangeKernel", nth),
-        }
-        errors = live("opencl", 2, arm[fault], **SPECTRA, watchdog_ms=500)
-        assert all(failure.status == K.ERROR_HUNG for failure in errors) and (errors or not double["hanging"]), errors
-        return double["injected"]
-
-    assert sweep(one, 4) > 4
+@pytest.mark.parametrize("arm", [stick_event, hang_launch], ids=["event", "launch"])
+def test_a_kernel_may_never_finish_and_its_launch_never_return(arm, tmp_path):
+    # This fills the driver's cache of kernels, as compiling them takes longer than the watchdog below allows.
+    flags = [f"--{key}={value}" for key, value in (KEYS | SPECTRA | {"watchdog_ms": 200_000}).items()]
+    run_json("--device", "opencl", "--ring-buffers", 2, *flags)
+    reported, unreported = sweep_hangs("opencl", arm, tmp_path, **SPECTRA, watchdog_ms=500)
+    assert reported > 3 and unreported < reported / 2
 
 
 @doubled
@@ -175,6 +205,16 @@ def test_after_a_lost_gpu_close_still_returns():
     assert status_of("close", stream.handle) < 0 and "leaked" in last_error()
 
 
+def library_threads():
+    """The names of the library's threads, which Python's `threading` does not see."""
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        # A thread may end meanwhile.
+        with contextlib.suppress(OSError):
+            names.append((task / "comm").read_text().strip())
+    return [name for name in names if name.startswith("gpustream")]
+
+
 @needs_driver_doubles
 def test_the_engine_thread_takes_its_core_and_no_signals():
     core = max(os.sched_getaffinity(0))
@@ -182,6 +222,7 @@ def test_the_engine_thread_takes_its_core_and_no_signals():
         engine = next(
             task for task in Path("/proc/self/task").iterdir() if (task / "comm").read_text() == "gpustream\n"
         )
+        assert "gpustream" in library_threads()
         blocked = int((engine / "status").read_text().split("SigBlk:")[1].split()[0], 16)
         assert os.sched_getaffinity(int(engine.name)) == {core} and blocked & 2 and stream.poll(PATIENCE).sequence == 0
     with Stream(device="host", engine_core=core, file=__file__, file_loop=1, **SMALL).start():
@@ -198,4 +239,4 @@ def test_the_engine_thread_takes_its_core_and_no_signals():
             assert os.SCHED_FIFO in [os.sched_getscheduler(int(task)) & 0xFF for task in os.listdir("/proc/self/task")]
     except Error as failure:
         assert "rtprio" in failure.text
-    assert threading.active_count() == 1
+    eventually(lambda: not library_threads())

@@ -1,8 +1,10 @@
 """Recording and replay."""
 
+import itertools
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import subprocess
@@ -81,13 +83,16 @@ def test_the_radar_recording_recorded_and_replayed_is_the_same(device, tmp_path)
 @pytest.mark.parametrize("rate", [0, 500_000])
 def test_a_run_with_overflows_losses_and_invalid_lines_replays_flags_and_all(ring, rate, tmp_path):
     faults = {"sim_overflow_every": 6, "sim_drop_trigger_every": 17, "sim_first_marker": 2**32 - 2, "buffers": 56}
-    with Stream(
-        device="host", rate=rate, record=tmp_path / "x.npy", ring_buffers=56, **faults, **SMALL
-    ).start() as stream:
-        original, counters = stream.drain(), "buffers_completed buffers_lost overflows restarts invalid_lines"
-        counted = stream.ints(counters)
-    if not original:
-        return pytest.skip("running free on a busy machine, every buffer was lost")
+    keys = {"device": "host", "rate": rate, "record": tmp_path / "x.npy", "recording_overwrite": 1, "ring_buffers": 56}
+    counters = "buffers_completed buffers_lost overflows restarts invalid_lines"
+    # Running free on a busy machine, a run may lose every buffer.
+    for _ in range(200):
+        with Stream(**keys, **faults, **SMALL).start() as stream:
+            original = stream.drain()
+            counted = stream.ints(counters)
+        if all(counted):
+            break
+    assert original and all(counted), "no run had every kind of fault"
     with Stream(device="host", file=tmp_path / "x.npy", ring_buffers=ring).start() as replay:
         assert list(map(described, replay.drain())) == list(map(described, original))
         assert replay.ints(counters) == counted and replay["lost_recorded"] == counted[1] > 0
@@ -298,34 +303,54 @@ def test_a_failed_recording_is_reported_by_close_at_the_latest(followed, tmp_pat
         assert status_of("close", stream.handle) == K.ERROR_FILE and "x.npy" in last_error()
 
 
-def kill_once(path, wait):
-    """Kills a recorder that gets a buffer every 10 ms. Gives the buffers kept, and those written a second earlier."""
-    process = subprocess.Popen(
-        [COMMAND, "run", *FLAGS, "--source", "external", "--record", path], stdin=subprocess.PIPE
-    )
-    began, written = time.monotonic(), [(0, 0)]
-    while time.monotonic() - began < wait:
-        os.write(process.stdin.fileno(), ramp(len(written) - 1, 384).tobytes())
+def counted_buffers(path):
+    """How many buffers the header of a recording counts now."""
+    header = path.read_bytes()[:512] if path.exists() else b""
+    count = re.search(rb"'shape': \((\d+)", header)
+    return int(count[1]) if count else 0
+
+
+def start_recorder(path):
+    return subprocess.Popen([COMMAND, "run", *FLAGS, "--source", "external", "--record", path], stdin=subprocess.PIPE)
+
+
+def kill_once(path, seed):
+    """Kills a recorder that gets a buffer every 10 ms. With an odd seed, its header has counted some by then."""
+    process = start_recorder(path)
+    numbers = itertools.count()
+
+    def feed():
+        os.write(process.stdin.fileno(), ramp(next(numbers), 384).tobytes())
         time.sleep(0.01)
-        written.append((time.monotonic(), (path.stat().st_size - 512) // 768 if path.exists() else 0))
-    killed = time.monotonic()
-    process.kill(), process.wait()
-    kept = path.exists() and right_buffers(path)
+        return counted_buffers(path)
+
+    if seed % 2:
+        eventually(feed)
+    for _ in range(random.Random(seed).randrange(120)):
+        feed()
+    counted = counted_buffers(path)
+    process.kill()
+    process.wait()
+
+    kept = right_buffers(path) if path.exists() else 0
+    assert kept >= counted >= seed % 2
     if kept:
         whole = len(index_of(path)) - 1
-        assert (
-            command("recover", path).returncode == 0
-            and right_buffers(path) >= whole >= kept
-            and info(path)["cut_short"]
-        )
-    return kept, max(count for at, count in written if at < killed - 1)
+        assert command("recover", path).returncode == 0
+        assert right_buffers(path) >= whole >= kept and info(path)["cut_short"]
 
 
 def test_200_kills_at_random_moments_each_leave_only_right_buffers(tmp_path):
-    waits = [random.Random(seed).uniform(0, 1.8) for seed in range(200)]
     with ThreadPoolExecutor(12) as pool:
-        outcomes = list(pool.map(kill_once, [tmp_path / f"{n}.npy" for n in range(200)], waits))
-    assert any(kept for kept, _ in outcomes)
-    # How much is kept depends on the disk's speed, so that is for the benchmarks to judge.
-    late = sum(kept < old for kept, old in outcomes)
-    assert not late or "GPUSTREAM_BENCH" not in os.environ, f"{late} kills lost buffers that were a second old"
+        list(pool.map(kill_once, [tmp_path / f"{n}.npy" for n in range(200)], range(200)))
+
+
+def test_the_header_counts_every_written_buffer_without_waiting_for_more_and_a_kill_keeps_them(tmp_path):
+    path = tmp_path / "x.npy"
+    process = start_recorder(path)
+    for number in range(3):
+        os.write(process.stdin.fileno(), ramp(number, 384).tobytes())
+        eventually(lambda number=number: counted_buffers(path) == number + 1)
+    process.kill()
+    process.wait()
+    assert right_buffers(path) == 3
