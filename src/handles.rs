@@ -4,11 +4,28 @@ use std::collections::HashMap;
 use std::sync::PoisonError;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::error::{Error, error};
+use crate::os::PerProcess;
 use crate::sync::{Mutex, MutexGuard};
 
 /// Shared by all tables, so that a handle of one is foreign to every other. It starts high, so
 /// that a count passed by mistake is no handle. At a million a second it passes 2^53 in 285 years.
-static NEXT: AtomicU64 = AtomicU64::new(1 << 20);
+static NEXT: AtomicU64 = AtomicU64::new(FIRST);
+const FIRST: u64 = 1 << 20;
+
+/// The first handle that this process made. Lower ones were made by a parent, before a fork.
+static FIRST_OWN: PerProcess<u64> = PerProcess::from_parent(|_| NEXT.load(Ordering::Relaxed));
+
+/// The error for a handle that a parent process made, if `handle` is one.
+pub fn inherited(what: &str, handle: u64) -> Option<Error> {
+    if !(FIRST..*FIRST_OWN).contains(&handle) {
+        return None;
+    }
+    Some(error!(
+        Handle,
+        "the {what} handle {handle} is from before a fork, and works only in the parent; open a new stream in the child"
+    ))
+}
 
 /// Objects by handle. No entry is dropped under the table's lock.
 pub struct Table<T> {
@@ -26,9 +43,18 @@ impl<T> Table<T> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A table for a forked child, with what `copy` gives for each entry. It is empty if the fork found this one locked.
+    pub fn copy_for_child(&self, copy: impl Fn(&T) -> Option<T>) -> Table<T> {
+        let Ok(entries) = self.entries.try_lock() else { return Table::default() };
+        let copies = entries.iter().filter_map(|(&handle, entry)| Some((handle, copy(entry)?)));
+        Table { entries: Mutex::new(copies.collect()) }
+    }
+
     /// Gives `entry` a new handle.
     pub fn insert(&self, entry: T) -> u64 {
+        let first_own = *FIRST_OWN;
         let handle = NEXT.fetch_add(1, Ordering::Relaxed);
+        debug_assert!(handle >= first_own);
         self.lock().insert(handle, entry);
         handle
     }

@@ -15,6 +15,8 @@ mod os;
 mod process;
 #[forbid(unsafe_code)]
 mod protocol;
+#[forbid(unsafe_code)]
+mod recording;
 mod recycled;
 #[forbid(unsafe_code)]
 mod settings;
@@ -31,12 +33,13 @@ pub mod internal {
     pub use crate::error::{Error, Kind, Result};
     pub use crate::ffi::version;
     pub use crate::formats::read_text;
-    pub use crate::formats::survey::{main_file, recover, survey};
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
     pub use crate::os::{Deadline, now_ns};
     pub use crate::process::{Job, Plan, describe_kernels, open as open_processor};
     pub use crate::protocol::rules::Verdict;
     pub use crate::protocol::{Geometry, Marker, Slot, Snapshot};
+    pub use crate::recording::paths::file_or_parts;
+    pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting, unused_keys};
     pub use crate::source::external::Samples;
     pub use crate::source::{Notice, Slots, Source, Wiring, adq7};

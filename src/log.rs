@@ -6,12 +6,12 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::ThreadId;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use crate::os::{Condvar, Mutex};
 
 use crate::error::{Result, bail};
-use crate::os::Worker;
+use crate::os::{PerProcess, Worker};
 
 /// How much a line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,7 @@ pub type Callback = Box<dyn Fn(Level, &str) + Send>;
 const MAX_LINES: usize = 256;
 const CALLBACK_BOUND: Duration = Duration::from_secs(5);
 
+#[derive(Default)]
 struct Queue {
     lines: VecDeque<(Level, String)>,
     dropped: u64,
@@ -39,8 +40,27 @@ struct Queue {
 }
 
 static LEVEL: AtomicU32 = AtomicU32::new(0);
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { lines: VecDeque::new(), dropped: 0, turn: 0, courier: None });
-static NEWS: Condvar = Condvar::new();
+static QUEUE: PerProcess<Mutex<Queue>> = PerProcess::new();
+static NEWS: PerProcess<Condvar> = PerProcess::new();
+
+/// Lets a kind of line through once in a while, so that a fault that repeats does not flood the log.
+#[derive(Clone, Copy, Default)]
+pub struct Throttle {
+    last: Option<Instant>,
+}
+
+impl Throttle {
+    const INTERVAL: Duration = Duration::from_secs(10);
+
+    /// Whether a line may be logged now.
+    pub fn allows(&mut self) -> bool {
+        if self.last.is_some_and(|last| last.elapsed() < Throttle::INTERVAL) {
+            return false;
+        }
+        self.last = Some(Instant::now());
+        true
+    }
+}
 
 /// Logs a line at a level, and formats it only if it is wanted.
 macro_rules! log {
@@ -99,8 +119,12 @@ fn carry(turn: u64, callback: &Callback) {
     let mut queue = QUEUE.lock();
     while queue.turn == turn {
         match queue.next() {
-            Some((level, text)) => parking_lot::MutexGuard::unlocked(&mut queue, || callback(level, &text)),
-            None => NEWS.wait(&mut queue),
+            Some((level, text)) => {
+                drop(queue);
+                callback(level, &text);
+                queue = QUEUE.lock();
+            }
+            None => queue = NEWS.wait(queue),
         }
     }
 }

@@ -3,15 +3,15 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use crate::os::{Mutex, PerProcess};
 
 /// The empty allocations for one type. There are never more than were once stocked or in use together.
-pub struct Spares<T>(Mutex<Vec<Arc<Option<T>>>>);
+pub struct Spares<T>(PerProcess<Mutex<Vec<Arc<Option<T>>>>>);
 
 impl<T> Spares<T> {
     /// None yet.
     pub const fn new() -> Spares<T> {
-        Spares(Mutex::new(Vec::new()))
+        Spares(PerProcess::new())
     }
 
     /// Has at least `count` ready.

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use delivery::{Arrival, Cause, Mode, ReaderId};
 use hub::{Hub, Outcome, Phase};
-use ledger::{Finish, Ledger};
+use ledger::{Finish, Ledger, Role, Sizes};
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicBool, Ordering};
@@ -50,7 +50,12 @@ struct Ring {
 
 impl Ring {
     fn new(places: usize) -> Arc<Ring> {
-        let hub = Hub::new(Ledger::new(places, Mode::InOrder), Default::default(), Duration::MAX);
+        let hub = Hub::new(
+            Ledger::new(Sizes { own: places, ..Sizes::default() }, Mode::InOrder),
+            Default::default(),
+            Default::default(),
+            Duration::MAX,
+        );
         hub.lock().phase = Phase::Running;
         Arc::new(Ring { hub, places: (0..places).map(|_| UnsafeCell::new(u64::MAX)).collect() })
     }
@@ -139,7 +144,7 @@ fn a_place_is_never_written_while_it_is_read_and_no_wake_up_is_missed() {
 fn two_readers_share_places_and_keep_their_own_books() {
     model(2, || {
         let ring = Ring::new(2);
-        let newest = ring.hub.lock().ledger.add_reader(Mode::Newest, 1).unwrap();
+        let newest = ring.hub.lock().ledger.add_reader(Mode::Newest, 1, Role::Application).unwrap();
         let readers =
             [ReaderId::OWN, newest].map(|id| (id, ring.clone())).map(|(id, ring)| spawn(move || ring.consume(id)));
         ring.produce(2);

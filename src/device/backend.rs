@@ -228,10 +228,8 @@ pub trait Backend: Send + Sync {
     }
     /// Gives it back.
     fn free_view(&self, _view: u64) {}
-    /// Whether work that is under way sees another card's writes in their order.
-    fn orders_peer_writes(&self) -> bool {
-        true
-    }
+    /// Whether work that is under way is known to see another card's writes in their order.
+    fn orders_peer_writes(&self) -> bool;
     /// Makes what another card has written visible to work that is submitted from now on.
     fn flush_peer_writes(&self) -> Result<()> {
         Ok(())

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 pub use backend::{
     Arg, Backend, Block, Code, HostSpan, Info, KernelFacts, MAX_ARGS, MemoryKind, Op, PEER_PAGE, Shortcut, Signal,
@@ -122,7 +122,7 @@ impl Drop for Device {
             std::mem::forget(std::mem::replace(&mut self.backend, Box::new(host::Host::default())));
             return;
         }
-        self.spare_signals.get_mut().iter_mut().for_each(|signal| self.backend.retire(signal));
+        self.spare_signals.lock().iter_mut().for_each(|signal| self.backend.retire(signal));
         self.backend.free_queue(self.service);
     }
 }

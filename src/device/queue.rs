@@ -57,7 +57,7 @@ pub(super) struct Raw {
     queue: u64,
     used: AtomicBool,
     /// Two threads that free memory must both wait, whichever of them cleared `used`.
-    settling: parking_lot::Mutex<()>,
+    settling: crate::os::Mutex<()>,
 }
 
 impl Raw {
@@ -130,7 +130,7 @@ impl Device {
     /// Makes a queue. An urgent one overtakes the application's work where it can.
     pub fn queue(self: &Arc<Self>, urgent: bool) -> Result<Queue> {
         let queue = self.backend.new_queue(urgent)?;
-        let raw = Arc::new(Raw { device: self.clone(), queue, used: false.into(), settling: ().into() });
+        let raw = Arc::new(Raw { device: self.clone(), queue, used: false.into(), settling: Default::default() });
         self.queues.lock().push(Arc::downgrade(&raw));
         Ok(Queue(raw))
     }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use super::delivery::Delivery;
 use super::hub::{Phase, State};

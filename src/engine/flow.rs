@@ -12,7 +12,7 @@ use crate::log::log;
 use crate::os::Patience;
 use crate::protocol::Marker;
 use crate::protocol::rules::{self, Verdict};
-use crate::source::{Flags, Notice, Pace};
+use crate::source::{Flags, Note, Notice, Pace};
 
 /// Work on the device that takes longer than this shows in the stream's health.
 const SLOW_DEVICE: Duration = Duration::from_millis(250);
@@ -23,6 +23,8 @@ pub(super) struct Job {
     event: Event,
     /// Reserved for the buffer, if a reader has room.
     pub place: Option<usize>,
+    /// What the source knows of the buffer. Without that, the buffer is not delivered.
+    note: Option<Note>,
     noticed: Duration,
     patience: Patience,
 }
@@ -47,7 +49,7 @@ impl Engine {
     ) -> Result<Pause> {
         if let Some(job) = &mut armed.job {
             if !job.event.finished()? {
-                let waited = job.patience.stalled_for(0, now);
+                let waited = job.patience.stalled_for(0, now, self.pool.device.bound);
                 if waited > SLOW_DEVICE {
                     self.set_health(Health::DeviceSilent);
                 }
@@ -77,8 +79,47 @@ impl Engine {
 
     /// Whether the source, asked to stop, will end by itself.
     pub(super) fn finishing(&mut self) -> bool {
-        self.run.finishing = self.run.finishing || !self.hub.lock().closed && self.source.finish();
+        if !self.run.finishing && !self.hub.lock().closed && self.source.finish() {
+            self.run.finishing = true;
+            if self.manner.backlog > 0 {
+                self.hub.lock().ledger.extend_for_stop();
+            }
+        }
         self.run.finishing
+    }
+
+    /// Whether a source that waits for the readers must wait now. `blocked` says that they have no room.
+    ///
+    /// After a stop, a ring has places for all that the source still has. Direct delivery has none, so its reader goes
+    /// on taking those buffers after the stop has returned, until a start or a close gives them up.
+    fn waits_for_readers(&mut self, blocked: bool) -> bool {
+        if self.manner.pace != Pace::Readers || !blocked {
+            return false;
+        }
+        if !self.run.finishing {
+            return true;
+        }
+        if !self.pool.direct || self.manner.backlog == 0 {
+            return false;
+        }
+        self.hub.announce(|state| {
+            state.handing_out_backlog = true;
+            !state.closed && !state.start_wanted
+        })
+    }
+
+    /// Reserves a place for a buffer, if any reader has room.
+    fn reserve(&mut self, sequence: u64) -> Result<Option<usize>> {
+        if !self.hub.lock().ledger.has_room() {
+            self.sweep()?;
+        }
+        let Some(place) = self.hub.lock().ledger.reserve(sequence) else { return Ok(None) };
+        if let Err(failure) = self.pool.ensure_allocated(place) {
+            self.hub.lock().ledger.cancel(place);
+            self.remarks.warn(format!("buffers that were pushed before the stop are lost, since {failure}"));
+            return Ok(None);
+        }
+        Ok(Some(place))
     }
 
     /// Waits for news, with nothing of ours on the slots.
@@ -89,7 +130,7 @@ impl Engine {
             let out = self.pool.direct && !state.ledger.is_empty();
             (state.ledger.has_room(), out, state.checks.asked > state.checks.answered)
         };
-        let held_up = self.manner.pace == Pace::Readers && !self.run.finishing && (out || !room);
+        let held_up = self.waits_for_readers(out || !room);
         if self.manner.pace != Pace::Free && !held_up {
             self.source.allow(armed.lap.epoch.expected())?;
         }
@@ -126,7 +167,9 @@ impl Engine {
         let ending = match self.source.wait(expected, timeout)? {
             Notice::Marker(marker) if armed.lap.notice(marker) => None,
             Notice::Marker(_) => {
-                log!(Warning, "the card's notices went backwards, so it is restarted");
+                if self.run.restart_log.allows() {
+                    log!(Warning, "the card's notices went backwards, so it is restarted");
+                }
                 Some(Ending::Restart)
             }
             Notice::Nothing => None,
@@ -136,7 +179,7 @@ impl Engine {
             }
             Notice::End => Some(Ending::End),
             Notice::Restart(why) => {
-                if armed.ending.is_none() {
+                if armed.ending.is_none() && self.run.restart_log.allows() {
                     log!(Warning, "{why}, so the card is restarted");
                 }
                 Some(Ending::Restart)
@@ -173,7 +216,9 @@ impl Engine {
         if !armed.overflowed && self.source.overflowed()? {
             armed.overflowed = true;
             self.run.overflows += 1;
-            log!(Warning, "the card overflowed after {} buffers", armed.lap.sequence());
+            if self.run.overflow_log.allows() {
+                log!(Warning, "the card overflowed after {} buffers", armed.lap.sequence());
+            }
             self.hub.lock().totals.overflows = self.run.overflows;
             self.set_health(Health::Overflowed);
             if rules::spoils(true) {
@@ -201,8 +246,8 @@ impl Engine {
     }
 
     /// In a replay: counts what the recording lacks before the next buffer, as if it had been lost now.
-    pub(super) fn relive(&mut self, armed: &mut Armed) {
-        let Some(past) = self.source.note(armed.lap.epoch.expected()).past else { return };
+    pub(super) fn relive(&mut self, armed: &mut Armed, note: Option<&Note>) {
+        let Some(past) = note.and_then(|note| note.past) else { return };
         let (before, first) = (std::mem::replace(&mut self.run.relived, past.missing), armed.lap.sequence());
         let lost = past.missing.lost.saturating_sub(before.lost).min(self.limit - first);
         self.post.lost(first, lost, Cause::Recorded);
@@ -216,7 +261,9 @@ impl Engine {
     /// Submits the next task. Buffers before the newest are being overwritten, so their resets would be late.
     fn launch(&mut self, armed: &mut Armed) -> Result<()> {
         let Some(task) = armed.lap.task else { return Ok(()) };
-        let (noticed, mut place) = (self.clock.now(), None);
+        let noticed = self.clock.now();
+        let mut place = None;
+        let mut note = None;
         let event = match task {
             Task::Look => self.probe.look(&armed.slots),
             Task::Inspect(index) => {
@@ -224,22 +271,21 @@ impl Engine {
                 let (first, count) = self.settle(armed, index + u64::from(doomed) - armed.lap.epoch.settled);
                 self.post.lost(first, count, if doomed { Cause::Overflow } else { Cause::Late });
                 if !doomed {
-                    self.relive(armed);
+                    note = self.source.note(armed.lap.epoch.marker(index));
+                    self.relive(armed, note.as_ref());
                 }
                 if doomed || armed.lap.sequence() >= self.limit {
                     armed.lap.task = None;
                     return Ok(());
                 }
-                if !self.hub.lock().ledger.has_room() {
-                    self.sweep()?;
-                }
-                place = self.hub.lock().ledger.reserve(armed.lap.sequence());
+                place = self.reserve(armed.lap.sequence())?;
                 let to = place.and_then(|place| self.pool.own_samples(place));
                 self.probe.inspect(&armed.slots, armed.lap.epoch.marker(index).slot(), to, armed.lap.words)
             }
         };
         let event = event.inspect_err(|_| place.into_iter().for_each(|place| self.hub.lock().ledger.cancel(place)))?;
-        (armed.lap.task, armed.job) = (None, Some(Job { task, event, place, noticed, patience: Patience::default() }));
+        (armed.lap.task, armed.job) =
+            (None, Some(Job { task, event, place, note, noticed, patience: Patience::default() }));
         Ok(())
     }
 
@@ -282,7 +328,7 @@ impl Engine {
         };
         let verdict = rules::verdict(undisturbed, self.check_overflow(armed)?);
         let flags_right = armed.lap.resets.note(index, undisturbed);
-        let Some(Job { event, place, noticed, .. }) = armed.job.take() else { return Ok(()) };
+        let Some(Job { event, place, note, noticed, .. }) = armed.job.take() else { return Ok(()) };
 
         let complete = undisturbed || !words || armed.lap.epoch.newest(snapshots[0]).is_some();
         let (sequence, count) = self.settle(armed, complete.into());
@@ -290,9 +336,8 @@ impl Engine {
             self.pulse.buffer(noticed);
         }
         armed.fruitful |= verdict == Verdict::Intact;
-        match (verdict, place) {
-            (Verdict::Intact, Some(place)) => {
-                let note = self.source.note(marker);
+        match (verdict, place, note) {
+            (Verdict::Intact, Some(place), Some(note)) => {
                 let past = note.past.unwrap_or_default();
                 let (shown, first_line) = past.place.unwrap_or((marker.0, index * self.pool.geometry.lines as u64));
                 let uncertain = past.uncertain
@@ -312,14 +357,12 @@ impl Engine {
                     by_notices: !words,
                     ..Arrival::default()
                 };
-                let valid = |line: usize| {
-                    !uncertain && self.probe.valid(line) && !note.invalid.iter().any(|lines| lines.contains(&line))
-                };
+                let valid = |line: usize| !uncertain && self.probe.valid(line) && note.allows_line(line);
                 self.pool.borrow(place, Some(&armed.slots));
                 self.post.sound(place, arrival, valid, event)?;
             }
-            (Verdict::Intact, None) => self.post.lost(sequence, count, Cause::RingFull),
-            (Verdict::Torn, _) => {
+            (Verdict::Intact, None, _) => self.post.lost(sequence, count, Cause::RingFull),
+            (Verdict::Torn, ..) | (Verdict::Intact, Some(_), None) => {
                 place.into_iter().for_each(|place| self.hub.lock().ledger.cancel(place));
                 self.post.lost(sequence, count, if armed.overflowed { Cause::Overflow } else { Cause::Late });
             }

@@ -7,11 +7,9 @@ use std::time::{Duration, Instant};
 use super::delivery::{Cause, Delivery, ReaderId};
 use super::ledger::{Finish, Ledger};
 use crate::error::{Error, Kind, Result, bail, error};
-use crate::os::{Bell, Clock, Deadline, Monotonic, Patience};
+use crate::os::{Bell, Clock, Deadline, Heartbeat, Monotonic, Patience};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
-/// How often a waiter looks whether the engine still lives.
-const WATCH_EVERY: Duration = Duration::from_millis(100);
 const LONGEST_SPIN: Duration = Duration::from_millis(10);
 
 /// Where a stream is in its life.
@@ -106,6 +104,14 @@ pub struct State<E> {
     pub cancelled: bool,
     /// Set by `close`.
     pub closed: bool,
+    /// Set as a close begins, which is before its recording has been finished.
+    pub closing: bool,
+    /// The last stop of the card failed, so the next stop must try again.
+    pub card_may_write: bool,
+    /// The run has been stopped, and a direct reader is still taking what had been pushed.
+    pub handing_out_backlog: bool,
+    /// A start is waiting for the run to end.
+    pub start_wanted: bool,
     /// The run's totals.
     pub totals: Totals,
     /// The watchdog's opinion.
@@ -127,6 +133,19 @@ impl<E> State<E> {
         if !self.phase.idle() {
             self.phase = Phase::Stopping;
         }
+    }
+
+    /// Whether a stop has nothing more to wait for.
+    pub fn stopped(&self) -> bool {
+        self.phase != Phase::Stopping || self.handing_out_backlog
+    }
+
+    /// Refuses a stream whose close has begun.
+    pub fn check_open(&self) -> Result<()> {
+        if self.closing || self.closed {
+            bail!(Handle, "the stream has been closed");
+        }
+        Ok(())
     }
 
     /// Refuses a stream that has never been started.
@@ -153,7 +172,7 @@ pub struct Hub<E> {
     changed: Condvar,
     /// Counts the changes, for waiters that spin.
     news: AtomicU64,
-    heartbeat: AtomicU64,
+    heartbeat: Arc<Heartbeat>,
     /// Wakes the engine.
     pub bell: Arc<Bell>,
     /// How long the engine may go without a step.
@@ -162,7 +181,7 @@ pub struct Hub<E> {
 
 impl<E: Finish> Hub<E> {
     /// The hub of a stream that has not started.
-    pub fn new(ledger: Ledger<E>, bell: Arc<Bell>, bound: Duration) -> Hub<E> {
+    pub fn new(ledger: Ledger<E>, bell: Arc<Bell>, heartbeat: Arc<Heartbeat>, bound: Duration) -> Hub<E> {
         let state = State {
             ledger,
             phase: Phase::Ready,
@@ -171,12 +190,16 @@ impl<E: Finish> Hub<E> {
             dead: false,
             cancelled: false,
             closed: false,
+            closing: false,
+            card_may_write: false,
+            handing_out_backlog: false,
+            start_wanted: false,
             totals: Totals::default(),
             health: Health::Flowing,
             checks: Checks::default(),
             patience: Patience::default(),
         };
-        Hub { state: Mutex::new(state), changed: Condvar::new(), news: 0.into(), heartbeat: 0.into(), bell, bound }
+        Hub { state: Mutex::new(state), changed: Condvar::new(), news: 0.into(), heartbeat, bell, bound }
     }
 
     /// The state, for changes that no waiter needs to hear of.
@@ -201,19 +224,19 @@ impl<E: Finish> Hub<E> {
 
     /// The engine lives.
     pub fn beat(&self) {
-        self.heartbeat.fetch_add(1, Ordering::Relaxed);
+        self.heartbeat.beat();
     }
 
     /// How often it has said so.
     pub fn beats(&self) -> u64 {
-        self.heartbeat.load(Ordering::Relaxed)
+        self.heartbeat.count()
     }
 
     /// The engine cannot report that it hangs, so those who wait for it keep the watch.
     pub fn watch(&self, state: &mut State<E>) {
         if state.phase.idle() {
             state.patience = Patience::default();
-        } else if state.patience.stalled_for(self.beats(), Monotonic.now()) > self.bound {
+        } else if state.patience.stalled_for(self.beats(), Monotonic.now(), self.bound) > self.bound {
             state.dead = true;
             state.end(Some(self.hung()));
         }
@@ -247,7 +270,7 @@ impl<E: Finish> Hub<E> {
                 }
                 state = self.lock();
             } else {
-                let woken = self.changed.wait_timeout(state, deadline.left().min(WATCH_EVERY));
+                let woken = self.changed.wait_timeout(state, deadline.left().min(Patience::look_interval(self.bound)));
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
             }
         }
@@ -268,46 +291,86 @@ impl<E: Finish> Hub<E> {
         self.wait(deadline, answer).unwrap_or(Ok(Outcome::Timeout))
     }
 
-    /// Asks the engine for a new run.
-    pub fn request_start(&self) -> Result<()> {
-        let answer = |state: &mut State<E>| match state.phase {
-            _ if state.closed => Some(Err(error!(Handle, "the stream has been closed"))),
-            _ if state.dead => Some(Err(state.fault.clone().unwrap_or_else(|| self.hung()))),
-            Phase::Starting | Phase::Running => {
-                Some(Err(error!(State, "the stream is running; stop it before you start it")))
-            }
-            Phase::Stopping => None,
-            Phase::Ready | Phase::Ended => {
-                state.ledger.begin();
-                (state.phase, state.armed, state.fault, state.cancelled) = (Phase::Starting, false, None, false);
-                (state.totals, state.health) = (Totals::default(), Health::Flowing);
-                state.checks = Checks { generation: state.checks.generation + 1, ..Checks::default() };
-                Some(Ok(()))
-            }
-        };
-        self.wait(Deadline::NEVER, answer).unwrap_or(Ok(())).map(|()| self.bell.ring())
+    /// Waits for the engine until `done` gives an answer, or `keep_waiting` an error.
+    fn wait_for_engine(
+        &self,
+        mut keep_waiting: impl FnMut() -> Result<()>,
+        mut done: impl FnMut(&mut State<E>) -> Option<Result<()>>,
+    ) -> Result<()> {
+        let answer = |state: &mut State<E>| done(state).or_else(|| keep_waiting().err().map(Err));
+        self.wait(Deadline::NEVER, answer).unwrap_or_else(|| Err(self.hung()))
     }
 
-    /// Starts a run, and returns once the card is armed.
-    pub fn start(&self) -> Result<()> {
+    /// Waits for a run that is ending, and refuses a stream that cannot be started.
+    pub fn wait_until_startable(&self, keep_waiting: impl FnMut() -> Result<()>) -> Result<()> {
+        self.wait_for_engine(keep_waiting, |state| {
+            if state.phase == Phase::Stopping && !state.closed {
+                state.start_wanted = true;
+                self.bell.ring();
+                return None;
+            }
+            Some(self.check_startable(state))
+        })
+    }
+
+    fn check_startable(&self, state: &State<E>) -> Result<()> {
+        state.check_open()?;
+        if state.dead {
+            return Err(state.fault.clone().unwrap_or_else(|| self.hung()));
+        }
+        if !state.phase.idle() {
+            bail!(State, "the stream is running; stop it before you start it");
+        }
+        Ok(())
+    }
+
+    /// Asks the engine for a new run.
+    pub fn request_start(&self) -> Result<()> {
+        self.order(|state| {
+            self.check_startable(state)?;
+            state.ledger.begin();
+            state.phase = Phase::Starting;
+            state.armed = false;
+            state.fault = None;
+            state.cancelled = false;
+            state.handing_out_backlog = false;
+            state.start_wanted = false;
+            state.totals = Totals::default();
+            state.health = Health::Flowing;
+            state.checks = Checks { generation: state.checks.generation + 1, ..Checks::default() };
+            Ok(())
+        })
+    }
+
+    /// Starts a run, and returns once the card is armed. If the caller gives up waiting, the run is stopped.
+    pub fn start(&self, keep_waiting: impl FnMut() -> Result<()>) -> Result<()> {
         self.request_start()?;
-        let answer = |state: &mut State<E>| match state.phase {
+        let started = self.wait_for_engine(keep_waiting, |state| match state.phase {
             _ if state.armed => Some(Ok(())),
             Phase::Ended => Some(state.fault.clone().map_or(Ok(()), Err)),
             _ => None,
-        };
-        self.wait(Deadline::NEVER, answer).unwrap_or(Ok(()))
+        });
+        if started.is_err() {
+            self.order(State::wind_down);
+        }
+        started
     }
 
-    /// Asks the engine to stop, if it runs.
+    /// Asks the engine to stop, if it runs or its card may.
     pub fn request_stop(&self) {
-        self.order(State::wind_down);
+        self.order(|state| {
+            if !state.phase.idle() || state.card_may_write && !state.dead {
+                state.phase = Phase::Stopping;
+            }
+        });
     }
 
-    /// Stops the run. An overflow that ended it is for `acquire` to report, after the sound buffers.
-    pub fn stop(&self) -> Result<()> {
-        self.request_stop();
-        let answer = |state: &mut State<E>| (state.phase != Phase::Stopping).then(|| state.fault.clone());
-        self.wait(Deadline::NEVER, answer).flatten().filter(|fault| fault.kind != Kind::Overflow).map_or(Ok(()), Err)
+    /// Waits for a stop. An overflow that ended the run is for `acquire` to report, after the sound buffers.
+    pub fn wait_until_stopped(&self, keep_waiting: impl FnMut() -> Result<()>) -> Result<()> {
+        self.wait_for_engine(keep_waiting, |state| match &state.fault {
+            _ if !state.stopped() => None,
+            Some(fault) if fault.kind != Kind::Overflow => Some(Err(fault.clone())),
+            _ => Some(Ok(())),
+        })
     }
 }

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use crate::os::{Mutex, MutexGuard};
 
 use crate::device::{Device, Event, Op, Pinned, Queue, Span};
 use crate::error::Result;
@@ -37,7 +37,7 @@ impl Lanes {
 
     fn lane(&self) -> Result<MutexGuard<'_, Lane>> {
         let free = self.lanes.iter().find_map(Mutex::try_lock);
-        free.or_else(|| self.lanes[0].try_lock_for(self.device.bound)).ok_or_else(|| self.device.silent())
+        free.or_else(|| self.lanes[0].try_lock_within(self.device.bound)).ok_or_else(|| self.device.silent())
     }
 
     /// A snapshot, taken now.

@@ -17,11 +17,33 @@ pub trait Finish: Clone {
     fn seen_finished(&self) -> bool;
 }
 
+/// How many places a ring has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sizes {
+    /// The share of the stream's own reader, until other readers take some of it.
+    pub own: usize,
+    /// The places that are kept for a recorder.
+    pub for_recorder: usize,
+    /// The places that are used only after a stop, for what the source had already accepted.
+    pub for_stop: usize,
+}
+
+/// What a new reader is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It takes its share from the stream's own reader, and from the recorder's places only if that has too few.
+    Application,
+    /// It takes the recorder's places first.
+    Recorder,
+}
+
 struct Reader {
     serial: u64,
     open: bool,
     mode: Mode,
     share: usize,
+    /// How much of its share came from the places for a recorder.
+    from_recorders_places: usize,
     /// The places that count against its share: reserved, waiting, held, or still being read.
     used: usize,
     waiting: VecDeque<usize>,
@@ -46,7 +68,14 @@ struct Place<E> {
 /// The books.
 pub struct Ledger<E> {
     places: Vec<Place<E>>,
+    sizes: Sizes,
     free: Vec<usize>,
+    /// The free ones among the places for a stop.
+    free_for_stop: Vec<usize>,
+    /// Set once a stop lets readers that want every buffer exceed their shares.
+    extended: bool,
+    /// The places for a recorder that are in nobody's share.
+    recorders_places: usize,
     /// Places that a reader has released, with events of its own unfinished.
     draining: Vec<usize>,
     readers: [Option<Reader>; MAX_READERS],
@@ -62,8 +91,10 @@ fn seats(mask: u8) -> impl Iterator<Item = usize> {
 }
 
 impl<E: Finish> Ledger<E> {
-    /// Books for so many places, all in the share of the stream's own reader.
-    pub fn new(places: usize, mode: Mode) -> Ledger<E> {
+    /// Books for a ring whose own reader is in this `mode`.
+    pub fn new(sizes: Sizes, mode: Mode) -> Ledger<E> {
+        let usual = sizes.own + sizes.for_recorder;
+        let places = usual + sizes.for_stop;
         let empty = |_| Place {
             owners: 0,
             released: 0,
@@ -74,21 +105,35 @@ impl<E: Finish> Ledger<E> {
         };
         let mut ledger = Ledger {
             places: (0..places).map(empty).collect(),
-            free: (0..places).rev().collect(),
+            sizes,
+            free: (0..usual).rev().collect(),
+            free_for_stop: (usual..places).rev().collect(),
+            extended: false,
+            recorders_places: sizes.for_recorder,
             draining: Vec::with_capacity(places),
             readers: Default::default(),
             issued: 0,
             run: 0,
             horizon: (0, 0, 0),
         };
-        ledger.seat(ReaderId::OWN, mode, places);
+        ledger.seat(ReaderId::OWN, mode, sizes.own);
         ledger
     }
 
     fn seat(&mut self, id: ReaderId, mode: Mode, share: usize) {
         let (waiting, counters, expects) = (VecDeque::with_capacity(share), Counters::default(), self.horizon);
-        let reader =
-            Reader { serial: id.serial, open: true, mode, share, used: 0, waiting, counters, from: expects.0, expects };
+        let reader = Reader {
+            serial: id.serial,
+            open: true,
+            mode,
+            share,
+            from_recorders_places: 0,
+            used: 0,
+            waiting,
+            counters,
+            from: expects.0,
+            expects,
+        };
         self.readers[id.seat] = Some(reader);
     }
 
@@ -128,36 +173,80 @@ impl<E: Finish> Ledger<E> {
     }
 
     /// The places that the stream's own reader can give up.
-    pub fn spare(&mut self) -> usize {
+    fn own_spare(&mut self) -> usize {
         self.at(0).share - 1
     }
 
-    /// The seat of a new reader with this share, if there is room for one.
-    pub fn check_share(&mut self, share: usize) -> Result<usize> {
+    fn free_seat(&self) -> Result<usize> {
         let Some(seat) = self.readers.iter().position(Option::is_none) else {
             bail!(
                 Limit,
                 "a stream has at most {MAX_READERS} readers, its own included; close one, and release its buffers"
             );
         };
-        let spare = self.spare();
+        Ok(seat)
+    }
+
+    /// The share of a new recorder: its own places, or without any, half of what the stream's own reader can give up.
+    pub fn recorder_share(&mut self) -> Result<usize> {
+        let spare = self.own_spare() + self.recorders_places;
+        let share = if self.sizes.for_recorder > 0 { self.sizes.for_recorder } else { spare.div_ceil(2).max(1) };
+        if share > spare {
+            bail!(
+                Argument,
+                "the recorder needs {share} places of the ring, and the readers leave {spare}; raise ring_buffers, and set \
+                 recording_ring to give it places of its own"
+            );
+        }
+        self.free_seat()?;
+        Ok(share)
+    }
+
+    /// Adds a reader with this share.
+    pub fn add_reader(&mut self, mode: Mode, share: usize, role: Role) -> Result<ReaderId> {
+        let seat = self.free_seat()?;
+        let spare = self.own_spare() + self.recorders_places;
         if share == 0 || share > spare {
             bail!(
                 Argument,
                 "a share of {share} places was asked for, and {spare} are to spare; ask for 1 or more, or raise ring_buffers"
             );
         }
-        Ok(seat)
-    }
-
-    /// Adds a reader, whose share comes out of the stream's own.
-    pub fn add_reader(&mut self, mode: Mode, share: usize) -> Result<ReaderId> {
-        let seat = self.check_share(share)?;
-        self.at(0).share -= share;
+        let from_recorders_places = match role {
+            Role::Application => share.saturating_sub(self.own_spare()),
+            Role::Recorder => share.min(self.recorders_places),
+        };
+        self.recorders_places -= from_recorders_places;
+        self.at(0).share -= share - from_recorders_places;
         self.issued += 1;
         let id = ReaderId { seat, serial: self.issued };
         self.seat(id, mode, share);
+        self.at(seat).from_recorders_places = from_recorders_places;
         Ok(id)
+    }
+
+    /// Until the next run, readers that want every buffer may exceed their shares, and use the places for a stop.
+    pub fn extend_for_stop(&mut self) {
+        self.extended = true;
+    }
+
+    fn is_full(&self, reader: &Reader) -> bool {
+        let unlimited = self.extended && reader.mode == Mode::InOrder;
+        reader.used >= reader.share && !unlimited
+    }
+
+    fn has_free_place(&self) -> bool {
+        !self.free.is_empty() || self.extended && !self.free_for_stop.is_empty()
+    }
+
+    /// The stream's own reader may have filled places that it has since given to a new reader. This drops its newest
+    /// waiting buffers until such a place is free.
+    fn reclaim_from_own_reader(&mut self) {
+        while !self.has_free_place() && self.at(0).used > self.at(0).share {
+            let Some(place) = self.at(0).waiting.pop_back() else { return };
+            self.at(0).counters.lost[Cause::RingFull as usize] += 1;
+            self.disown(place, 0);
+        }
     }
 
     /// Closes a reader. Its share goes back once its places have.
@@ -171,7 +260,8 @@ impl<E: Finish> Ledger<E> {
 
     fn vacate(&mut self, seat: usize) {
         if let Some(gone) = self.readers[seat].take_if(|reader| !reader.open && reader.used == 0) {
-            self.at(0).share += gone.share;
+            self.recorders_places += gone.from_recorders_places;
+            self.at(0).share += gone.share - gone.from_recorders_places;
         }
     }
 
@@ -180,7 +270,12 @@ impl<E: Finish> Ledger<E> {
         (entry.owners, entry.released) = (entry.owners & !(1 << seat), entry.released & !(1 << seat));
         if entry.owners == 0 {
             entry.writing = None;
-            self.free.push(place);
+            let is_for_stop = place >= self.sizes.own + self.sizes.for_recorder;
+            if is_for_stop {
+                self.free_for_stop.push(place);
+            } else {
+                self.free.push(place);
+            }
         }
         self.at(seat).used -= 1;
         self.vacate(seat);
@@ -197,6 +292,7 @@ impl<E: Finish> Ledger<E> {
     /// Begins a run: what waits is dropped, what is held stays, and the counters start from 0.
     pub fn begin(&mut self) {
         (self.run, self.horizon) = (self.run + 1, (0, 0, 0));
+        self.extended = false;
         for seat in seats(self.mask(|_| true)) {
             self.drop_waiting(seat, None);
             let reader = self.at(seat);
@@ -207,7 +303,7 @@ impl<E: Finish> Ledger<E> {
 
     /// Whether every reader that wants all buffers has room for another.
     pub fn has_room(&self) -> bool {
-        !self.free.is_empty() && self.mask(|reader| reader.mode == Mode::InOrder && reader.used >= reader.share) == 0
+        self.has_free_place() && self.mask(|reader| reader.mode == Mode::InOrder && self.is_full(reader)) == 0
     }
 
     /// Whether a place is in use.
@@ -217,7 +313,7 @@ impl<E: Finish> Ledger<E> {
 
     /// Whether none is.
     pub fn is_empty(&self) -> bool {
-        self.free.len() == self.places.len()
+        self.free.len() + self.free_for_stop.len() == self.places.len()
     }
 
     /// Takes a place for the buffer `sequence`, on behalf of each reader with room.
@@ -226,8 +322,18 @@ impl<E: Finish> Ledger<E> {
         for seat in seats(self.mask(|reader| reader.mode == Mode::Newest && reader.used >= reader.share)) {
             self.drop_waiting(seat, Some(Cause::Skipped));
         }
-        let owners = self.mask(|reader| reader.used < reader.share && reader.from <= sequence);
-        let place = self.free.pop_if(|_| owners != 0)?;
+        let owners = self.mask(|reader| !self.is_full(reader) && reader.from <= sequence);
+        if owners == 0 {
+            return None;
+        }
+        if !self.extended {
+            self.reclaim_from_own_reader();
+        }
+        let place = match self.free.pop() {
+            Some(place) => place,
+            None if self.extended => self.free_for_stop.pop()?,
+            None => return None,
+        };
         seats(owners).for_each(|seat| self.at(seat).used += 1);
         self.issued += 1;
         (self.places[place].owners, self.places[place].stamp) = (owners, self.issued);

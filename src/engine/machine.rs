@@ -10,15 +10,15 @@ use super::delivery::{Cause, ReaderId};
 use super::flow::Job;
 use super::hub::{Checks, Health, Phase};
 use super::lap::{Ending, Lap, Task};
-use super::mill::Mill;
+
 use super::pool::Pool;
 use super::post::Post;
 use super::probe::Probe;
 use super::pulse::Pulse;
 use crate::error::{Error, Result, bail, contain, error};
-use crate::formats::index::Gap;
-use crate::log::log;
+use crate::log::{Throttle, log};
 use crate::os::Clock;
+use crate::recording::index::Gap;
 use crate::settings::{Key, Settings};
 use crate::source::{Manner, Remarks, Slots, Source};
 
@@ -69,6 +69,9 @@ pub(super) struct Run {
     pub relived: Gap,
     /// The source has been asked to end by itself.
     pub finishing: bool,
+    /// When an overflow, and a restart for another cause, were last logged.
+    pub overflow_log: Throttle,
+    pub restart_log: Throttle,
     fruitless: u32,
     resume_at: Duration,
     /// Set when only the post is left: why the run ends.
@@ -146,7 +149,7 @@ impl Engine {
         if !self.running {
             match phase {
                 Phase::Starting => self.begin()?,
-                Phase::Stopping => self.hub.announce(|state| state.end(None)),
+                Phase::Stopping => self.stop_idle_card(),
                 _ => return Ok(Pause::Bell(Duration::from_secs(1))),
             }
             return Ok(Pause::None);
@@ -178,6 +181,15 @@ impl Engine {
         Ok(Pause::None)
     }
 
+    /// Answers a stop that came with no run under way. If the card would not stop earlier, this tries again.
+    fn stop_idle_card(&mut self) {
+        let stopped = !self.hub.lock().card_may_write || self.source.stop().is_ok();
+        self.hub.announce(|state| {
+            state.card_may_write = !stopped;
+            state.end(None);
+        });
+    }
+
     fn begin(&mut self) -> Result<()> {
         (self.run, self.running) = (Run::default(), true);
         if let Some(why) = self.pool.device.abandoned() {
@@ -185,11 +197,12 @@ impl Engine {
         }
         // The application's work that failed on an earlier run's buffers is no fault of this one.
         let _ = self.sweep();
-        self.post.mill.iter_mut().for_each(Mill::begin);
+        self.post.begin();
         self.source.rewind()?;
         self.arm()?;
         self.hub.announce(|state| {
             state.armed = true;
+            state.card_may_write = false;
             if state.phase == Phase::Starting {
                 state.phase = Phase::Running;
             }
@@ -263,7 +276,8 @@ impl Engine {
 
     fn close_epoch(&mut self, mut armed: Armed, ending: Ending) {
         if ending == Ending::End && !armed.overflowed {
-            self.relive(&mut armed);
+            let note = self.source.note(armed.lap.epoch.expected());
+            self.relive(&mut armed, note.as_ref());
         }
         self.run.sequence = armed.lap.sequence();
         self.hub.lock().totals.halts += u64::from(armed.silent_at == Some(self.run.sequence));
@@ -312,7 +326,9 @@ impl Engine {
     fn fail(&mut self, mut fault: Error) {
         self.hub.beat();
         self.disavow(Cause::Device);
-        if let Err(worse) = contain(|| self.source.stop())
+        let stopped = contain(|| self.source.stop());
+        self.hub.lock().card_may_write = stopped.is_err();
+        if let Err(worse) = stopped
             && worse != fault
         {
             fault.text += &format!(". Then: {worse}");

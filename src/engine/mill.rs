@@ -1,8 +1,10 @@
 //! Gives each sound buffer its result: which calibration applies, and which buffers share a mean.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use super::delivery::Arrival;
 use super::pool::Pool;
@@ -18,7 +20,10 @@ pub type Latest = Arc<Mutex<Option<Arc<Tables>>>>;
 pub struct Mill {
     processor: Box<dyn Processor>,
     latest: Latest,
-    calibration: u64,
+    /// The calibration in use.
+    calibration: Option<Arc<Tables>>,
+    /// The most launches that a buffer takes, for the application.
+    launches: Arc<AtomicUsize>,
     /// The buffers in a block that shares a mean.
     block_len: u64,
     /// The block of the last buffer, and its records so far.
@@ -43,12 +48,32 @@ impl Mill {
         let processor =
             process::open(plan, &pool.device, settings, queue, trial.expect("a stream that processes has results"))?;
         let block_len = if let &Plan::Average(buffers) = plan { buffers } else { 1 };
-        Ok(Mill { processor, latest, calibration: 0, block_len, block: None })
+        let calibration = latest.lock().clone();
+        let launches = Arc::new(AtomicUsize::new(processor.launches()));
+        Ok(Mill { processor, latest, calibration, launches, block_len, block: None })
     }
 
     /// The most launches that a buffer takes.
-    pub fn launches(&self) -> usize {
-        self.processor.launches()
+    pub fn launches(&self) -> Arc<AtomicUsize> {
+        self.launches.clone()
+    }
+
+    /// The calibration in use.
+    pub fn calibration(&self) -> Option<Arc<Tables>> {
+        self.calibration.clone()
+    }
+
+    fn calibration_number(&self) -> u64 {
+        self.calibration.as_ref().map_or(0, |tables| tables.number)
+    }
+
+    /// A buffer's result has been made, `time` after it was submitted.
+    pub fn finished(&mut self, arrival: &Arrival, time: Duration) {
+        // Invalid lines take no time, and another calibration may use other kernels.
+        if arrival.invalid_lines == 0 && arrival.calibration == self.calibration_number() {
+            self.processor.job_took(time);
+        }
+        self.launches.store(self.processor.launches(), Ordering::Relaxed);
     }
 
     /// Begins a run.
@@ -64,16 +89,16 @@ impl Mill {
         records: u64,
         arrival: &mut Arrival,
     ) -> Result<Event> {
-        let latest = self.latest.lock().clone().filter(|tables| tables.number != self.calibration);
+        let latest = self.latest.lock().clone().filter(|tables| tables.number != self.calibration_number());
         if let Some(tables) = latest
             && self.processor.calibrate(queue, &tables)?
         {
-            self.calibration = tables.number;
+            self.calibration = Some(tables);
         }
         let block = arrival.sequence / self.block_len;
         let before = self.block.filter(|last| last.0 == block).map(|last| last.1);
         let records = self.block.insert((block, before.unwrap_or(0) + records)).1;
-        (arrival.calibration, arrival.result_records) = (self.calibration, records);
+        (arrival.calibration, arrival.result_records) = (self.calibration_number(), records);
         self.processor.submit(queue, Job { samples, valid, result, records, continues: before.is_some() })
     }
 }

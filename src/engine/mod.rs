@@ -5,6 +5,8 @@
 
 mod buffer;
 mod delivery;
+mod disk;
+mod exit;
 mod flow;
 mod hub;
 mod lanes;
@@ -17,7 +19,9 @@ mod ports;
 mod post;
 mod probe;
 mod pulse;
+mod recorded_settings;
 mod recorder;
+mod recordings;
 mod report;
 #[cfg(test)]
 mod stepped;
@@ -27,7 +31,7 @@ mod thread;
 pub use buffer::Buffer;
 pub use delivery::{Mode, ReaderId};
 pub use hub::Outcome;
-pub use recorder::Request;
+pub use recorder::Extent;
 pub use report::REPORTS;
 pub use stream::Stream;
 

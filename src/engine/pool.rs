@@ -1,12 +1,13 @@
 //! The memory that buffers are delivered in.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use crate::device::{Device, Memory, Op, Pinned, Span, Usage};
 use crate::error::Result;
+use crate::process::Tables;
 use crate::protocol::{Geometry, Slot};
 use crate::source::Slots;
 
@@ -24,6 +25,8 @@ struct Place {
     samples: Samples,
     valid: Memory,
     result: Option<Memory>,
+    /// The calibration that its result was made with, for the recorder.
+    calibration: Mutex<Option<Arc<Tables>>>,
 }
 
 /// The places. Each has valid flags of its own, on the device and on the host, since the card's are reset at once.
@@ -34,31 +37,76 @@ pub struct Pool {
     pub geometry: Geometry,
     /// Whether the application reads the slots themselves.
     pub direct: bool,
-    places: Vec<Place>,
+    result_bytes: usize,
+    /// The places that only a stop uses come last, and get their memory when they are first needed.
+    places: Vec<OnceLock<Place>>,
     valid: Pinned,
 }
 
 impl Pool {
-    /// Allocates a ring of this depth; 0 is direct delivery.
-    pub fn new(device: &Arc<Device>, geometry: Geometry, ring: usize, result_bytes: usize) -> Result<Pool> {
-        let (direct, count) = (ring == 0, if ring == 0 { DIRECT_PLACES } else { ring });
-        let place = |_| {
-            let samples = match direct {
-                true => Samples::Borrowed(Mutex::default()),
-                false => Samples::Own(device.alloc(geometry.bytes(), Usage::Plain, 0)?),
-            };
-            let result = (result_bytes > 0).then(|| device.alloc(result_bytes, Usage::Plain, 0)).transpose()?;
-            Ok(Place { samples, valid: device.alloc(geometry.lines * 4, Usage::Plain, 1)?, result })
-        };
-        let places = (0..count).map(place).collect::<Result<_>>()?;
+    /// The number of places in a ring of this depth; 0 is direct delivery.
+    pub fn places_in(ring: usize) -> usize {
+        if ring == 0 { DIRECT_PLACES } else { ring }
+    }
+
+    /// Allocates a ring of this depth, which a stop may extend by `for_stop` places.
+    pub fn new(
+        device: &Arc<Device>,
+        geometry: Geometry,
+        ring: usize,
+        for_stop: usize,
+        result_bytes: usize,
+    ) -> Result<Pool> {
+        let count = Pool::places_in(ring) + for_stop;
         let valid = device.pinned(count * geometry.lines * 4)?;
         valid.words().iter().for_each(|word| word.store(1, Ordering::Relaxed));
-        Ok(Pool { device: device.clone(), geometry, direct, places, valid })
+        let places = (0..count).map(|_| OnceLock::new()).collect();
+        let pool = Pool { device: device.clone(), geometry, direct: ring == 0, result_bytes, places, valid };
+        for place in 0..Pool::places_in(ring) {
+            pool.allocate(place)?;
+        }
+        Ok(pool)
+    }
+
+    fn allocate(&self, place: usize) -> Result<()> {
+        let alloc = |bytes: usize, word: u32| self.device.alloc(bytes, Usage::Plain, word);
+        let samples = if self.direct {
+            Samples::Borrowed(Mutex::default())
+        } else {
+            Samples::Own(alloc(self.geometry.bytes(), 0)?)
+        };
+        let result = if self.result_bytes > 0 { Some(alloc(self.result_bytes, 0)?) } else { None };
+        let valid = alloc(self.geometry.lines * 4, 1)?;
+        let _ = self.places[place].set(Place { samples, valid, result, calibration: Mutex::default() });
+        Ok(())
+    }
+
+    /// Gives a place its memory, if it has none yet.
+    pub fn ensure_allocated(&self, place: usize) -> Result<()> {
+        if self.places[place].get().is_some() {
+            return Ok(());
+        }
+        self.device.check_room(self.geometry.bytes() as u128 + self.result_bytes as u128)?;
+        self.allocate(place)
+    }
+
+    fn place(&self, place: usize) -> &Place {
+        self.places[place].get().expect("a place is allocated before it is used")
+    }
+
+    /// The calibration that a place's result was made with.
+    pub fn calibration(&self, place: usize) -> Option<Arc<Tables>> {
+        self.place(place).calibration.lock().clone()
+    }
+
+    /// Notes the calibration that a place's result is being made with.
+    pub fn set_calibration(&self, place: usize, tables: Option<Arc<Tables>>) {
+        *self.place(place).calibration.lock() = tables;
     }
 
     /// The device memory that a stream with this ring needs, its slots included.
     pub fn bytes_needed(geometry: Geometry, ring: usize, result_bytes: usize) -> u128 {
-        let places = if ring == 0 { DIRECT_PLACES } else { ring } as u128;
+        let places = Pool::places_in(ring) as u128;
         (ring as u128 + 2) * geometry.bytes() as u128 + places * (geometry.lines as u128 * 8 + result_bytes as u128)
     }
 
@@ -69,7 +117,7 @@ impl Pool {
 
     /// In the ring, a place's samples.
     pub fn own_samples(&self, place: usize) -> Option<Span> {
-        match &self.places[place].samples {
+        match &self.place(place).samples {
             Samples::Own(memory) => Some(memory.span()),
             Samples::Borrowed(_) => None,
         }
@@ -77,7 +125,7 @@ impl Pool {
 
     /// In direct delivery, lets a place stand for `slots`, or for nothing.
     pub fn borrow(&self, place: usize, slots: Option<&Arc<Slots>>) {
-        if let Samples::Borrowed(borrowed) = &self.places[place].samples {
+        if let Samples::Borrowed(borrowed) = &self.place(place).samples {
             let old = std::mem::replace(&mut *borrowed.lock(), slots.cloned());
             drop(old);
         }
@@ -85,7 +133,7 @@ impl Pool {
 
     /// In direct delivery, the slots that a place stands for.
     pub fn slots(&self, place: usize) -> Option<Arc<Slots>> {
-        match &self.places[place].samples {
+        match &self.place(place).samples {
             Samples::Own(_) => None,
             Samples::Borrowed(borrowed) => borrowed.lock().clone(),
         }
@@ -98,12 +146,12 @@ impl Pool {
 
     /// A place's result, if the stream makes any.
     pub fn result(&self, place: usize) -> Option<Span> {
-        self.places[place].result.as_ref().map(Memory::span)
+        self.place(place).result.as_ref().map(Memory::span)
     }
 
     /// A place's flags on the device.
     pub fn valid(&self, place: usize) -> &Memory {
-        &self.places[place].valid
+        &self.place(place).valid
     }
 
     /// A place's flags on the host.

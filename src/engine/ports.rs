@@ -1,6 +1,5 @@
 //! The application's ways into a source: pushing its own samples, and borrowing the card.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::Stream;
@@ -96,7 +95,7 @@ impl Stream {
                 let mut state = self.hub.lock();
                 self.hub.watch(&mut state);
                 (
-                    self.closing.load(Ordering::SeqCst),
+                    state.closing,
                     state.cancelled,
                     state.fault.clone().filter(|fault| state.dead && fault.kind == Kind::Hung),
                 )

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::delivery::{Arrival, Cause};
 use super::mill::{Latest, Mill};
@@ -10,14 +10,14 @@ use super::pool::Pool;
 use super::{EVENTS, Hub, SharedEvent};
 use crate::device::{Event, Queue};
 use crate::error::Result;
-use crate::log::log;
+use crate::log::{Throttle, log};
 use crate::os::Patience;
 use crate::process::Plan;
 use crate::settings::Settings;
 
 enum Finding {
     Lost { first: u64, count: u64, cause: Cause },
-    Sound { place: usize, arrival: Arrival, writing: SharedEvent },
+    Sound { place: usize, arrival: Arrival, writing: SharedEvent, submitted: Instant },
 }
 
 /// The findings that are on their way.
@@ -34,6 +34,8 @@ pub struct Post {
     patience: Patience,
     /// The cause of the present run of losses, so that it is logged once.
     losing: Option<Cause>,
+    /// For each cause, when its losses were last logged.
+    throttles: [Throttle; 6],
 }
 
 impl Post {
@@ -56,22 +58,38 @@ impl Post {
             published: 0,
             patience: Patience::default(),
             losing: None,
+            throttles: Default::default(),
         })
+    }
+
+    /// Begins a run.
+    pub fn begin(&mut self) {
+        self.losing = None;
+        self.throttles = Default::default();
+        if let Some(mill) = &mut self.mill {
+            mill.begin();
+        }
     }
 
     /// Nobody gets these `count` buffers.
     pub fn lost(&mut self, first: u64, count: u64, cause: Cause) {
-        if count > 0 && self.losing.replace(cause) != Some(cause) {
+        if count > 0 && self.losing.replace(cause) != Some(cause) && self.throttles[cause as usize].allows() {
             let why = match cause {
                 Cause::RingFull | Cause::Skipped => "the ring is full; release buffers sooner, or raise ring_buffers",
                 Cause::Overflow => "the card overflowed",
+                Cause::Late if self.pool.device.reachable() => {
+                    "the engine was late; use larger buffers or a lower rate, and leave it a free core"
+                }
                 Cause::Late => {
                     "the engine was late; use larger buffers, and keep allocations and long kernels off the GPU"
                 }
                 Cause::Device => "the stream failed",
                 Cause::Recorded => "they are missing from the recording",
             };
-            log!(Warning, "buffers are lost from {first} on: {why}");
+            log!(
+                Warning,
+                "buffers are lost from {first} on: {why}. The counters have all losses, which are logged every 10 s at most"
+            );
         }
         match self.findings.back_mut() {
             _ if count == 0 => {}
@@ -88,6 +106,7 @@ impl Post {
         valid: impl Fn(usize) -> bool,
         copied: Event,
     ) -> Result<()> {
+        let submitted = Instant::now();
         let (invalid_lines, update) = self.pool.set_valid(place, valid);
         (arrival.invalid_lines, self.losing) = (invalid_lines, None);
         let writing = update.map_or(Ok(copied), |update| self.queue.submit(&[update]));
@@ -95,12 +114,15 @@ impl Post {
         let writing = match (&mut self.mill, pool.samples(place, arrival.live_marker.slot()), pool.result(place)) {
             (Some(mill), Some(samples), Some(result)) if writing.is_ok() => {
                 let records = (geometry.lines as u64 - u64::from(invalid_lines)) * geometry.records as u64;
-                mill.submit(&self.queue, [samples, pool.valid(place).span(), result], records, &mut arrival)
+                let event =
+                    mill.submit(&self.queue, [samples, pool.valid(place).span(), result], records, &mut arrival);
+                pool.set_calibration(place, mill.calibration());
+                event
             }
             _ => writing,
         };
         let writing = writing.inspect_err(|_| self.discard(place, arrival.sequence))?;
-        self.findings.push_back(Finding::Sound { place, arrival, writing: EVENTS.share(writing) });
+        self.findings.push_back(Finding::Sound { place, arrival, writing: EVENTS.share(writing), submitted });
         Ok(())
     }
 
@@ -116,8 +138,11 @@ impl Post {
             if let Finding::Sound { writing, .. } = finding
                 && !writing.finished()?
             {
-                let waited = self.patience.stalled_for(self.published, now);
+                let waited = self.patience.stalled_for(self.published, now, self.pool.device.bound);
                 return if waited > self.pool.device.bound { Err(self.pool.device.silent()) } else { Ok(Some(waited)) };
+            }
+            if let (Finding::Sound { arrival, submitted, .. }, Some(mill)) = (finding, &mut self.mill) {
+                mill.finished(arrival, submitted.elapsed());
             }
             self.published += 1;
             self.hub.announce(|state| match self.findings.pop_front() {
@@ -129,7 +154,7 @@ impl Post {
                     state.ledger.cancel(place);
                     state.ledger.lose(arrival.sequence, 1, state.checks.ended_by.unwrap_or(Cause::Late));
                 }
-                Some(Finding::Sound { place, arrival, writing }) => state.ledger.publish(place, arrival, writing),
+                Some(Finding::Sound { place, arrival, writing, .. }) => state.ledger.publish(place, arrival, writing),
                 None => {}
             });
         }
@@ -140,7 +165,7 @@ impl Post {
     pub fn give_up(&mut self) {
         for finding in std::mem::take(&mut self.findings) {
             match finding {
-                Finding::Sound { place, arrival, writing } if !writing.seen_finished() => {
+                Finding::Sound { place, arrival, writing, .. } if !writing.seen_finished() => {
                     self.discard(place, arrival.sequence)
                 }
                 ready => self.findings.push_back(ready),

@@ -1,128 +1,346 @@
-//! The recorder: an ordinary reader whose thread fetches each buffer, with a second thread that writes it.
+//! One recording as a reader of the ring: a thread fetches each buffer from the device, and a second thread writes it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
+use serde_json::value::RawValue;
 
-use super::delivery::{Delivery, Mode, ReaderId};
+use super::delivery::{Delivery, ReaderId};
 use super::hub::{Phase, State, Totals};
-use super::stream::Rig;
-use super::{Hub, SharedEvent, Stream};
+use super::lanes::Lanes;
+use super::pool::Pool;
+use super::recorded_settings::calibration_json;
+use super::{Hub, SharedEvent};
 use crate::device::as_room;
-use crate::error::{Error, Result, bail, contain, error};
-use crate::formats::index::{Ending, Entry, FORMAT, Gap, Start, VERSION};
-use crate::formats::recording::{Array, Writer, check_paths, results_path};
-use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, filled, nap, now_ns};
-use crate::process::may_change;
+use crate::error::{Error, Result, contain, error};
+use crate::os::{Deadline, Mutex, Task, filled};
 use crate::protocol::rules::Verdict;
-use crate::settings::{Key, SETTINGS};
+use crate::recording::index::{Ending, Entry, Gap};
+use crate::recording::{Array, Content, Writer};
 
-/// One is fetched while another is written.
-const PARCELS: usize = 3;
-/// A disk may take this much longer than `watchdog_ms` to finish a recording.
-const DISK_GRACE: Duration = Duration::from_secs(30);
+/// So many buffers can be on the host at once, so that one is fetched while another is written.
+const HOST_BUFFERS: usize = 3;
 
-/// What to record.
-pub struct Request {
-    /// The path of the .npy file.
-    pub path: String,
-    /// It ends after so many buffers; 0 is never.
+/// Which buffers a recording holds.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// The recording ends after so many buffers. 0 is the end of the run.
     pub buffers: u64,
-    /// It begins with a buffer that begins a volume of so many lines; 0 is any.
+    /// It begins with a buffer that begins a volume of so many lines. 0 is any buffer.
     pub volume_lines: u64,
 }
 
-/// How a recording is going.
-#[derive(Default)]
-pub struct Status {
-    /// Buffers written.
-    pub buffers: AtomicU64,
-    /// Buffers missing between and after them.
-    pub lost: AtomicU64,
-    /// Set once its files are closed.
-    pub outcome: Mutex<Option<Result<()>>>,
-    /// The totals when it was told to stop.
-    stopped: Mutex<Option<Totals>>,
-    reported: AtomicBool,
+/// Where a recording has got to.
+#[derive(Clone, Debug, Default)]
+pub enum Stage {
+    /// Its files have hidden names, and any old recording is untouched.
+    #[default]
+    Drafted,
+    /// Its files have their names.
+    Writing,
+    /// Its files are closed.
+    Ended(Result<()>),
 }
 
-impl Status {
-    /// Its failure, the first time that it is asked for.
-    fn report(&self) -> Result<()> {
-        self.outcome.lock().clone().filter(|_| !self.reported.swap(true, Relaxed)).unwrap_or(Ok(()))
+/// What the application has told a recording.
+#[derive(Clone, Copy, Default)]
+struct Orders {
+    publish: bool,
+    /// The run's totals at the moment when it was told to stop.
+    stop: Option<Totals>,
+}
+
+/// The buffers that came before the first volume began, and are no part of the recording.
+#[derive(Clone, Copy, Default)]
+struct Skipped {
+    delivered: u64,
+    lost: u64,
+}
+
+/// A recording, running or ended, as the application's threads see it.
+pub struct Recorder {
+    hub: Arc<Hub>,
+    reader: ReaderId,
+    /// The number of the run that it records.
+    run: u64,
+    extent: Extent,
+    orders: Mutex<Orders>,
+    stage: Mutex<Stage>,
+    /// `None` while it waits for a volume to begin.
+    skipped: Mutex<Option<Skipped>>,
+    published: AtomicBool,
+    written: AtomicU64,
+    lost: AtomicU64,
+}
+
+impl Recorder {
+    /// A recording of the run with this number, by a `reader` that has joined the ring.
+    pub fn new(hub: Arc<Hub>, reader: ReaderId, run: u64, extent: Extent) -> Recorder {
+        let skipped = if extent.volume_lines > 1 { None } else { Some(Skipped::default()) };
+        Recorder {
+            hub,
+            reader,
+            run,
+            extent,
+            orders: Mutex::default(),
+            stage: Mutex::default(),
+            skipped: Mutex::new(skipped),
+            published: AtomicBool::new(false),
+            written: AtomicU64::new(0),
+            lost: AtomicU64::new(0),
+        }
+    }
+
+    /// Lets the recording give its files their names, and replace an old recording.
+    pub fn allow_publishing(&self) {
+        self.hub.announce(|_| self.orders.lock().publish = true);
+    }
+
+    /// Ends the recording after the buffers that are waiting for it.
+    pub fn request_stop(&self) {
+        self.hub.order(|state| {
+            state.ledger.seal(self.reader);
+            self.orders.lock().stop.get_or_insert(state.totals);
+        });
+    }
+
+    /// Whether the run that it records is over.
+    pub fn run_has_ended(&self) -> bool {
+        let state = self.hub.lock();
+        state.phase == Phase::Ended && state.ledger.run() >= self.run
+    }
+
+    /// Where it has got to.
+    pub fn stage(&self) -> Stage {
+        self.stage.lock().clone()
+    }
+
+    /// Whether its files got their names.
+    pub fn was_published(&self) -> bool {
+        self.published.load(Ordering::Relaxed)
+    }
+
+    /// The buffers that it has written.
+    pub fn written(&self) -> u64 {
+        self.written.load(Ordering::Relaxed)
+    }
+
+    /// The buffers that are missing from it, including those whose gap has not been written yet.
+    pub fn lost(&self) -> u64 {
+        let counters = {
+            let mut state = self.hub.lock();
+            state.ledger.counters(self.reader).ok().filter(|_| state.ledger.run() == self.run)
+        };
+        if let Some(counters) = counters
+            && let Some(skipped) = *self.skipped.lock()
+        {
+            let received = (counters.delivered + counters.waiting).saturating_sub(skipped.delivered);
+            // Losses after the last buffer that it wants are no part of it.
+            if self.extent.buffers == 0 || received < self.extent.buffers {
+                let lost = counters.lost.iter().sum::<u64>().saturating_sub(skipped.lost);
+                self.lost.fetch_max(lost, Ordering::Relaxed);
+            }
+        }
+        self.lost.load(Ordering::Relaxed)
+    }
+
+    /// Leaves the ring, and notes how the recording ended.
+    pub fn end(&self, outcome: Result<()>) {
+        self.leave_ring();
+        *self.stage.lock() = Stage::Ended(outcome);
+    }
+
+    fn leave_ring(&self) {
+        let _ = self.hub.order(|state| state.ledger.remove_reader(self.reader));
+    }
+
+    /// Waits until the files may be published, and says false if the recording was ended first.
+    fn wait_for_publishing(&self) -> bool {
+        let decided = |state: &mut State<SharedEvent>| {
+            let orders = *self.orders.lock();
+            (orders.publish || orders.stop.is_some() || state.closed).then_some(orders.publish)
+        };
+        self.hub.wait(Deadline::NEVER, decided) == Some(true)
+    }
+
+    /// Waits for the next buffer or the end. A cancel is for the application's waiters, and ends no recording.
+    fn next(&self) -> Result<Next> {
+        let found = self.hub.wait(Deadline::NEVER, |state| self.poll(state).transpose());
+        found.unwrap_or_else(|| Err(error!(Internal, "a wait without a deadline has ended; please report it")))
+    }
+
+    fn poll(&self, state: &mut State<SharedEvent>) -> Result<Option<Next>> {
+        let stop = self.orders.lock().stop;
+        if state.ledger.run() < self.run {
+            let ended = stop.is_some() || state.closed;
+            return Ok(ended.then_some(Next::End { totals: Gap::default(), error: None }));
+        }
+        if state.ledger.run() > self.run {
+            return Err(error!(Internal, "a new run began before the last was recorded; please report it"));
+        }
+        if let Some(delivery) = state.ledger.take(self.reader)? {
+            return Ok(Some(Next::Buffer(delivery)));
+        }
+        if stop.is_none() && !state.closed && state.phase != Phase::Ended {
+            return Ok(None);
+        }
+        let Totals { restarts, overflows, .. } = stop.unwrap_or(state.totals);
+        let lost = state.ledger.counters(self.reader)?.lost.iter().sum();
+        let error = state.fault.as_ref().map(|fault| fault.text.clone());
+        Ok(Some(Next::End { totals: Gap { lost, restarts, overflows }, error }))
+    }
+
+    fn release(&self, delivery: &Delivery) -> Result<()> {
+        self.hub.order(|state| state.ledger.release(delivery, Verdict::Intact))
     }
 }
 
-/// A recording, running or ended.
-pub struct Recorder {
-    /// How it is going.
-    pub status: Arc<Status>,
-    reader: ReaderId,
-    /// The run that it records.
-    run: u64,
-    worker: Worker,
+enum Next {
+    Buffer(Delivery),
+    End { totals: Gap, error: Option<String> },
 }
 
-enum Parcel {
-    Buffer(Vec<Vec<u8>>, Entry),
+/// One buffer on the host: its bytes for each .npy file.
+type HostBuffer = Vec<Vec<u8>>;
+
+/// What the fetching thread passes to the writing thread.
+enum ToWrite {
+    Buffer { data: HostBuffer, entry: Entry, calibration: Option<Arc<RawValue>> },
     End(Ending),
 }
 
-struct Fetcher {
-    hub: Arc<Hub>,
-    rig: Arc<Rig>,
-    status: Arc<Status>,
-    reader: ReaderId,
-    run: u64,
-    request: Request,
-    /// For each array, whether it is the result.
-    results: Vec<bool>,
+/// What the threads of a recording work with. It is allocated before the recording joins the ring.
+pub struct Fetcher {
+    pool: Arc<Pool>,
+    lanes: Arc<Lanes>,
+    contents: Vec<Content>,
+    host_buffers: Vec<HostBuffer>,
+    /// The monotonic time that the index counts from.
     origin_ns: u64,
-    /// The epoch, the overflows and the losses that the recording has accounted for.
-    known: Gap,
+    /// The losses, restarts and overflows of the run that the index has accounted for.
+    accounted: Gap,
+    /// The number and the keys of the latest buffer's calibration.
+    calibration: Option<(u64, Arc<RawValue>)>,
 }
 
 impl Fetcher {
-    /// The next buffer, or an end with the run's totals. A cancel is for the application's waiters, and ends no recording.
-    fn next(&self) -> std::result::Result<Delivery, Ending> {
-        let unbegun = || Ending { after: self.known, error: None };
-        let answer = |state: &mut State<SharedEvent>| {
-            let (stopped, begun) = (*self.status.stopped.lock(), state.ledger.run() >= self.run);
-            if let (true, Ok(Some(delivery))) = (begun, state.ledger.take(self.reader)) {
-                return Some(Ok(delivery));
+    /// Allocates the host's buffers for these `arrays`.
+    pub fn new(pool: Arc<Pool>, lanes: Arc<Lanes>, arrays: &[Array], origin_ns: u64) -> Result<Fetcher> {
+        let host_buffer = |_| arrays.iter().map(|array| filled(0, array.bytes)).collect();
+        Ok(Fetcher {
+            pool,
+            lanes,
+            contents: arrays.iter().map(|array| array.content).collect(),
+            host_buffers: (0..HOST_BUFFERS).map(host_buffer).collect::<Result<_>>()?,
+            origin_ns,
+            accounted: Gap::default(),
+            calibration: None,
+        })
+    }
+
+    /// Makes the whole recording on the calling thread and one more. `before` is what the run had lost when it joined.
+    /// It gives false if the recording was ended before its files were published.
+    pub fn record(mut self, recorder: &Arc<Recorder>, mut writer: Writer, before: Gap) -> Result<bool> {
+        self.accounted = before;
+        if !recorder.wait_for_publishing() {
+            return Ok(false);
+        }
+        let (return_empty, empty) = mpsc::channel();
+        let (send_full, full) = mpsc::channel();
+        for host_buffer in std::mem::take(&mut self.host_buffers) {
+            let _ = return_empty.send(host_buffer);
+        }
+        writer.publish()?;
+        let theirs = recorder.clone();
+        let writing = Task::spawn("gpustream-write", move || write_all(writer, full, return_empty, &theirs))?;
+        recorder.published.store(true, Ordering::Relaxed);
+        *recorder.stage.lock() = Stage::Writing;
+        let fetched = contain(|| self.fetch_all(recorder, &empty, &send_full));
+        // The disk may yet take long, and the stream's ring and memory need not wait for it.
+        recorder.leave_ring();
+        drop(self);
+        drop(send_full);
+        fetched.and(writing.wait()).map_err(|cause| Error {
+            text: format!("the recording has ended, with what was written kept: {cause}"),
+            ..cause
+        })?;
+        Ok(true)
+    }
+
+    /// This ends early, without an error of its own, if the writing thread has failed.
+    fn fetch_all(
+        &mut self,
+        recorder: &Recorder,
+        empty: &mpsc::Receiver<HostBuffer>,
+        full: &mpsc::Sender<ToWrite>,
+    ) -> Result<()> {
+        let mut ending = Ending::default();
+        let mut fetched = 0;
+        while fetched < recorder.extent.buffers || recorder.extent.buffers == 0 {
+            let Ok(mut data) = empty.recv() else { return Ok(()) };
+            let delivery = match self.next_wanted(recorder)? {
+                Next::Buffer(delivery) => delivery,
+                Next::End { totals, error } => {
+                    ending = Ending { after: totals.since(self.accounted), error, ..ending };
+                    break;
+                }
+            };
+            let entry = self.fetch(&delivery, &mut data);
+            let calibration = self.calibration_of(&delivery);
+            recorder.release(&delivery)?;
+            let _ = full.send(ToWrite::Buffer { data, entry: entry?, calibration: calibration? });
+            fetched += 1;
+        }
+        let _ = full.send(ToWrite::End(ending));
+        Ok(())
+    }
+
+    /// The next buffer or the end, after skipping the buffers before the first volume.
+    fn next_wanted(&mut self, recorder: &Recorder) -> Result<Next> {
+        if recorder.skipped.lock().is_some() {
+            return recorder.next();
+        }
+        let mut delivered = 0;
+        loop {
+            match recorder.next()? {
+                Next::Buffer(early) if !early.arrival.first_line.is_multiple_of(recorder.extent.volume_lines) => {
+                    self.account_for(&early);
+                    recorder.release(&early)?;
+                    delivered += 1;
+                }
+                wanted => {
+                    *recorder.skipped.lock() = Some(Skipped { delivered, lost: self.accounted.lost });
+                    return Ok(wanted);
+                }
             }
-            let totals = stopped.or((state.closed || begun && state.phase == Phase::Ended).then_some(state.totals))?;
-            let lost = state.ledger.counters(self.reader).map_or(0, |counters| counters.lost.iter().sum());
-            let after = Gap { lost, restarts: totals.restarts, overflows: totals.overflows };
-            let error = state.fault.as_ref().map(|fault| fault.text.clone());
-            Some(Err(if begun { Ending { after, error } } else { unbegun() }))
+        }
+    }
+
+    /// Gives what is missing between the last buffer and this one.
+    fn account_for(&mut self, delivery: &Delivery) -> Gap {
+        let totals = Gap {
+            lost: self.accounted.lost + delivery.lost_before,
+            restarts: delivery.arrival.epoch,
+            overflows: delivery.arrival.overflows,
         };
-        self.hub.wait(Deadline::NEVER, answer).unwrap_or_else(|| Err(unbegun()))
+        let gap = totals.since(self.accounted);
+        self.accounted = totals;
+        gap
     }
 
-    /// What is missing between the last buffer that was accounted for and this one.
-    fn gap_before(&mut self, delivery: &Delivery) -> Gap {
-        let lost = self.known.lost + delivery.lost_before;
-        self.gap_until(Gap { lost, restarts: delivery.arrival.epoch, overflows: delivery.arrival.overflows })
-    }
-
-    fn gap_until(&mut self, now: Gap) -> Gap {
-        let Gap { lost, restarts, overflows } = std::mem::replace(&mut self.known, now);
-        Gap {
-            lost: now.lost.saturating_sub(lost),
-            restarts: now.restarts.saturating_sub(restarts),
-            overflows: now.overflows.saturating_sub(overflows),
+    /// Copies a buffer to `data`, and gives its line of the index.
+    fn fetch(&mut self, delivery: &Delivery, data: &mut HostBuffer) -> Result<Entry> {
+        for (bytes, content) in data.iter_mut().zip(&self.contents) {
+            let from = match content {
+                Content::Samples => self.pool.own_samples(delivery.place),
+                Content::Results => self.pool.result(delivery.place),
+            };
+            let from = from.ok_or_else(|| error!(Internal, "a buffer lacks its {content:?}; please report it"))?;
+            self.lanes.read(as_room(bytes), from)?;
         }
-    }
-
-    fn fetch(&self, delivery: &Delivery, before: Gap, data: &mut [Vec<u8>]) -> Result<Entry> {
-        let (pool, arrival) = (&self.rig.pool, delivery.arrival);
-        for (bytes, &result) in data.iter_mut().zip(&self.results) {
-            let from = if result { pool.result(delivery.place) } else { pool.own_samples(delivery.place) };
-            from.map_or(Ok(()), |from| self.rig.lanes.read(as_room(bytes), from))?;
-        }
+        let arrival = delivery.arrival;
+        let before = self.account_for(delivery);
+        let flags = self.pool.valid_words(delivery.place).iter();
         Ok(Entry {
             sequence: arrival.sequence,
             epoch: arrival.epoch,
@@ -131,219 +349,56 @@ impl Fetcher {
             timestamp_ns: arrival.timestamp_ns.saturating_sub(self.origin_ns),
             flags: delivery.flags(),
             before,
-            valid: pool
-                .valid_words(delivery.place)
-                .iter()
-                .map(|word| if word.load(Relaxed) == 1 { '1' } else { '0' })
-                .collect(),
+            valid: flags.map(|flag| if flag.load(Ordering::Relaxed) == 1 { '1' } else { '0' }).collect(),
             calibration: arrival.calibration,
             result_records: arrival.result_records,
             crc32: data.iter().map(|bytes| crc32fast::hash(bytes)).collect(),
+            settings: None,
         })
     }
 
-    /// It ends early, and without an error of its own, if the writer has gone.
-    fn run(&mut self, empty: &mpsc::Receiver<Vec<Vec<u8>>>, full: &mpsc::Sender<Parcel>) -> Result<()> {
-        let (mut count, mut ending) = (0, Ending::default());
-        while count < self.request.buffers || self.request.buffers == 0 {
-            let Ok(mut data) = empty.recv() else { return Ok(()) };
-            let delivery = loop {
-                match self.next() {
-                    Ok(early)
-                        if count == 0 && !early.arrival.first_line.is_multiple_of(self.request.volume_lines.max(1)) =>
-                    {
-                        self.gap_before(&early);
-                        self.hub.order(|state| state.ledger.release(&early, Verdict::Intact))?;
-                    }
-                    other => break other,
-                }
-            };
-            let ended = |totals: Ending| ending = Ending { after: self.gap_until(totals.after), ..totals };
-            let Ok(delivery) = delivery.map_err(ended) else { break };
-            let before = self.gap_before(&delivery);
-            let entry = self.fetch(&delivery, before, &mut data);
-            self.hub.order(|state| state.ledger.release(&delivery, Verdict::Intact))?;
-            let _ = full.send(Parcel::Buffer(data, entry?));
-            count += 1;
+    /// The keys of the calibration that a buffer's result was made with.
+    fn calibration_of(&mut self, delivery: &Delivery) -> Result<Option<Arc<RawValue>>> {
+        let Some(tables) = self.pool.calibration(delivery.place) else { return Ok(None) };
+        if self.calibration.as_ref().is_none_or(|(number, _)| *number != tables.number) {
+            self.calibration = Some((tables.number, calibration_json(&tables)?.into()));
         }
-        let _ = full.send(Parcel::End(ending));
-        Ok(())
+        Ok(self.calibration.as_ref().map(|(_, keys)| keys.clone()))
     }
 }
 
+/// The writing thread. Whatever fails, it keeps the buffers that were written whole.
 fn write_all(
     mut writer: Writer,
-    full: mpsc::Receiver<Parcel>,
-    empty: mpsc::Sender<Vec<Vec<u8>>>,
-    status: &Status,
+    full: mpsc::Receiver<ToWrite>,
+    return_empty: mpsc::Sender<HostBuffer>,
+    recorder: &Recorder,
 ) -> Result<()> {
     let written = contain(|| {
-        for parcel in full {
-            let (data, entry) = match parcel {
-                Parcel::Buffer(data, entry) => (data, entry),
-                Parcel::End(ending) => {
-                    status.lost.fetch_add(ending.after.lost, Relaxed);
+        let mut lost = 0;
+        for item in full {
+            match item {
+                ToWrite::Buffer { data, entry, calibration } => {
+                    lost += entry.before.lost;
+                    recorder.lost.fetch_max(lost, Ordering::Relaxed);
+                    writer.append(&data, entry, calibration.as_deref())?;
+                    recorder.written.fetch_add(1, Ordering::Relaxed);
+                    let _ = return_empty.send(data);
+                }
+                ToWrite::End(ending) => {
+                    recorder.lost.fetch_max(lost + ending.after.lost, Ordering::Relaxed);
                     return Ok(Some(ending));
                 }
-            };
-            status.lost.fetch_add(entry.before.lost, Relaxed);
-            writer.append(&data, entry)?;
-            status.buffers.fetch_add(1, Relaxed);
-            let _ = empty.send(data);
+            }
         }
         Ok(None)
     });
-    drop(empty);
-    let finished = writer.finish(written.clone().unwrap_or(None));
-    written.and(finished)
-}
-
-impl Stream {
-    /// The .npy files of a recording at `path`, each with whether it holds results. It refuses what cannot be recorded.
-    pub(super) fn plan_recording(&self, path: &str) -> Result<(Vec<Array>, Vec<bool>)> {
-        let (geometry, shape, what) = (self.geometry, &self.shape, self.settings.text(Key::RecordWhat));
-        if self.settings.int(Key::RingBuffers) == 0 {
-            bail!(
-                State,
-                "the recorder is a second reader, and direct delivery has only one; set ring_buffers to 2 or more"
-            );
+    drop(return_empty);
+    match written {
+        Ok(ending) => writer.finish(ending),
+        Err(failure) => {
+            let _ = writer.finish(None);
+            Err(failure)
         }
-        if what != "samples" && shape.bytes() == 0 {
-            bail!(Value, "recording_what={what} needs results; set the key process");
-        }
-        let array = |path: String, descr: &str, axes: &[usize], bytes: usize| Array {
-            path,
-            descr: descr.into(),
-            shape: axes.iter().map(|&axis| axis as u64).collect(),
-            bytes,
-        };
-        let samples = array(
-            path.into(),
-            "<i2",
-            &[geometry.lines, geometry.records, geometry.record_len, geometry.channels],
-            geometry.bytes(),
-        );
-        let descr = ["", "<f4", "<f8", "<c8", "|u1"][shape.element as usize];
-        let results =
-            array(if what == "both" { results_path(path) } else { path.into() }, descr, &shape.axes, shape.bytes());
-        let wanted = [(what != "results").then_some((samples, false)), (what != "samples").then_some((results, true))];
-        let (arrays, results): (Vec<_>, _) = wanted.into_iter().flatten().unzip();
-        check_paths(&arrays, self.settings.on(Key::RecordOverwrite), &self.settings.text(Key::File))
-            .map(|()| (arrays, results))
-    }
-
-    fn first_line_of_index(&self) -> Start {
-        let (settings, real) = (&self.settings, |key: Key| self.settings.given(key).and_then(|value| value.real()));
-        let calibrated = self.latest.lock().clone();
-        let all = SETTINGS.iter().map(|setting| {
-            // The first calibration leaves its files' names in the stream's settings. A later one stands alone.
-            let tables = calibrated.as_ref().filter(|_| may_change(setting.key));
-            let tables = tables.filter(|tables| tables.number > 0 || tables.settings.given(setting.key).is_some());
-            (setting.name.into(), tables.map_or(settings, |tables| &tables.settings).get(setting.key).to_json())
-        });
-        Start {
-            format: FORMAT.into(),
-            version: VERSION,
-            holds: settings.text(Key::RecordWhat),
-            started_unix: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
-            sample_rate: real(Key::SampleRate),
-            volts_per_code: real(Key::VoltsPerCode),
-            volts_offset: real(Key::VoltsOffset),
-            trigger_delay: real(Key::TriggerDelay),
-            text: settings.text(Key::RecordText),
-            settings: all.filter(|(_, value)| value != "").collect(),
-        }
-    }
-
-    /// Starts a recording of this run or, if none is under way, of the next.
-    pub fn record(&self, request: Request) -> Result<()> {
-        let (_turn, rig) = (self.changing.lock(), self.rig()?);
-        if self.recorder.lock().as_ref().is_some_and(|last| last.status.outcome.lock().is_none()) {
-            bail!(State, "the stream is being recorded; call gpustream_recording_stop first");
-        }
-        let (arrays, results) = self.plan_recording(&request.path)?;
-        let ((give_back, empty), (pass, full)) = (mpsc::channel(), mpsc::channel());
-        for _ in 0..PARCELS {
-            let _ = give_back.send(arrays.iter().map(|array| filled(0, array.bytes)).collect::<Result<_>>()?);
-        }
-        let (asked, spare) = (self.settings.count(Key::RecordRing), self.hub.lock().ledger.spare());
-        let share = if asked > 0 { asked } else { spare.div_ceil(2).max(1) };
-        if share > spare {
-            bail!(
-                Argument,
-                "the recorder needs {share} places of the ring, and the readers leave {spare}; raise ring_buffers, and set \
-                 recording_ring to give it places of its own"
-            );
-        }
-        self.hub.lock().ledger.check_share(share)?;
-        let (origin_ns, writer) =
-            (now_ns(), Writer::create(arrays, &self.first_line_of_index(), self.settings.on(Key::RecordOverwrite))?);
-        let joined = self.hub.order(|state| {
-            let (between, (restarts, overflows)) = (state.phase.idle(), state.ledger.latest_epoch());
-            let known = if between { Gap::default() } else { Gap { lost: 0, restarts, overflows } };
-            Ok((state.ledger.add_reader(Mode::InOrder, share)?, state.ledger.run() + u64::from(between), known))
-        });
-        let (reader, run, known) = match joined {
-            Ok(joined) => joined,
-            Err(refused) => return writer.finish(None).and(Err(refused)),
-        };
-        let (status, remarks) = (Arc::<Status>::default(), self.remarks.clone());
-        let mut fetcher = Fetcher {
-            hub: self.hub.clone(),
-            rig,
-            status: status.clone(),
-            reader,
-            run,
-            request,
-            results,
-            origin_ns,
-            known,
-        };
-        let work = move || {
-            let (status, written) = (fetcher.status.clone(), Arc::new(Mutex::new(Ok(()))));
-            let (theirs, result) = (status.clone(), written.clone());
-            let writing =
-                Worker::spawn("gpustream-write", move || *result.lock() = write_all(writer, full, give_back, &theirs));
-            let fetched = contain(|| fetcher.run(&empty, &pass));
-            let _ = fetcher.hub.order(|state| state.ledger.remove_reader(reader));
-            drop((fetcher, pass));
-            let outcome =
-                writing.map(|writing| writing.join(Duration::MAX)).and(fetched).and_then(|()| written.lock().clone());
-            let outcome = outcome.map_err(|cause| Error {
-                text: format!("the recording has ended, with what was written kept: {cause}"),
-                ..cause
-            });
-            *status.outcome.lock() = Some(outcome.inspect_err(|cause| remarks.warn(cause.text.clone())));
-        };
-        let worker = Worker::spawn("gpustream-record", work).inspect_err(|_| _ = self.remove_reader(reader))?;
-        let last = self.recorder.lock().replace(Arc::new(Recorder { status, reader, run, worker }));
-        if let Some(Err(failure)) = last.map(|last| last.status.report()) {
-            self.unreported.lock().get_or_insert(failure);
-        }
-        Ok(())
-    }
-
-    /// Waits for the recording of a run that has ended, or with `now` ends any. Its failure is given once.
-    pub fn finish_recording(&self, now: bool) -> Result<()> {
-        let Some(recorder) = self.recorder.lock().clone() else { return Ok(()) };
-        let ends = self.hub.order(|state| {
-            if now {
-                state.ledger.seal(recorder.reader);
-                recorder.status.stopped.lock().get_or_insert(state.totals);
-            }
-            now || state.phase == Phase::Ended && state.ledger.run() >= recorder.run
-        });
-        let mut patience = Patience::default();
-        while ends && !recorder.worker.finished() {
-            let waited = patience.stalled_for(recorder.status.buffers.load(Relaxed), Monotonic.now());
-            if waited > self.hub.bound + DISK_GRACE {
-                return Err(error!(
-                    Hung,
-                    "the recording's disk has not answered for {waited:.0?}; check it, then run `gpustream recover`"
-                ));
-            }
-            nap(waited);
-        }
-        if now { recorder.status.report() } else { Ok(()) }
     }
 }

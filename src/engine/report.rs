@@ -1,10 +1,11 @@
 //! What a stream can be asked besides its settings: counters and facts, in one table.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::delivery::{Cause, Counters};
 use super::hub::{Health, Totals};
-use super::recorder::Status;
+use super::recorder::{Recorder, Stage};
 use super::{ReaderId, Stream};
 use crate::error::Result;
 use crate::settings::{self, Value};
@@ -12,6 +13,7 @@ use crate::settings::{self, Value};
 /// One moment of a stream, as one reader sees it.
 struct Moment<'a> {
     stream: &'a Stream,
+    recorder: Option<Arc<Recorder>>,
     counters: Counters,
     totals: Totals,
     running: bool,
@@ -69,13 +71,11 @@ reports! { now;
     "result_axis2" = now.axis(2), "Likewise.";
     "result_axis3" = now.axis(3), "Likewise.";
     "calibration" = now.stream.latest.lock().as_ref().map_or(0, |tables| tables.number), "The number of the latest calibration.";
-    "launches" = now.stream.launches as u64, "The most kernel launches that a result is split into.";
-    "recording_state" = now.recording(|status| ["recording", "finished", "failed"][status.outcome.lock().as_ref().map_or(0, |end| 1 + usize::from(end.is_err()))]).unwrap_or("none"),
-        "Text: `none`, `recording`, `finished` or `failed`, for the latest recording.";
-    "recording_error" = &*now.recording(|status| status.outcome.lock().clone()?.err()).flatten().map(|cause| cause.text).unwrap_or_default(),
-        "Text: why it failed.";
-    "recorded_buffers" = now.recording(|status| status.buffers.load(Ordering::Relaxed)).unwrap_or(0), "The buffers that it has written.";
-    "recording_lost" = now.recording(|status| status.lost.load(Ordering::Relaxed)).unwrap_or(0), "Those that are missing from it.";
+    "launches" = now.stream.launches.load(Ordering::Relaxed) as u64, "The most kernel launches that a result is split into.";
+    "recording_state" = now.recording_state(), "Text: `none`, `recording`, `finished` or `failed`, for the latest recording.";
+    "recording_error" = &*now.recording_error(), "Text: why it failed.";
+    "recorded_buffers" = now.recorder.as_deref().map_or(0, Recorder::written), "The buffers that it has written.";
+    "recording_lost" = now.recorder.as_deref().map_or(0, Recorder::lost), "Those that are missing from it.";
     "alignment" = now.stream.info.alignment as u64, "The alignment of every buffer, in bytes.";
     "memory_kind" = now.stream.info.kind as u64, "One of the `GPUSTREAM_MEMORY_` constants.";
     "device_name" = &*now.stream.info.model, "Text: the device, as its maker names it.";
@@ -84,8 +84,20 @@ reports! { now;
 }
 
 impl Moment<'_> {
-    fn recording<T>(&self, read: impl FnOnce(&Status) -> T) -> Option<T> {
-        self.stream.recorder.lock().as_ref().map(|recorder| read(&recorder.status))
+    fn recording_state(&self) -> &'static str {
+        match self.recorder.as_deref().map(Recorder::stage) {
+            None => "none",
+            Some(Stage::Drafted | Stage::Writing) => "recording",
+            Some(Stage::Ended(Ok(()))) => "finished",
+            Some(Stage::Ended(Err(_))) => "failed",
+        }
+    }
+
+    fn recording_error(&self) -> String {
+        match self.recorder.as_deref().map(Recorder::stage) {
+            Some(Stage::Ended(Err(failure))) => failure.text,
+            _ => String::new(),
+        }
     }
 
     fn axis(&self, at: usize) -> u64 {
@@ -100,10 +112,11 @@ impl Moment<'_> {
 impl Stream {
     /// The values of settings, counters and facts, all from one moment.
     pub fn get(&self, reader: ReaderId, names: &[&str]) -> Result<Vec<Value>> {
+        let recorder = self.recordings.latest();
         let moment = {
             let mut state = self.hub.lock();
             self.hub.watch(&mut state);
-            let running = !state.phase.idle();
+            let running = !state.phase.idle() && !state.handing_out_backlog;
             let health = match state.health {
                 _ if state.fault.is_some() => "failed",
                 _ if !running => "stopped",
@@ -113,7 +126,14 @@ impl Stream {
                 Health::ReaderHolds => "reader_holds",
                 Health::DeviceSilent => "device_silent",
             };
-            Moment { stream: self, counters: state.ledger.counters(reader)?, totals: state.totals, running, health }
+            Moment {
+                stream: self,
+                recorder,
+                counters: state.ledger.counters(reader)?,
+                totals: state.totals,
+                running,
+                health,
+            }
         };
         let value = |name: &&str| {
             let report = REPORTS.iter().find(|report| report.name == *name).map(|report| (report.read)(&moment));

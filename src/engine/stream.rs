@@ -1,24 +1,28 @@
 //! A stream, as the application's threads see it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use super::delivery::{Mode, ReaderId};
-use super::hub::{Outcome, Phase};
+use super::disk::DiskTimeout;
+use super::exit::{self, StopsAtExit};
+use super::hub::Outcome;
 use super::lanes::Lanes;
-use super::ledger::{Ledger, MAX_READERS};
+use super::ledger::{Ledger, MAX_READERS, Role, Sizes};
 use super::machine::Engine;
 use super::mill::{Latest, Mill};
 use super::pool::Pool;
 use super::post::Post;
 use super::probe::Probe;
-use super::recorder::{Recorder, Request};
+use super::recorded_settings::{first_line, supply_from_recording};
+use super::recorder::{Extent, Fetcher};
+use super::recordings::{self, Origin, Recordings, Request};
 use super::{Buffer, EVENTS, Hub, thread};
 use crate::device::{self, Info, Queue};
-use crate::error::{Error, Result, bail, error};
-use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap};
+use crate::error::{Result, bail, error};
+use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap, now_ns};
 use crate::process::{self, Plan, Shape};
 use crate::protocol::Geometry;
 use crate::settings::{Key, Settings, Value, unused_keys};
@@ -30,7 +34,7 @@ const SPARE_EVENTS: usize = 64;
 /// All that holds a device or a card. Calls borrow it, and the engine's thread frees it.
 pub(super) struct Rig {
     pub pool: Arc<Pool>,
-    pub lanes: Lanes,
+    pub lanes: Arc<Lanes>,
     /// For each reader, the queue that follows its CUDA events.
     pub helpers: [Mutex<Option<Queue>>; MAX_READERS],
     pub ports: Ports,
@@ -56,15 +60,14 @@ pub struct Stream {
     /// The type and shape of its results.
     pub shape: Shape,
     /// The most launches that a result takes.
-    pub launches: usize,
+    pub launches: Arc<AtomicUsize>,
     pub(super) latest: Latest,
-    /// Held while a calibration or a recording is being prepared.
-    pub(super) changing: Mutex<()>,
-    pub(super) recorder: Mutex<Option<Arc<Recorder>>>,
-    /// The failure of an earlier recording, which no call has returned yet.
-    pub(super) unreported: Mutex<Option<Error>>,
-    /// Set as a close begins, which is before its recording has been finished.
-    pub(super) closing: AtomicBool,
+    /// Held while a calibration is being prepared.
+    calibrating: Mutex<()>,
+    /// Held by a start. Only a start leaves the idle phases, so what it has checked stays true.
+    starting: Mutex<()>,
+    pub(super) recordings: Recordings,
+    disk: DiskTimeout,
     /// Room for results on their way to floats: one for each thread that has read at the same time.
     pub(super) scratch: Mutex<Vec<Vec<u8>>>,
     pub(super) hub: Arc<Hub>,
@@ -74,6 +77,24 @@ pub struct Stream {
     worker: Mutex<Option<Worker>>,
 }
 
+/// Reads the files that the settings name, opens the source, and fills in the settings that follow from them.
+fn prepare(
+    settings: Settings,
+    remarks: &Arc<Remarks>,
+    disk: DiskTimeout,
+) -> Result<(Settings, Prepared, Option<Plan>)> {
+    let mut settings = disk.run("settings_from", move || supply_from_recording(settings))?;
+    let prepared;
+    if settings.given(Key::File).is_some() {
+        let remarks = remarks.clone();
+        (prepared, settings) = disk.run("the file", move || Ok((Prepared::new(&mut settings, &remarks)?, settings)))?;
+    } else {
+        prepared = Prepared::new(&mut settings, remarks)?;
+    }
+    let (plan, settings) = disk.run("a calibration file", move || Ok((Plan::new(&mut settings)?, settings)))?;
+    Ok((settings, prepared, plan))
+}
+
 /// The ring's depth, the recorder's places included.
 fn ring(settings: &Settings) -> usize {
     Some(settings.count(Key::RingBuffers)).filter(|&own| own > 0).map_or(0, |own| own + settings.count(Key::RecordRing))
@@ -81,17 +102,14 @@ fn ring(settings: &Settings) -> usize {
 
 impl Stream {
     /// Allocates and checks everything, and arms nothing.
-    pub fn open(mut settings: Settings) -> Result<Stream> {
+    pub fn open(settings: Settings) -> Result<Arc<Stream>> {
         let remarks = Arc::new(Remarks::default());
-        let prepared = Prepared::new(&mut settings, &remarks)?;
-        let (geometry, length) = (settings.geometry()?, prepared.length(&settings)?);
-        let plan = Plan::new(&mut settings)?;
+        let disk = DiskTimeout::new(settings.millis(Key::WatchdogMs));
+        let (mut settings, prepared, plan) = prepare(settings, &remarks, disk)?;
+        let geometry = settings.geometry()?;
+        let length = prepared.length(&settings);
         if let Some(unused) = unused_keys(&settings) {
-            let about_source = remarks.warning.lock().clone();
-            remarks.warn(unused.clone());
-            if !about_source.is_empty() {
-                *remarks.warning.lock() = format!("{about_source}; {unused}");
-            }
+            remarks.add_warning(unused);
         }
         let result_bytes = plan.as_ref().map_or(0, |plan| plan.shape(geometry).bytes());
         if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {
@@ -99,14 +117,21 @@ impl Stream {
         }
         let device = device::open(&settings)?;
         device.check_room(Pool::bytes_needed(geometry, ring(&settings), result_bytes))?;
-        let wiring = Wiring { device, bell: Arc::default(), remarks };
+        let wiring = Wiring { device, bell: Arc::default(), heartbeat: Arc::default(), remarks };
         let (source, ports) = prepared.open(&settings, &wiring)?;
         let (mut stream, engine) = Stream::assemble(settings, plan, wiring, source, ports, Arc::new(Monotonic))?;
         stream.length = length.into_iter().chain(stream.length).min();
         let (worker, tuned) = thread::spawn(engine, stream.rig()?, &stream.settings)?;
-        stream.worker = Some(worker).into();
-        stream.settings.given(Key::Record).map(|path| stream.plan_recording(&path.to_string())).transpose()?;
-        tuned.map(|()| stream)
+        stream.worker = Mutex::new(Some(worker));
+        tuned?;
+        if let Some(path) = stream.settings.given(Key::Record) {
+            let layout = recordings::layout(&path.to_string(), &stream.settings, &stream.shape)?;
+            disk.run("the recording", move || layout.check())?;
+        }
+        let driver = format!("{} {}", stream.settings.text(Key::Source), stream.info.name);
+        let stream = Arc::new(stream);
+        exit::register(Arc::<Stream>::downgrade(&stream), driver);
+        Ok(stream)
     }
 
     /// A stream and its engine, which nothing steps yet.
@@ -118,22 +143,28 @@ impl Stream {
         ports: Ports,
         clock: Arc<dyn Clock>,
     ) -> Result<(Stream, Engine)> {
-        let (Wiring { device, bell, remarks }, geometry) = (wiring, settings.geometry()?);
+        let (Wiring { device, bell, heartbeat, remarks }, geometry) = (wiring, settings.geometry()?);
         let info = device.info().clone();
         settings.set("device", Value::from(&*info.name))?;
         let shape = plan.as_ref().map(|plan| plan.shape(geometry)).unwrap_or_default();
-        let pool = Arc::new(Pool::new(&device, geometry, ring(&settings), shape.bytes())?);
+        let own = Pool::places_in(settings.count(Key::RingBuffers));
+        let sizes = match ring(&settings) {
+            0 => Sizes { own, ..Sizes::default() },
+            depth => Sizes { own, for_recorder: depth - own, for_stop: source.manner().backlog },
+        };
+        let pool = Arc::new(Pool::new(&device, geometry, ring(&settings), sizes.for_stop, shape.bytes())?);
         let mode = if pool.direct || settings.text(Key::Reader) == "newest" { Mode::Newest } else { Mode::InOrder };
         // Longer than the engine's own bounded waits, which name a better cause.
         let bound = device.bound * 3 / 2 + source.manner().quiet;
-        let hub = Arc::new(Hub::new(Ledger::new(pool.places(), mode), bell, bound));
+        let hub = Arc::new(Hub::new(Ledger::new(sizes, mode), bell, heartbeat, bound));
         let latest =
             Arc::new(Mutex::new(if let Some(Plan::Spectrum(_, tables)) = &plan { Some(tables.clone()) } else { None }));
         let probe = Probe::new(&device, geometry, source.manner())?;
         let post = Post::new(hub.clone(), pool.clone(), plan.as_ref(), &settings, latest.clone())?;
-        let launches = post.mill.as_ref().map_or(0, Mill::launches);
+        let launches = post.mill.as_ref().map(Mill::launches).unwrap_or_default();
         let engine = Engine::new(source, probe, post, clock, remarks.clone(), &settings);
-        let lanes = Lanes::new(&device, geometry.bytes().max(shape.bytes()))?;
+        let lanes = Arc::new(Lanes::new(&device, geometry.bytes().max(shape.bytes()))?);
+        let disk = DiskTimeout::new(device.bound);
         let events = pool.places() * 3 + SPARE_EVENTS;
         device.stock_events(events)?;
         EVENTS.stock(events);
@@ -149,10 +180,10 @@ impl Stream {
                 shape,
                 launches,
                 latest,
-                changing: ().into(),
-                recorder: None.into(),
-                unreported: None.into(),
-                closing: false.into(),
+                calibrating: Mutex::default(),
+                starting: Mutex::default(),
+                recordings: Recordings::new(hub.clone(), remarks.clone(), disk),
+                disk,
                 scratch: Mutex::default(),
                 hub,
                 remarks,
@@ -168,24 +199,68 @@ impl Stream {
         self.rig.lock().clone().ok_or_else(|| error!(Handle, "the stream has been closed"))
     }
 
+    /// For a wait for the engine: gives an error once the application has kept the card from it for too long.
+    fn card_watch(&self) -> impl FnMut() -> Result<()> {
+        let rig = self.rig().ok();
+        let mut patience = Patience::default();
+        move || match rig.as_ref().and_then(|rig| rig.ports.card.as_ref()) {
+            Some(card) => card.check_not_kept(&mut patience),
+            None => Ok(()),
+        }
+    }
+
     /// Begins a run, and returns once the card is armed.
     pub fn start(&self) -> Result<()> {
-        let phase = self.hub.wait(Deadline::NEVER, |state| Some(state.phase).filter(|&phase| phase != Phase::Stopping));
+        let _turn = self.starting.lock();
+        self.hub.wait_until_startable(self.card_watch())?;
         // A start drops what is waiting, so the last run's recorder must have had it.
-        self.finish_recording(false)?;
-        if let Some(path) = self.settings.given(Key::Record).filter(|_| phase.is_some_and(Phase::idle)) {
-            self.record(Request {
-                path: path.to_string(),
-                buffers: self.settings.int(Key::RecordBuffers).unsigned_abs(),
-                volume_lines: 0,
-            })?;
+        self.recordings.wait_for_ended_run()?;
+        if let Some(path) = self.settings.given(Key::Record) {
+            let extent = Extent { buffers: self.settings.int(Key::RecordBuffers).unsigned_abs(), volume_lines: 0 };
+            self.begin_recording(&path.to_string(), extent, Origin::Key)?;
         }
-        self.hub.start()
+        if let Err(failure) = self.hub.start(self.card_watch()) {
+            self.recordings.start_failed();
+            return Err(failure);
+        }
+        if let Err(failure) = self.recordings.start_succeeded() {
+            let _ = self.stop_run();
+            return Err(failure);
+        }
+        Ok(())
+    }
+
+    fn stop_run(&self) -> Result<()> {
+        self.hub.request_stop();
+        self.hub.wait_until_stopped(self.card_watch())
     }
 
     /// Ends the run. What is waiting can still be acquired.
     pub fn stop(&self) -> Result<()> {
-        self.hub.stop().and(self.finish_recording(false))
+        let stopped = self.stop_run();
+        stopped.and(self.recordings.wait_for_ended_run())
+    }
+
+    /// Begins a recording of this run or, if none is under way, of the next.
+    pub fn start_recording(&self, path: &str, extent: Extent) -> Result<()> {
+        self.begin_recording(path, extent, Origin::Call)
+    }
+
+    fn begin_recording(&self, path: &str, extent: Extent, origin: Origin) -> Result<()> {
+        let layout = recordings::layout(path, &self.settings, &self.shape)?;
+        let calibration = self.latest.lock().clone();
+        let start = first_line(&self.settings, calibration.as_deref())?;
+        let origin_ns = now_ns();
+        let fetcher = {
+            let rig = self.rig()?;
+            Fetcher::new(rig.pool.clone(), rig.lanes.clone(), layout.arrays(), origin_ns)?
+        };
+        self.recordings.begin(Request { origin, layout, start, extent, fetcher })
+    }
+
+    /// Ends the recording, and returns once it is whole on the disk. If it has failed, this gives the cause, once.
+    pub fn stop_recording(&self) -> Result<()> {
+        self.recordings.stop()
     }
 
     /// Wakes every waiter, and turns away later ones until the next start.
@@ -195,14 +270,25 @@ impl Stream {
 
     /// Stops, wakes every waiter, and frees everything. An error says what had to be leaked, and why.
     pub fn close(&self) -> Result<()> {
-        self.closing.store(true, Ordering::SeqCst);
-        self.cancel();
-        self.rig().into_iter().for_each(|rig| rig.take_back_card());
-        if self.recorder.lock().is_some() && !self.closed() {
-            let _ = self.hub.stop();
+        if self.closed() {
+            return Ok(());
         }
-        let recorded = self.finish_recording(true);
-        self.shut_down().and(recorded).and(self.unreported.lock().take().map_or(Ok(()), Err))
+        self.hub.announce(|state| {
+            state.cancelled = true;
+            state.closing = true;
+        });
+        self.take_back_card();
+        if self.recordings.is_active() {
+            let _ = self.stop_run();
+        }
+        let recorded = self.recordings.stop();
+        self.shut_down().and(recorded).and(self.recordings.take_unreported_failure())
+    }
+
+    fn take_back_card(&self) {
+        if let Ok(rig) = self.rig() {
+            rig.take_back_card();
+        }
     }
 
     fn shut_down(&self) -> Result<()> {
@@ -218,7 +304,8 @@ impl Stream {
         let bound = if hung.is_some() { self.hub.bound / 10 } else { self.hub.bound };
         let mut patience = Patience::default();
         while !worker.finished() {
-            let waited = patience.stalled_for(self.hub.beats() + self.freed.load(Ordering::Relaxed), Monotonic.now());
+            let waited =
+                patience.stalled_for(self.hub.beats() + self.freed.load(Ordering::Relaxed), Monotonic.now(), bound);
             if waited > bound {
                 return Err(hung.unwrap_or_else(|| self.hub.hung()));
             }
@@ -235,13 +322,14 @@ impl Stream {
 
     /// Changes the spectrum's calibration from one of the next buffers on, and gives the new one's number.
     pub fn calibrate(&self, changes: &Settings) -> Result<u64> {
-        let _turn = self.changing.lock();
+        let _turn = self.calibrating.lock();
         let old = self
             .latest
             .lock()
             .clone()
             .ok_or_else(|| error!(State, "only spectra have a calibration; open with process=spectrum"))?;
-        let new = Arc::new(process::revise(&old, changes)?);
+        let changes = changes.clone();
+        let new = Arc::new(self.disk.run("a calibration file", move || process::revise(&old, &changes))?);
         Ok(self.latest.lock().insert(new).number)
     }
 
@@ -250,7 +338,7 @@ impl Stream {
         if self.rig()?.pool.direct {
             bail!(State, "direct delivery has one reader; for more, set ring_buffers to 2 or more");
         }
-        self.hub.order(|state| state.ledger.add_reader(mode, share))
+        self.hub.order(|state| state.ledger.add_reader(mode, share, Role::Application))
     }
 
     /// Closes a reader. The buffers that it holds stay good until they are released.
@@ -271,6 +359,21 @@ impl Stream {
             Outcome::End => Outcome::End,
             Outcome::Cancelled => Outcome::Cancelled,
         })
+    }
+}
+
+impl StopsAtExit for Stream {
+    fn begin_exit(&self) {
+        // From now on the card cannot be locked again.
+        self.hub.lock().closing = true;
+        self.take_back_card();
+        self.hub.request_stop();
+    }
+
+    fn finish_exit(&self, deadline: Deadline) {
+        let deadline = if self.recordings.is_active() { Deadline::NEVER } else { deadline };
+        self.hub.wait(deadline, |state| state.stopped().then_some(()));
+        let _ = self.recordings.stop();
     }
 }
 

@@ -93,8 +93,9 @@ pub extern "C" fn gpustream_external_end(stream: u64) -> i32 {
     with_stream(stream, |stream| stream.report(false).map(|_| GPUSTREAM_OK))
 }
 
-/// For `source=adq7`: keeps the engine off the SDK, and gives you the card for calls of your own. The engine is
-/// blind meanwhile, so unlock within a buffer's period or lose buffers. Any thread may unlock.
+/// For `source=adq7`: keeps the engine off the SDK, and gives you the card for calls of your own. The engine
+/// waits meanwhile, so unlock within a buffer's period or lose buffers. A start or a stop needs the card, and gives
+/// `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`; the card then stops at the unlock. Any thread may unlock.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_card_lock(
     stream: u64,

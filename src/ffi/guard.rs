@@ -2,25 +2,24 @@
 
 use std::sync::Arc;
 
-use once_cell::sync::Lazy;
-use parking_lot::Mutex;
+use crate::os::Mutex;
+use crate::os::PerProcess;
 
+use super::last_error::LastError;
 use super::types::*;
 use crate::engine::{Buffer, Outcome, ReaderId, Stream};
 use crate::error::{Error, Kind, Result, contain, error};
-use crate::handles::Table;
+use crate::handles::{self, Table};
+use crate::os::in_default_float_mode;
 use crate::protocol::rules::Verdict;
 use crate::recycled::{Recycled, Spares};
 use crate::settings::Settings;
-
-/// The text of an object's last error.
-pub type LastError = Arc<Mutex<String>>;
 
 /// What a handle stands for.
 #[derive(Clone)]
 pub struct Entry<P> {
     pub object: P,
-    pub error: LastError,
+    pub error: Arc<LastError>,
 }
 
 /// A stream's own reader, or one that was added. Either shares the stream's last error.
@@ -29,12 +28,23 @@ pub struct Reader {
     pub id: ReaderId,
 }
 
-pub static CONFIGS: Lazy<Table<Entry<Arc<Mutex<Settings>>>>> = Lazy::new(Table::default);
-pub static READERS: Lazy<Table<Entry<Arc<Reader>>>> = Lazy::new(Table::default);
-pub static BUFFERS: Lazy<Table<Entry<Recycled<Buffer>>>> = Lazy::new(Table::default);
+type Configs = Table<Entry<Arc<Mutex<Settings>>>>;
+
+pub static CONFIGS: PerProcess<Configs> = PerProcess::from_parent(inherit_configs);
+pub static READERS: PerProcess<Table<Entry<Arc<Reader>>>> = PerProcess::new();
+pub static BUFFERS: PerProcess<Table<Entry<Recycled<Buffer>>>> = PerProcess::new();
 pub static SPARE_BUFFERS: Spares<Buffer> = Spares::new();
 /// For errors that belong to no live handle.
-pub static HOMELESS: Lazy<LastError> = Lazy::new(LastError::default);
+pub static HOMELESS: PerProcess<Arc<LastError>> = PerProcess::new();
+
+/// A config is plain data, so a forked child keeps a copy of each that no other thread was using at the fork.
+fn inherit_configs(parent: Option<&Configs>) -> Configs {
+    let Some(parent) = parent else { return Configs::default() };
+    parent.copy_for_child(|entry| {
+        let settings = entry.object.try_lock()?.clone();
+        Some(Entry { object: Arc::new(Mutex::new(settings)), error: Arc::default() })
+    })
+}
 
 pub fn code(kind: Kind) -> i32 {
     match kind {
@@ -72,6 +82,9 @@ pub fn outcome_status<T>(outcome: Outcome<T>, got: impl FnOnce(T) -> i32) -> i32
 }
 
 pub fn stale(what: &str, handle: u64) -> Error {
+    if let Some(inherited) = handles::inherited(what, handle) {
+        return inherited;
+    }
     let (made, ended) = match what {
         "config" => ("gpustream_config_new", "freed"),
         "buffer" => ("gpustream_acquire", "released, or its stream closed"),
@@ -82,10 +95,10 @@ pub fn stale(what: &str, handle: u64) -> Error {
 }
 
 /// Runs an export. `work` may move the place where its error is kept.
-fn guard_into(work: impl FnOnce(&mut Option<LastError>) -> Result<i32>) -> i32 {
+fn guard_into(work: impl FnOnce(&mut Option<Arc<LastError>>) -> Result<i32>) -> i32 {
     let mut home = None;
-    contain(|| work(&mut home)).unwrap_or_else(|Error { kind, text }| {
-        *home.as_ref().unwrap_or(&HOMELESS).lock() = text;
+    in_default_float_mode(|| contain(|| work(&mut home))).unwrap_or_else(|Error { kind, text }| {
+        home.as_ref().unwrap_or(&HOMELESS).set(text);
         code(kind)
     })
 }
@@ -96,7 +109,7 @@ pub fn guard(work: impl FnOnce() -> Result<i32>) -> i32 {
 }
 
 fn with<T: Clone>(
-    table: &Lazy<Table<Entry<T>>>,
+    table: &PerProcess<Table<Entry<T>>>,
     what: &str,
     handle: u64,
     work: impl FnOnce(&Entry<T>) -> Result<i32>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
+use crate::os::{Mutex, PerProcess};
 
 use super::buffer::gpustream_acquire_handle;
 use super::guard::{READERS, guard};
@@ -14,7 +14,7 @@ use super::types::*;
 use crate::error::{Result, error};
 
 /// For each Call Library Function node that is reserved, the streams that it has used; `None` once it is aborted.
-static NODES: Mutex<BTreeMap<usize, Option<Vec<u64>>>> = Mutex::new(BTreeMap::new());
+static NODES: PerProcess<Mutex<BTreeMap<usize, Option<Vec<u64>>>>> = PerProcess::new();
 
 unsafe fn node(instance: *mut *mut c_void) -> Result<usize> {
     // SAFETY: the module's rule.

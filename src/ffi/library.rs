@@ -14,8 +14,9 @@ pub fn version() -> String {
 }
 
 /// The cause and the cure of the last error of a config (a failed open too) or a stream (its readers and buffers
-/// too); handle 0 has the rest. Text that does not fit is cut, and always terminated. For a handle that is not
-/// live it gives `GPUSTREAM_ERROR_HANDLE`, with the text of handle 0.
+/// too); handle 0 has the rest. A thread gets its own last error, or the latest of any thread if it has read that.
+/// Text that does not fit is cut, and always terminated. For a handle that is not live it gives
+/// `GPUSTREAM_ERROR_HANDLE`, with the text of handle 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_last_error(handle: u64, to: *mut c_char, capacity: u64) -> i32 {
     // Not `guard`: a failure here must not replace the text that was asked for.
@@ -23,7 +24,7 @@ pub unsafe extern "C" fn gpustream_last_error(handle: u64, to: *mut c_char, capa
         let home = CONFIGS.with(handle, |entry| entry.error.clone());
         let home = home.or_else(|| READERS.with(handle, |entry| entry.error.clone()));
         let home = home.or_else(|| BUFFERS.with(handle, |entry| entry.error.clone()));
-        let text = home.as_ref().unwrap_or(&HOMELESS).lock().clone();
+        let text = home.as_ref().unwrap_or(&HOMELESS).get();
         // SAFETY: the module's rule.
         unsafe { put_text(to, capacity, cut(&text, capacity)) }?;
         Ok(if home.is_none() && handle != 0 { GPUSTREAM_ERROR_HANDLE } else { GPUSTREAM_OK })

@@ -22,6 +22,7 @@ mod hosts;
 mod twins;
 
 mod guard;
+mod last_error;
 mod pointers;
 
 pub use library::version;

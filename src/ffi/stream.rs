@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::guard::{BUFFERS, Entry, READERS, Reader, guard, settings_of, stale, with_config, with_reader, with_stream};
 use super::pointers::{Out, put_all, put_text, text};
 use super::types::*;
-use crate::engine::{Mode, ReaderId, Request, Stream};
+use crate::engine::{Extent, Mode, ReaderId, Stream};
 use crate::error::{Result, bail, error};
 use crate::settings::Value;
 
@@ -17,7 +17,7 @@ pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
     with_config(config, |settings| {
         // SAFETY: the module's rule.
         let (out, settings) = (unsafe { Out::new(stream, "stream") }?, settings.lock().clone());
-        let reader = Reader { stream: Arc::new(Stream::open(settings)?), id: ReaderId::OWN };
+        let reader = Reader { stream: Stream::open(settings)?, id: ReaderId::OWN };
         Ok(out.put(READERS.insert(Entry { object: Arc::new(reader), error: Arc::default() })))
     })
 }
@@ -92,8 +92,8 @@ pub unsafe extern "C" fn gpustream_recording_start(
 ) -> i32 {
     with_stream(stream, |stream| {
         // SAFETY: the module's rule.
-        let path = unsafe { text(path, "path") }?.into();
-        stream.record(Request { path, buffers, volume_lines }).map(|()| GPUSTREAM_OK)
+        let path = unsafe { text(path, "path") }?;
+        stream.start_recording(path, Extent { buffers, volume_lines }).map(|()| GPUSTREAM_OK)
     })
 }
 
@@ -101,7 +101,7 @@ pub unsafe extern "C" fn gpustream_recording_start(
 /// gives the cause.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_recording_stop(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.finish_recording(true).map(|()| GPUSTREAM_OK))
+    with_stream(stream, |stream| stream.stop_recording().map(|()| GPUSTREAM_OK))
 }
 
 /// Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own

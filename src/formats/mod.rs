@@ -1,16 +1,17 @@
 //! The files that gpustream reads and writes.
 
 mod fortran;
-pub mod index;
+
 pub mod npy;
 mod numbers;
-pub mod recording;
+
 mod samples;
-pub mod survey;
+
 mod text;
 
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io;
+use std::path::Path;
 
 pub use numbers::read_numbers;
 pub use samples::SampleFile;
@@ -19,7 +20,8 @@ pub use text::read_text;
 use crate::error::{Error, Result, bail, error};
 
 /// The error for a failed operation on `path`.
-pub fn failed(what: &str, path: &str, cause: &io::Error) -> Error {
+pub fn failed(what: &str, path: impl AsRef<Path>, cause: &io::Error) -> Error {
+    let path = path.as_ref().display();
     let cure = match cause.kind() {
         io::ErrorKind::NotFound => "check the path, which is relative to the working directory",
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "check its permissions",
@@ -32,16 +34,31 @@ pub fn failed(what: &str, path: &str, cause: &io::Error) -> Error {
     error!(File, "cannot {what} \"{path}\" ({cause}); {cure}")
 }
 
+/// Opens a file on a descriptor above 2. If the host has closed its standard streams, a new file gets one of their
+/// numbers, and what the host then prints would land in that file.
+pub fn open_file(path: &Path, options: &OpenOptions) -> io::Result<File> {
+    let file = options.open(path)?;
+    #[cfg(unix)]
+    if std::os::fd::AsRawFd::as_raw_fd(&file) <= 2 {
+        // A clone's descriptor is 3 or more.
+        return file.try_clone();
+    }
+    Ok(file)
+}
+
 /// Opens a regular file that is not empty, and gives its length. A pipe or a device could block for good.
-pub fn open_regular(path: &str) -> Result<(File, u64)> {
+pub fn open_regular(path: impl AsRef<Path>) -> Result<(File, u64)> {
+    let path = path.as_ref();
+    let name = path.display();
     let facts = std::fs::metadata(path).map_err(|cause| failed("open", path, &cause))?;
     if !facts.is_file() {
-        bail!(File, "\"{path}\" is not a regular file; give the path of a file, not of a folder, pipe or device");
+        bail!(File, "\"{name}\" is not a regular file; give the path of a file, not of a folder, pipe or device");
     }
     if facts.len() == 0 {
-        bail!(File, "\"{path}\" is empty; check that it was saved or copied whole");
+        bail!(File, "\"{name}\" is empty; check that it was saved or copied whole");
     }
-    Ok((File::open(path).map_err(|cause| failed("open", path, &cause))?, facts.len()))
+    let file = open_file(path, File::options().read(true)).map_err(|cause| failed("open", path, &cause))?;
+    Ok((file, facts.len()))
 }
 
 /// Fills `to` from `offset` in the file.

@@ -86,6 +86,17 @@ impl Header {
         Ok(Header { descr, fortran, shape, data: (text_start + text_len) as u64 })
     }
 
+    /// Whether gpustream wrote it. NumPy pads a header of so few axes to 128 bytes.
+    pub fn is_of_a_recording(&self) -> bool {
+        self.data == HEADER_BYTES && !self.fortran && (3..=5).contains(&self.shape.len())
+    }
+
+    /// The size of an element, if that is a number.
+    pub fn element_bytes(&self) -> Option<u64> {
+        let (_, kind) = self.element();
+        kind.get(1..)?.parse().ok().filter(|bytes| (1..=16).contains(bytes))
+    }
+
     /// How many elements it has.
     pub fn elements(&self) -> u64 {
         self.shape.iter().product()

@@ -1,6 +1,7 @@
 //! A raw or .npy file as one run of int16 samples, in the buffer's order.
 
 use std::fs::File;
+use std::path::Path;
 
 use super::fortran::Transposer;
 use super::npy::Header;
@@ -36,13 +37,31 @@ pub struct SampleFile {
     /// Empty for a raw file.
     shape: Vec<u64>,
     warning: Option<String>,
+    is_a_recording: bool,
 }
 
 impl SampleFile {
-    /// Opens the file of `settings`.
-    pub fn open(settings: &Settings) -> Result<SampleFile> {
-        let path = settings.text(Key::File);
-        let (file, length) = open_regular(&path)?;
+    /// Whether `path` is a recording that was cut short before its header counted a buffer.
+    pub fn counts_no_buffers(path: &Path) -> bool {
+        let Ok((file, length)) = open_regular(path) else { return false };
+        let header = Header::read(&file, length, &path.to_string_lossy());
+        matches!(header, Ok(Some(header)) if header.is_of_a_recording() && header.shape[0] == 0)
+    }
+
+    /// Its path, for messages.
+    pub fn name(&self) -> &str {
+        &self.path
+    }
+
+    /// Whether gpustream recorded it.
+    pub fn is_a_recording(&self) -> bool {
+        self.is_a_recording
+    }
+
+    /// Opens a file as `settings` describe it.
+    pub fn open(path: &Path, settings: &Settings) -> Result<SampleFile> {
+        let (file, length) = open_regular(path)?;
+        let path = path.to_string_lossy().into_owned();
         let header = Header::read(&file, length, &path)?;
         let mut opened = SampleFile {
             file,
@@ -54,6 +73,7 @@ impl SampleFile {
             unsigned: settings.text(Key::FileFormat) == "u16",
             shape: Vec::new(),
             warning: None,
+            is_a_recording: header.as_ref().is_some_and(|header| header.is_of_a_recording() && header.shape.len() == 5),
         };
         match header {
             Some(header) => opened.describe_npy(header, length, settings)?,

@@ -3,14 +3,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use super::lock::{Condvar, Mutex};
 
 /// A ring is kept until it is heard, so none is missed.
 #[derive(Default)]
 pub struct Bell {
     rung: AtomicBool,
     spin: AtomicBool,
-    lock: Mutex<()>,
+    /// Whether the thread is asleep. A notification is a system call, so it is made only then.
+    sleeping: Mutex<bool>,
     sleeper: Condvar,
 }
 
@@ -19,8 +20,10 @@ impl Bell {
     pub fn ring(&self) {
         self.rung.store(true, Ordering::Release);
         // Taking the lock keeps the notification from falling between the sleeper's check and its sleep.
-        drop(self.lock.lock());
-        self.sleeper.notify_one();
+        let sleeping = *self.sleeping.lock();
+        if sleeping {
+            self.sleeper.notify_all();
+        }
     }
 
     /// Chooses between spinning and sleeping.
@@ -41,7 +44,10 @@ impl Bell {
                 std::hint::spin_loop();
             }
         } else if !timeout.is_zero() {
-            self.sleeper.wait_while_for(&mut self.lock.lock(), |()| !self.rung.load(Ordering::Relaxed), timeout);
+            let mut sleeping = self.sleeping.lock();
+            *sleeping = true;
+            sleeping = self.sleeper.wait_timeout_while(sleeping, timeout, |_| !self.rung.load(Ordering::Relaxed));
+            *sleeping = false;
         }
         // A swap, so that whatever preceded a ring that is cleared here is visible afterwards.
         self.rung.swap(false, Ordering::Acquire);

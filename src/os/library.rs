@@ -13,7 +13,7 @@ impl Library {
     /// Loads `file`. The error names it as `what`, and ends with `cure`.
     pub fn load(file: &str, what: &str, cure: &str) -> Result<Library> {
         // SAFETY: the user named this library, or installed it under the vendor's name.
-        let library = unsafe { libloading::Library::new(file) }
+        let library = super::signals::keeping_signals(|| unsafe { libloading::Library::new(file) })
             .map_err(|cause| error!(Library, "{what} was not found: looked for {file} ({cause}); {cure}"))?;
         Ok(Library { library: std::mem::ManuallyDrop::new(library), file: file.into() })
     }

@@ -1,5 +1,6 @@
 //! The clock, and bounds on waiting.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 /// Nanoseconds on the monotonic clock.
@@ -73,14 +74,37 @@ pub struct Patience {
 
 impl Patience {
     const LONGEST_LOOK: Duration = Duration::from_millis(250);
+    const USUAL_LOOK: Duration = Duration::from_millis(100);
 
-    /// How long `progress` has had this value.
-    pub fn stalled_for(&mut self, progress: u64, now: Duration) -> Duration {
+    /// How often to look, so that a stall of `bound` is found in about that time.
+    pub fn look_interval(bound: Duration) -> Duration {
+        Self::USUAL_LOOK.min(bound / 4)
+    }
+
+    /// How long `progress` has had this value. The time between two looks counts for a quarter of `bound` at most.
+    pub fn stalled_for(&mut self, progress: u64, now: Duration, bound: Duration) -> Duration {
+        let longest = Self::LONGEST_LOOK.min(bound / 4);
         match self.last_look.replace(now) {
-            Some(last) if progress == self.progress => self.waited += now.saturating_sub(last).min(Self::LONGEST_LOOK),
+            Some(last) if progress == self.progress => self.waited += now.saturating_sub(last).min(longest),
             _ => (self.progress, self.waited) = (progress, Duration::ZERO),
         }
         self.waited
+    }
+}
+
+/// Shows that a thread lives. Whoever waits for that thread watches the count.
+#[derive(Debug, Default)]
+pub struct Heartbeat(AtomicU64);
+
+impl Heartbeat {
+    /// Says that the thread lives.
+    pub fn beat(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// How often it has said so.
+    pub fn count(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
     }
 }
 
@@ -98,7 +122,7 @@ pub fn nap(waited: Duration) {
 pub fn poll_until<E>(bound: Duration, mut done: impl FnMut() -> Result<bool, E>) -> Result<bool, E> {
     let mut patience = Patience::default();
     while !done()? {
-        let waited = patience.stalled_for(0, Monotonic.now());
+        let waited = patience.stalled_for(0, Monotonic.now(), bound);
         if waited >= bound {
             return Ok(false);
         }
@@ -113,9 +137,12 @@ mod tests {
 
     #[test]
     fn a_suspended_process_is_not_taken_for_a_stall() {
-        let mut patience = Patience::default();
-        patience.stalled_for(7, Duration::ZERO);
-        assert_eq!(patience.stalled_for(7, Duration::from_secs(3600)), Patience::LONGEST_LOOK);
-        assert_eq!(patience.stalled_for(8, Duration::from_secs(3601)), Duration::ZERO);
+        for bound in [100, 240, 10_000].map(Duration::from_millis) {
+            let mut patience = Patience::default();
+            patience.stalled_for(7, Duration::ZERO, bound);
+            let after_a_pause = patience.stalled_for(7, Duration::from_secs(3600), bound);
+            assert!(!after_a_pause.is_zero() && after_a_pause <= bound / 4);
+            assert_eq!(patience.stalled_for(8, Duration::from_secs(3601), bound), Duration::ZERO);
+        }
     }
 }

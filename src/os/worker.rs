@@ -3,7 +3,8 @@
 use std::thread::{JoinHandle, ThreadId};
 use std::time::Duration;
 
-use super::poll_until;
+use super::signals::with_signals_blocked;
+use super::time::poll_until;
 use crate::error::{Error, Result, bail, error};
 
 /// A thread of ours. Dropping it lets it run on.
@@ -15,6 +16,7 @@ impl Worker {
         pin_this_library();
         #[cfg(target_os = "linux")]
         let work = on_former_cores(work);
+        // A new thread inherits the mask, so there is no moment at which it could take a signal.
         let thread = with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(work));
         thread
             .map(Worker)
@@ -49,50 +51,6 @@ fn pin_this_library() {
         // SAFETY: the address is within this library, and the result has a place.
         unsafe { GetModuleHandleExW(PIN_FROM_ADDRESS, pin_this_library as *const (), &mut std::ptr::null_mut()) };
     }
-}
-
-/// A new thread inherits the mask, so there is no moment at which it could take a signal.
-#[cfg(unix)]
-fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are initialised before use, and the caller's mask is put back.
-    unsafe {
-        let (mut all, mut old) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-            libc::sigdelset(&mut all, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut old);
-        let thread = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &old, std::ptr::null_mut());
-        thread
-    }
-}
-
-#[cfg(not(unix))]
-fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
-    spawn()
-}
-
-/// Runs `work`, and then puts back the host's handlers for the signals that end a program. Some OpenCL drivers
-/// replace them when their compiler starts.
-pub fn keeping_signals<T>(work: impl FnOnce() -> T) -> T {
-    // Or a second thread would keep the handlers that the first is about to undo.
-    static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
-    #[cfg(unix)]
-    // SAFETY: each action is filled in by the first call before the second reads it.
-    let kept =
-        [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2].map(|signal| unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            (signal, (libc::sigaction(signal, std::ptr::null(), &mut action) == 0).then_some(action))
-        });
-    let result = work();
-    #[cfg(unix)]
-    for (signal, action) in kept {
-        // SAFETY: this is the action that the host had.
-        action.map(|action| unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) });
-    }
-    result
 }
 
 #[cfg(target_os = "linux")]

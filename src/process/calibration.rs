@@ -256,6 +256,14 @@ pub fn may_change(key: Key) -> bool {
     LIVE.contains(&key) || FAMILIES.iter().any(|family| family.keys().any(|member| member == key))
 }
 
+/// The keys that say the same as `key` in other ways, and `key` itself. Giving one of them replaces them all.
+pub fn keys_replaced_together(key: Key) -> Vec<Key> {
+    match FAMILIES.iter().find(|family| family.keys().any(|member| member == key)) {
+        Some(family) => family.keys().collect(),
+        None => vec![key],
+    }
+}
+
 /// The calibration after `old`. What `changes` gives of a background, curve, window or phase replaces that one whole.
 pub fn revise(old: &Tables, changes: &Settings) -> Result<Tables> {
     let mut settings = old.settings.clone();

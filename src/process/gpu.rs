@@ -45,6 +45,8 @@ struct Stage {
     groups: usize,
     /// The most items in a launch.
     step: usize,
+    /// Whether a job has used it since the last calibration.
+    in_use: bool,
 }
 
 /// Where a stage's launches go: to a batch, or one at a time to a queue, to find how many items fit in the budget.
@@ -66,7 +68,7 @@ impl Stage {
                 "a buffer makes {items} pieces of work, and a kernel takes fewer than 2^31; use smaller buffers"
             );
         }
-        Ok(Stage { kernel, items, groups, step: items })
+        Ok(Stage { kernel, items, groups, step: items, in_use: false })
     }
 
     fn launch(&self, batch: &mut Batch, first: usize, count: usize, rest: &[Arg]) -> Result<()> {
@@ -80,6 +82,7 @@ impl Stage {
     fn run(&mut self, sink: &mut Sink, args: &[Arg]) -> Result<()> {
         let (queue, budget) = match sink {
             Sink::Run(batch) => {
+                self.in_use = true;
                 let mut firsts = (0..self.items).step_by(self.step);
                 return firsts.try_for_each(|first| self.launch(batch, first, self.step.min(self.items - first), args));
             }
@@ -104,6 +107,15 @@ impl Stage {
         }
         self.step = step;
         Ok(())
+    }
+
+    /// The GPU may have been busy at open, which makes launches far too small. A whole job that took `job_time` shows
+    /// how many items fit in half the budget at least.
+    fn widen_launches(&mut self, job_time: Duration, budget: Duration) {
+        if self.in_use {
+            let fitting = self.items as f64 * (budget / 2).div_duration_f64(job_time);
+            self.step = (fitting as usize).clamp(self.step, self.items);
+        }
     }
 }
 
@@ -319,6 +331,8 @@ enum Work {
 pub struct OnGpu {
     work: Work,
     geometry: Geometry,
+    /// The longest that a launch may take.
+    budget: Duration,
     _programs: Vec<Program>,
 }
 
@@ -336,10 +350,22 @@ impl OnGpu {
                 Work::Spectrum(Box::new(spectrum))
             }
         };
-        let mut processor = OnGpu { work, geometry, _programs: programs };
-        processor
-            .run(&mut Sink::Measure(queue, Duration::from_secs_f64(settings.real(Key::LaunchBudgetMs) / 1e3)), trial)?;
+        let budget = Duration::from_secs_f64(settings.real(Key::LaunchBudgetMs) / 1e3);
+        let mut processor = OnGpu { work, geometry, budget, _programs: programs };
+        processor.run(&mut Sink::Measure(queue, budget), trial)?;
         Ok(processor)
+    }
+
+    fn for_each_stage(&mut self, mut change: impl FnMut(&mut Stage)) {
+        match &mut self.work {
+            Work::Levels(Levels { stages, .. }) | Work::Average(Average { stages, .. }, _) => {
+                stages.iter_mut().for_each(change);
+            }
+            Work::Spectrum(spectrum) => {
+                change(&mut spectrum.stage);
+                spectrum.plain.iter_mut().chain(&mut spectrum.line_means.stages).for_each(change);
+            }
+        }
     }
 
     fn run(&mut self, sink: &mut Sink, job: Job) -> Result<()> {
@@ -362,7 +388,17 @@ impl Processor for OnGpu {
     }
 
     fn calibrate(&mut self, queue: &Queue, tables: &Arc<Tables>) -> Result<bool> {
-        if let Work::Spectrum(spectrum) = &mut self.work { spectrum.calibrate(queue, tables) } else { Ok(true) }
+        let Work::Spectrum(spectrum) = &mut self.work else { return Ok(true) };
+        let changed = spectrum.calibrate(queue, tables)?;
+        if changed {
+            self.for_each_stage(|stage| stage.in_use = false);
+        }
+        Ok(changed)
+    }
+
+    fn job_took(&mut self, time: Duration) {
+        let budget = self.budget;
+        self.for_each_stage(|stage| stage.widen_launches(time, budget));
     }
 
     fn launches(&self) -> usize {
@@ -370,7 +406,9 @@ impl Processor for OnGpu {
         match &self.work {
             Work::Levels(Levels { stages, .. }) | Work::Average(Average { stages, .. }, _) => count(stages),
             Work::Spectrum(spectrum) => {
-                count(std::slice::from_ref(&spectrum.stage)) + count(&spectrum.line_means.stages)
+                let transform = spectrum.plain.as_ref().filter(|plain| plain.in_use).unwrap_or(&spectrum.stage);
+                let uses_means = spectrum.tables.background == Background::Line;
+                count(std::slice::from_ref(transform)) + if uses_means { count(&spectrum.line_means.stages) } else { 0 }
             }
         }
     }

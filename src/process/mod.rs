@@ -7,7 +7,7 @@ mod programs;
 
 use std::sync::Arc;
 
-pub use calibration::{Tables, may_change, revise};
+pub use calibration::{Tables, keys_replaced_together, may_change, revise};
 pub use programs::describe_kernels;
 
 use crate::device::{Device, Event, MemoryKind, Queue, Span};
@@ -184,6 +184,8 @@ pub trait Processor: Send {
     fn submit(&mut self, queue: &Queue, job: Job) -> Result<Event>;
     /// Uses `tables` from the next job on, unless it says that it cannot yet.
     fn calibrate(&mut self, queue: &Queue, tables: &Arc<Tables>) -> Result<bool>;
+    /// Tells it that the last job, whose lines were all valid, took no longer than `time`.
+    fn job_took(&mut self, _time: std::time::Duration) {}
     /// The most launches that a job takes.
     fn launches(&self) -> usize {
         0

@@ -152,11 +152,17 @@ settings! {
     RecordOverwrite "recording_overwrite": SWITCH, "0", "1 lets a recording replace files that exist.";
     RecordRing "recording_ring": Int(0, 1 << 16), "0",
         "Places added to the ring for the recorder. With `record`, 0 adds as many as `ring_buffers`; without, a recorder takes half the places of the stream's own reader.";
+    RecordPartBytes "recording_part_bytes": COUNT, "0",
+        "Splits a recording into parts of at most so many bytes, such as 4e9, with no gap: scan.0000.npy, scan.0001.npy and so on. 0 makes one file.";
     RecordText "recording_text": Text, "", "Free text for the recording's index. The next four go there too, and change nothing else.";
     SampleRate "sample_rate": Real(0.0, 1e15), "", "Samples a second, in each channel.";
     VoltsPerCode "volts_per_code": Real(-1e9, 1e9), "", "A sample in volts is its code times this, plus `volts_offset`.";
     VoltsOffset "volts_offset": Real(-1e9, 1e9), "", "The volts of code 0.";
     TriggerDelay "trigger_delay": Real(-1e9, 1e9), "", "Seconds from the trigger to a record's first sample.";
+    SettingsFrom "settings_from": Path, "",
+        "A recording that supplies the keys that you do not give: its geometry, trigger, sample rate, volts, processing and calibration.";
+    SettingsFromCalibration "settings_from_calibration": COUNT, "",
+        "The number of the calibration that `settings_from` takes. Without it, that is the one at the recording's start.";
     EngineWait "engine_wait": Choice(&["auto", "spin", "sleep"]), "auto",
         "How the engine and `acquire` wait while buffers flow. `auto` spins if there are four cores or more \
          and buffers come less than 10 ms apart. An idle stream always sleeps.";

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Type;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 
 /// The kinds of device, as the key `device` spells them.
 const DEVICES: [&str; 4] = ["auto", "host", "cuda", "opencl"];
@@ -36,6 +36,17 @@ impl fmt::Display for Value {
             Value::Text(text) => text.fmt(out),
             Value::Array(numbers) if numbers.len() > 16 => write!(out, "an array of {} numbers", numbers.len()),
             Value::Array(numbers) => write!(out, "{numbers:?}"),
+        }
+    }
+}
+
+impl serde::Serialize for Value {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        match self {
+            Value::Int(number) => number.serialize(out),
+            Value::Real(number) if number.is_finite() => number.serialize(out),
+            Value::Array(numbers) => numbers.as_slice().serialize(out),
+            other => out.collect_str(other),
         }
     }
 }
@@ -109,12 +120,20 @@ impl Value {
 
     /// As JSON.
     pub fn to_json(&self) -> serde_json::Value {
-        match self {
-            Value::Int(number) => (*number).into(),
-            Value::Real(number) if number.is_finite() => (*number).into(),
-            Value::Array(numbers) => numbers.as_slice().into(),
-            other => other.to_string().into(),
-        }
+        serde_json::json!(self)
+    }
+
+    /// Reads a JSON number, string or array of numbers.
+    pub fn from_json(json: &str) -> Result<Value> {
+        let parsed = match json.as_bytes().first() {
+            Some(b'[') if json.matches(',').count() >= Value::LONGEST_ARRAY => {
+                bail!(Value, "an array is too long; no key takes more than {} numbers", Value::LONGEST_ARRAY)
+            }
+            Some(b'[') => serde_json::from_str(json).map(|numbers| Value::Array(Arc::new(numbers))),
+            Some(b'"') => serde_json::from_str(json).map(Value::Text),
+            _ => serde_json::from_str(json).map(Value::Real),
+        };
+        parsed.map_err(|cause| error!(Value, "{cause}"))
     }
 
     /// The number that this is or spells.

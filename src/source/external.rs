@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use crate::os::Mutex;
 
 use super::model;
 use super::staging::{Chunk, Item, Outlet, Producer, Staging};
@@ -75,7 +75,12 @@ pub(super) fn open(settings: &Settings, wiring: &Wiring) -> Result<(Box<dyn Sour
     for fault in [Key::SimFirstMarker, Key::SimOverflowEvery, Key::SimDropTriggerEvery] {
         faultless.copy(fault, &Settings::default());
     }
-    Ok((model::open_at(pace, feed, &faultless, wiring)?, inlet))
+    let mut manner = model::manner(pace, settings);
+    if pace == Pace::Readers {
+        // Beside the pinned buffers, each slot may hold one.
+        manner.backlog = settings.count(Key::ExternalBuffers) + 2;
+    }
+    Ok((model::open_as(manner, feed, &faultless, wiring)?, inlet))
 }
 
 impl Inlet {
@@ -83,7 +88,10 @@ impl Inlet {
     fn with_room<T>(&self, timeout: Duration, fill: impl FnOnce(&mut Filling) -> Result<T>) -> Result<Room<T>> {
         let mut filling = self.filling.lock();
         if filling.open && filling.chunk.is_none() {
-            match MutexGuard::unlocked(&mut filling, || self.staging.take(timeout)) {
+            drop(filling);
+            let free_chunk = self.staging.take(timeout);
+            filling = self.filling.lock();
+            match free_chunk {
                 Some(chunk) if filling.chunk.is_some() => self.staging.put_back(chunk),
                 Some(chunk) => filling.chunk = Some(chunk),
                 None => return Ok(Room::NotYet),

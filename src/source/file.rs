@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use super::history::History;
 use super::model;
+use super::playlist::{OpenFile, Playlist};
 use super::staging::{Item, Outlet, Producer, Staging};
-use super::{Note, Remarks, Source, Wiring};
+use super::{Note, Source, Wiring};
 use crate::error::{Result, bail, contain};
 use crate::formats::SampleFile;
 use crate::os::Worker;
@@ -18,44 +19,27 @@ use crate::settings::{Key, Settings};
 
 const CHUNKS: usize = 4;
 const LONGEST_CHUNK: usize = 4 << 20;
+/// A wait for a buffer's recorded time is cut into sleeps of this length, so that a stop is noticed.
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 
-/// An open file, with its history if it is a recording.
-pub struct Tape {
-    pub samples: SampleFile,
-    history: Option<History>,
-}
-
-/// Opens the file, and lets its shape supply the geometry that was not given.
-pub fn prepare(settings: &mut Settings, remarks: &Remarks) -> Result<Tape> {
-    if settings.given(Key::File).is_none() {
-        bail!(Value, "source=file needs a file; set the key file to the path of a raw or .npy file");
-    }
-    let file = SampleFile::open(settings)?;
-    file.supply_geometry(settings)?;
-    let (line, path) = (settings.geometry()?.line_samples() as u64, settings.text(Key::File));
-    match (file.warning(), file.samples() % line) {
-        (Some(warning), _) => remarks.warn(warning.into()),
-        (None, left) if left == 0 || settings.text(Key::Process) == "none" => {}
-        (None, left) => remarks.warn(format!(
-            "\"{path}\" ends inside a line of {line} samples, so its last {left} are in an invalid line, which results \
-             leave out; check record_len and nof_rec_line"
-        )),
-    }
-    Ok(Tape { history: History::open(&file, settings, remarks)?, samples: file })
-}
-
-pub fn open(file: Tape, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+pub fn open(playlist: Playlist, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
     let geometry = settings.geometry()?;
     let staging = Staging::new(CHUNKS, geometry.bytes().min(LONGEST_CHUNK), wiring)?;
-    let (paced, path) = (settings.on(Key::FileRecordedPace), file.history.as_ref().map(|_| settings.text(Key::File)));
-    let (file, looped, quit) = (Mutex::new(file), settings.on(Key::FileLoop), AtomicBool::new(false));
-    let reader = Arc::new(Reader { file, staging: staging.clone(), geometry, looped, paced, quit });
+    let verified_path = playlist.has_index().then(|| settings.text(Key::File));
+    let reader = Arc::new(Reader {
+        playlist: Mutex::new(playlist),
+        staging: staging.clone(),
+        geometry,
+        looped: settings.on(Key::FileLoop),
+        paced: settings.on(Key::FileRecordedPace),
+        quit: AtomicBool::new(false),
+    });
     let player = Player { reader, worker: None, bound: wiring.device.bound / 2 };
-    model::open(Box::new(Outlet::new(Box::new(player), staging, path)), settings, wiring)
+    model::open(Box::new(Outlet::new(Box::new(player), staging, verified_path)), settings, wiring)
 }
 
 struct Reader {
-    file: Mutex<Tape>,
+    playlist: Mutex<Playlist>,
     staging: Arc<Staging>,
     geometry: Geometry,
     looped: bool,
@@ -64,29 +48,48 @@ struct Reader {
 }
 
 impl Reader {
-    /// Gives the note of the end.
+    /// Plays the whole run, and gives the note of its end.
     fn run(&self) -> Result<Note> {
-        let Tape { samples: file, history } = &mut *self.file.lock();
-        let (samples, mut end) = (self.geometry.samples() as u64, Note::default());
-        for pass in 0..if self.looped { u64::MAX } else { 1 } {
+        let mut playlist = self.playlist.lock();
+        let mut history = History::default();
+        loop {
             let began = Instant::now();
-            history.as_mut().map_or(Ok(()), |history| history.rewind(pass == 0))?;
-            for first in (0..file.samples().div_ceil(samples)).map(|buffer| buffer * samples) {
-                let present = (file.samples() - first).min(samples) as usize;
-                let mut note = Note::ending_at(present, self.geometry);
-                let due = history
-                    .as_mut()
-                    .map_or(Ok(Duration::ZERO), |history| history.annotate(first / samples, &mut note))?;
-                while self.paced && began.elapsed() < due && !self.quit.load(Ordering::Relaxed) {
-                    std::thread::sleep(due.saturating_sub(began.elapsed()).min(Duration::from_millis(20)));
-                }
-                if !self.read_buffer(file, first, present, note)? {
-                    return Ok(end);
-                }
+            history.begin_pass();
+            let completed = playlist.play_each(|file| self.play_file(file, &mut history, began))?;
+            if !completed || !self.looped {
+                return Ok(history.last_note());
             }
-            end = history.as_mut().map_or(Ok(end), History::end)?;
         }
-        Ok(end)
+    }
+
+    /// Passes on every buffer of a file. Says whether to go on.
+    fn play_file(&self, file: &mut OpenFile, history: &mut History, pass_began: Instant) -> Result<bool> {
+        if let Some(index) = &mut file.index {
+            index.rewind()?;
+        }
+        let buffer_samples = self.geometry.samples() as u64;
+        for buffer in 0..file.samples.samples().div_ceil(buffer_samples) {
+            let first = buffer * buffer_samples;
+            let present = (file.samples.samples() - first).min(buffer_samples) as usize;
+            let mut note = Note::ending_at(present, self.geometry);
+            if let Some(index) = &mut file.index {
+                let recorded_time = history.annotate(index, buffer, self.geometry.lines, &mut note)?;
+                self.keep_pace(pass_began, recorded_time);
+            }
+            if !self.read_buffer(&mut file.samples, first, present, note)? {
+                return Ok(false);
+            }
+        }
+        if let Some(index) = &mut file.index {
+            history.end_file(index)?;
+        }
+        Ok(true)
+    }
+
+    fn keep_pace(&self, pass_began: Instant, recorded_time: Duration) {
+        while self.paced && pass_began.elapsed() < recorded_time && !self.quit.load(Ordering::Relaxed) {
+            std::thread::sleep(recorded_time.saturating_sub(pass_began.elapsed()).min(LONGEST_SLEEP));
+        }
     }
 
     /// Passes on a buffer of which the file has the `present` samples from `first`. Says whether to go on.

@@ -1,89 +1,154 @@
 //! What a recording's index adds to its replay: invalid lines, gaps, epochs, checksums and the pace.
 
+use std::path::Path;
 use std::time::Duration;
 
 use super::{Note, Past, Remarks};
 use crate::error::{Result, bail};
 use crate::formats::SampleFile;
-use crate::formats::index::{Gap, Index, Line};
+use crate::protocol::Geometry;
 use crate::protocol::flags::{UNVERIFIED, VALID_UNCERTAIN};
-use crate::settings::{Key, Settings};
+use crate::recording::index::{Entry, Gap, Index, Line, Start};
+use crate::recording::paths::index_path;
+use crate::settings::{Key, Settings, Value};
 
-/// An index that is being replayed.
+/// Opens the index of a file that is to be played, if it has one and the settings want it.
+pub fn open_index(path: &Path, file: &SampleFile, settings: &Settings, remarks: &Remarks) -> Result<Option<Index>> {
+    let name = path.display();
+    let wanted = settings.on(Key::FileIndex);
+    let index = if wanted && !file.shape().is_empty() { Index::open(path)? } else { None };
+    let Some(index) = index else {
+        if settings.on(Key::FileRecordedPace) {
+            bail!(Value, "file_recorded_pace needs a recording's index, and \"{name}\" has none; use rate instead");
+        }
+        if wanted && file.is_a_recording() {
+            remarks.add_warning(format!(
+                "\"{name}\" is a recording whose index \"{}\" is missing, so its gaps and invalid lines are unknown and \
+                 do not show; restore the index, or set file_index=0 to play the samples alone",
+                index_path(path).display()
+            ));
+        }
+        return Ok(None);
+    };
+    let Geometry { lines, records, record_len, channels } = settings.geometry()?;
+    if file.shape()[1..] != [lines, records, record_len, channels].map(|axis| axis as u64) {
+        bail!(
+            Value,
+            "\"{name}\" was recorded in buffers of {:?}, to which its gaps and invalid lines belong; leave the geometry \
+             out, or set file_index=0 to play the samples alone",
+            &file.shape()[1..]
+        );
+    }
+    Ok(Some(index))
+}
+
+/// Warns of a recording that did not end well. Says whether it goes on in another part.
+pub fn check_ending(path: &Path, file: &SampleFile, index: &mut Index, remarks: &Remarks) -> Result<bool> {
+    let name = path.display();
+    let ending = match index.last_line()? {
+        Line::End(ending) => ending,
+        Line::Damaged => {
+            remarks.add_warning(format!("the last line of the index of \"{name}\" is damaged; restore it"));
+            return Ok(false);
+        }
+        Line::CutShort | Line::Buffer(_) => {
+            let cure = "`gpustream recover` may find more buffers in it";
+            remarks.add_warning(format!("the recording \"{name}\" was cut short; {cure}"));
+            return Ok(false);
+        }
+    };
+    let counted = file.shape()[0];
+    if ending.end > counted {
+        remarks.add_warning(format!("\"{name}\" has only {counted} of the {} buffers that were recorded", ending.end));
+    }
+    if let Some(cause) = ending.error {
+        remarks.add_warning(format!("the run that \"{name}\" recorded ended in an error: {cause}"));
+    }
+    Ok(ending.continues)
+}
+
+/// Gives a replay what its recording knows of the signal, unless the settings have it already.
+pub fn supply_facts(start: &Start, settings: &mut Settings) -> Result<()> {
+    let facts = [
+        (Key::SampleRate, start.sample_rate),
+        (Key::VoltsPerCode, start.volts_per_code),
+        (Key::VoltsOffset, start.volts_offset),
+        (Key::TriggerDelay, start.trigger_delay),
+    ];
+    for (key, fact) in facts {
+        if let Some(number) = fact {
+            settings.supply(key, Value::Real(number))?;
+        }
+    }
+    settings.supply(Key::RecordText, start.text.as_str())
+}
+
+/// The recorded past of a replay, through all its parts and passes.
+#[derive(Default)]
 pub struct History {
-    index: Index,
-    lines: usize,
     /// All that was missing so far in this run.
     missing: Gap,
     /// The time of the first buffer of this pass.
-    origin: Option<u64>,
+    origin_ns: Option<u64>,
+    /// The sequence and the epoch of the last buffer of this pass.
+    previous: Option<(u64, u64)>,
 }
 
 impl History {
-    /// The history of the file of `settings`, if it is a recording.
-    pub fn open(file: &SampleFile, settings: &Settings, remarks: &Remarks) -> Result<Option<History>> {
-        let (path, geometry) = (settings.text(Key::File), settings.geometry()?);
-        let index = if settings.on(Key::FileIndex) && !file.shape().is_empty() { Index::open(&path)? } else { None };
-        let Some(mut index) = index else {
-            if settings.on(Key::FileRecordedPace) {
-                bail!(Value, "file_recorded_pace needs a recording's index, and \"{path}\" has none; use rate instead");
-            }
-            return Ok(None);
-        };
-        let shape = [geometry.lines, geometry.records, geometry.record_len, geometry.channels].map(|axis| axis as u64);
-        if file.shape()[1..] != shape {
-            bail!(
-                Value,
-                "\"{path}\" was recorded in buffers of {:?}, to which its gaps and invalid lines belong; leave the geometry \
-                 out, or set file_index=0 to play the samples alone",
-                &file.shape()[1..]
-            );
-        }
-        match index.ending()?.map(|ending| ending.error) {
-            None if file.warning().is_none() => remarks.warn(format!(
-                "the recording \"{path}\" was cut short; `gpustream recover` may find more buffers in it"
-            )),
-            Some(Some(cause)) => remarks.warn(format!("the run that \"{path}\" recorded ended in an error: {cause}")),
-            _ => {}
-        }
-        Ok(Some(History { index, lines: geometry.lines, missing: Gap::default(), origin: None }))
+    /// Begins a pass through the recording.
+    pub fn begin_pass(&mut self) {
+        self.origin_ns = None;
+        self.previous = None;
     }
 
-    /// Begins a pass, which may be the run's `first`.
-    pub fn rewind(&mut self, first: bool) -> Result<()> {
-        (self.missing, self.origin) = (if first { Gap::default() } else { self.missing }, None);
-        self.index.rewind()
-    }
-
-    /// Adds the next buffer's past to its note, and gives its time since the pass began.
-    pub fn annotate(&mut self, buffer: u64, note: &mut Note) -> Result<Duration> {
-        let entry = match self.index.next_line()? {
-            Some(Line::Buffer(entry)) if entry.valid.len() == self.lines => entry,
-            line if line.is_some() || self.index.damaged => return Err(self.index.damage(buffer)),
+    /// Adds the past of a file's next `buffer` to its note, and gives its time since the pass began.
+    pub fn annotate(&mut self, index: &mut Index, buffer: u64, lines: usize, note: &mut Note) -> Result<Duration> {
+        let entry = match index.next_line()? {
+            Line::Buffer(entry) if entry.valid.len() == lines => entry,
+            Line::Buffer(_) | Line::End(_) | Line::Damaged => return Err(index.damage(buffer)),
             // Nothing is known of a buffer beyond the end of an index that was cut short.
-            _ => {
+            Line::CutShort => {
                 note.past = Some(Past { missing: self.missing, uncertain: true, ..Past::default() });
+                self.previous = self.previous.map(|(sequence, epoch)| (sequence.saturating_add(1), epoch));
                 return Ok(Duration::ZERO);
             }
         };
-        self.missing = self.missing.and(entry.before);
-        note.crc32 = entry.crc32.first().copied().filter(|_| note.invalid.is_empty());
-        let mut first = 0;
-        for run in entry.valid.as_bytes().chunk_by(|a, b| a == b) {
-            note.invalid.extend((run[0] != b'1').then_some(first..first + run.len()));
-            first += run.len();
+        self.missing = self.missing.and(self.gap_before(&entry));
+        self.previous = Some((entry.sequence, entry.epoch));
+        if note.first_incomplete_line.is_none() {
+            note.crc32 = entry.crc32.first().copied();
         }
-        let (uncertain, unverified) = (entry.flags & VALID_UNCERTAIN != 0, entry.flags & UNVERIFIED != 0);
-        note.past =
-            Some(Past { missing: self.missing, place: Some((entry.marker, entry.first_line)), uncertain, unverified });
-        Ok(Duration::from_nanos(entry.timestamp_ns.saturating_sub(*self.origin.get_or_insert(entry.timestamp_ns))))
+        note.past = Some(Past {
+            missing: self.missing,
+            place: Some((entry.marker, entry.first_line)),
+            uncertain: entry.flags & VALID_UNCERTAIN != 0,
+            unverified: entry.flags & UNVERIFIED != 0,
+        });
+        note.recorded_valid = Some(entry.valid.as_bytes().into());
+        let origin_ns = *self.origin_ns.get_or_insert(entry.timestamp_ns);
+        Ok(Duration::from_nanos(entry.timestamp_ns.saturating_sub(origin_ns)))
     }
 
-    /// Ends a pass, and gives the note for what was missing after it.
-    pub fn end(&mut self) -> Result<Note> {
-        if let Some(Line::End { ending, .. }) = self.index.next_line()? {
+    /// The gap that a line states, or the larger one that its numbers show where a part is missing or was cut short.
+    fn gap_before(&self, entry: &Entry) -> Gap {
+        let mut gap = entry.before;
+        if let Some((sequence, epoch)) = self.previous {
+            gap.lost = gap.lost.max(entry.sequence.saturating_sub(sequence).saturating_sub(1));
+            gap.restarts = gap.restarts.max(entry.epoch.saturating_sub(epoch));
+        }
+        gap
+    }
+
+    /// Takes in what was missing after a file's last buffer.
+    pub fn end_file(&mut self, index: &mut Index) -> Result<()> {
+        if let Line::End(ending) = index.next_line()? {
             self.missing = self.missing.and(ending.after);
         }
-        Ok(Note { past: Some(Past { missing: self.missing, ..Past::default() }), ..Note::default() })
+        Ok(())
+    }
+
+    /// The note that tells the engine what was missing after the last buffer.
+    pub fn last_note(&self) -> Note {
+        Note { past: Some(Past { missing: self.missing, ..Past::default() }), ..Note::default() }
     }
 }

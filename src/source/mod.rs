@@ -5,24 +5,24 @@ pub mod external;
 mod file;
 mod history;
 pub mod model;
+mod playlist;
 pub mod sim;
 mod slots;
 mod staging;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 pub use slots::{Slots, WORDS_BYTES};
 
 use crate::device::Device;
 use crate::error::{Result, bail};
-use crate::formats::index::Gap;
 use crate::log::log;
-use crate::os::Bell;
+use crate::os::{Bell, Heartbeat};
 use crate::protocol::{Geometry, Marker};
+use crate::recording::index::Gap;
 use crate::settings::{Key, Settings};
 
 /// What a wait brings.
@@ -77,13 +77,17 @@ pub struct Manner {
     pub stale_notices: bool,
     /// How long a stop takes at least.
     pub quiet: Duration,
+    /// The most buffers that it may have accepted and not passed on, all of which a stop must deliver.
+    pub backlog: usize,
 }
 
 /// What a source knows of a buffer that no card would write.
 #[derive(Clone, Debug, Default)]
 pub struct Note {
-    /// Lines that are invalid whatever their flags say.
-    pub invalid: Vec<Range<usize>>,
+    /// The first line that lacks samples, if the buffer is not full.
+    first_incomplete_line: Option<usize>,
+    /// In a replay, the character `1` for each line that was valid.
+    recorded_valid: Option<Arc<[u8]>>,
     /// What happened when it was recorded.
     pub past: Option<Past>,
     /// The checksum that its samples must have.
@@ -106,8 +110,15 @@ pub struct Past {
 impl Note {
     /// The note of a buffer that has only its first `present` samples.
     fn ending_at(present: usize, geometry: Geometry) -> Note {
-        let incomplete = present / geometry.line_samples()..geometry.lines;
-        Note { invalid: Some(incomplete).filter(|lines| !lines.is_empty()).into_iter().collect(), ..Note::default() }
+        let first_incomplete_line = (present < geometry.samples()).then(|| present / geometry.line_samples());
+        Note { first_incomplete_line, ..Note::default() }
+    }
+
+    /// Whether a line can be valid, whatever its flag says.
+    pub fn allows_line(&self, line: usize) -> bool {
+        let complete = self.first_incomplete_line.is_none_or(|first| line < first);
+        let was_valid = self.recorded_valid.as_ref().is_none_or(|flags| flags.get(line) == Some(&b'1'));
+        complete && was_valid
     }
 }
 
@@ -137,10 +148,8 @@ pub trait Source: Send {
     fn finish(&mut self) -> bool {
         false
     }
-    /// What it knows of a recent buffer.
-    fn note(&mut self, _marker: Marker) -> Note {
-        Note::default()
-    }
+    /// What it knows of a recent buffer. `None` means that it no longer knows, so the buffer must not be delivered.
+    fn note(&mut self, marker: Marker) -> Option<Note>;
 }
 
 /// What a source tells the application.
@@ -158,7 +167,19 @@ impl Remarks {
         self.behind_ms.load(Ordering::Relaxed) <= 250
     }
 
-    /// Keeps and logs a warning.
+    /// Logs a warning, and keeps it after those that are there. An open may have several to give.
+    pub fn add_warning(&self, text: String) {
+        const LONGEST: usize = 600;
+        log!(Warning, "{text}");
+        let mut warning = self.warning.lock();
+        if warning.is_empty() {
+            *warning = text;
+        } else if warning.len() < LONGEST {
+            *warning += &format!(". Also: {text}");
+        }
+    }
+
+    /// Logs a warning, and keeps it in place of the last.
     pub fn warn(&self, text: String) {
         log!(Warning, "{text}");
         *self.warning.lock() = text;
@@ -172,6 +193,8 @@ pub struct Wiring {
     pub device: Arc<Device>,
     /// Wakes the engine.
     pub bell: Arc<Bell>,
+    /// Shows that the engine lives while a source makes it wait.
+    pub heartbeat: Arc<Heartbeat>,
     /// For the application.
     pub remarks: Arc<Remarks>,
 }
@@ -190,7 +213,7 @@ pub enum Prepared {
     /// The simulator.
     Sim,
     /// An open file.
-    File(Box<file::Tape>),
+    File(Box<playlist::Playlist>),
     /// The application.
     External,
     /// An open card.
@@ -214,7 +237,7 @@ impl Prepared {
             [("sim", "200e6"), ("adq7", "max")].iter().find(|rate| rate.0 == source).map_or("0", |rate| rate.1),
         )?;
         Ok(match &*source {
-            "file" => Prepared::File(Box::new(file::prepare(settings, remarks)?)),
+            "file" => Prepared::File(Box::new(playlist::Playlist::open(settings, remarks)?)),
             "external" => Prepared::External,
             "adq7" => Prepared::Adq7(adq7::prepare(settings)?),
             _ => Prepared::Sim,
@@ -222,13 +245,11 @@ impl Prepared {
     }
 
     /// How many buffers it will give, if it ends.
-    pub fn length(&self, settings: &Settings) -> Result<Option<u64>> {
-        Ok(match self {
-            Prepared::File(file) if !settings.on(Key::FileLoop) => {
-                Some(file.samples.samples().div_ceil(settings.geometry()?.samples() as u64))
-            }
+    pub fn length(&self, settings: &Settings) -> Option<u64> {
+        match self {
+            Prepared::File(playlist) if !settings.on(Key::FileLoop) => Some(playlist.buffers()),
             _ => None,
-        })
+        }
     }
 
     /// Allocates all that the source needs.

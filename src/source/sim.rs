@@ -114,8 +114,8 @@ impl Feed for Sim {
         Next::Piece(self.signal.span().part(start as usize * 2, most.min(LONGEST_PIECE)))
     }
 
-    fn note(&mut self) -> Note {
+    fn note(&mut self) -> Option<Note> {
         self.sequence += 1;
-        Note::default()
+        Some(Note::default())
     }
 }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::os::{Condvar, Mutex};
 use crc32fast::Hasher;
-use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::model::{Feed, Next};
 use super::{Note, Wiring};
@@ -47,14 +47,14 @@ impl Staging {
         check_memory(count.saturating_mul(bytes))?;
         let chunks = (0..count).map(|_| wiring.device.pinned(bytes)).collect::<Result<_>>()?;
         let lists = Mutex::new(Lists { free: (0..count).map(Chunk).collect(), ready: VecDeque::new() });
-        Ok(Arc::new(Staging { chunks, lists, freed: Condvar::new(), engine: wiring.bell.clone() }))
+        Ok(Arc::new(Staging { chunks, lists, freed: Condvar::default(), engine: wiring.bell.clone() }))
     }
 
     /// A free chunk, if one comes in time.
     pub fn take(&self, timeout: Duration) -> Option<Chunk> {
         let mut lists = self.lists.lock();
         if lists.free.is_empty() && !timeout.is_zero() {
-            self.freed.wait_for(&mut lists, timeout);
+            lists = self.freed.wait_timeout(lists, timeout);
         }
         lists.free.pop_front()
     }
@@ -161,9 +161,9 @@ impl Feed for Outlet {
         if let (0, Some((path, sum)), Some(Item::Samples(..))) = (self.given, &mut self.verifying, lists.ready.front())
             && let Some(Item::Samples(mut chunk, bytes, note)) = lists.ready.pop_front()
         {
-            MutexGuard::unlocked(&mut lists, || {
-                sum.update(&bytemuck::cast_slice(self.staging.samples(&mut chunk))[..bytes])
-            });
+            drop(lists);
+            sum.update(&bytemuck::cast_slice(self.staging.samples(&mut chunk))[..bytes]);
+            lists = self.staging.lists.lock();
             let damaged = note.as_ref().is_some_and(|note| {
                 Some(std::mem::take(sum).finalize()).zip(note.crc32).is_some_and(|sums| sums.0 != sums.1)
             });
@@ -203,8 +203,8 @@ impl Feed for Outlet {
         }
     }
 
-    fn note(&mut self) -> Note {
-        self.note.take().unwrap_or_default()
+    fn note(&mut self) -> Option<Note> {
+        self.note.take()
     }
 
     fn overflowed(&mut self) {

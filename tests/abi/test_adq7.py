@@ -299,3 +299,46 @@ def test_any_one_call_to_the_sdk_may_fail(device):
         if card["units"] or not card["injected"]:
             break
     assert nth > 10
+
+
+def lock_card(stream):
+    assert stream.call("card_lock", PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32())) == K.OK
+
+
+@needs_cuda
+def test_a_card_that_stays_locked_past_the_watchdog_ends_no_run():
+    card = Double("adq").set(rate=0)
+    with card_stream("cuda", watchdog_ms=200).start() as stream:
+        lock_card(stream)
+        assert stream.poll(1000) == K.TIMEOUT and stream["running"]
+        stream.call("card_unlock")
+        assert next_buffer(card, stream).sequence == 0
+
+
+@needs_cuda
+def test_a_stop_that_finds_the_card_locked_returns_and_the_card_stops_at_the_unlock():
+    card = Double("adq").set(rate=0)
+    with card_stream("cuda", watchdog_ms=200).start() as stream:
+        lock_card(stream)
+        with refused(K.ERROR_HUNG, "gpustream_card_unlock"):
+            stream.call("stop")
+        assert card["streaming"]
+        stream.call("card_unlock")
+        assert stream.poll(PATIENCE) == K.END and not card["streaming"]
+        assert next_buffer(card, stream.start()).sequence == 0
+    assert nothing_is_left()
+
+
+@needs_cuda
+@pytest.mark.parametrize("again", ["stop", "start", "close"])
+def test_a_stop_of_the_card_that_failed_is_tried_again(again):
+    card = Double("adq").set(rate=0)
+    with card_stream("cuda").start() as stream:
+        card.fail("ADQ_StopStreaming")
+        with refused(K.ERROR_CARD, "ADQ_StopStreaming"):
+            stream.call("stop")
+        assert card["streaming"]
+        card.fail("ADQ_StopStreaming", -1)
+        status_of(again, stream.handle)
+        assert [card["streaming"], card["epochs"]] == ([1, 2] if again == "start" else [0, 1])
+    assert nothing_is_left()

@@ -3,6 +3,7 @@
 import ctypes as c
 import re
 import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -136,3 +137,18 @@ def test_error_text_is_cut_at_a_whole_character_and_terminated():
     assert status_of("last_error", config, text, 21) == K.OK
     assert text.raw[:22] == 'there is no key "é'.encode() + b"\0xx"
     assert status_of("last_error", config, text, 0) == K.ERROR_CAPACITY and "ééé" in last_error(config)
+
+
+def test_threads_that_share_a_stream_each_read_their_own_error():
+    with Stream(device="host", **SMALL) as stream, ThreadPoolExecutor(1) as other_thread:
+
+        def fail(key):
+            assert status_of("get_int", stream.handle, key, c.byref(c.c_int64())) == K.ERROR_KEY
+
+        fail("mine")
+        other_thread.submit(fail, "theirs").result()
+        assert '"mine"' in last_error(stream.handle) and '"mine"' in last_error(stream.handle)
+        assert '"theirs"' in other_thread.submit(last_error, stream.handle).result()
+        # LabVIEW may fail on one thread and ask on another.
+        other_thread.submit(fail, "moved").result()
+        assert '"moved"' in last_error(stream.handle)

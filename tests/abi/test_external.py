@@ -61,8 +61,8 @@ def test_a_push_that_times_out_says_how_much_it_took_and_a_stop_hides_none_of_it
             assert status == K.TIMEOUT
             done += taken
         assert stream.push(samples[done:], timeout=30) == (K.TIMEOUT, 0) and stream.call("stop") == K.OK
-        assert np.array_equal(joined(stream.drain()), samples[: 2 * 384])
-        assert stream.ints("buffers_completed lost_ring_full") == [5, 3] and stream.push(samples) == (K.END, 0)
+        assert np.array_equal(joined(stream.drain()), samples[: 5 * 384])
+        assert stream.ints("buffers_completed buffers_lost") == [5, 0] and stream.push(samples) == (K.END, 0)
 
 
 @every_device
@@ -133,3 +133,37 @@ def test_the_command_fails_when_standard_input_does(tmp_path):
     arguments = [COMMAND, "run", "--json", "--source", "external", "--device", "host"]
     done = subprocess.run(arguments, stdin=os.open(tmp_path, os.O_RDONLY), capture_output=True)
     assert done.returncode == 1 and "standard input" in json.loads(done.stdout)["error"]
+
+
+def push_until_full(stream, samples, count):
+    """Pushes `count` samples, which is all that the stream takes while nobody acquires."""
+    assert stream.push(samples[:count]) == (K.OK, count)
+    assert stream.push(samples[count:], timeout=20) == (K.TIMEOUT, 0)
+
+
+@every_device
+@pytest.mark.parametrize("ring", [2, 0], ids=["ring", "direct"])
+def test_a_stop_returns_at_once_and_every_pushed_sample_still_arrives_run_after_run(device, ring):
+    samples = noise(20 * 384)
+    # Beside the ring or the one direct buffer, a slot and the pinned buffers take samples.
+    accepted = (max(ring, 1) + 1 + 3) * 384
+    with Stream(device=device, source="external", ring_buffers=ring, external_buffers=3, **SMALL) as stream:
+        for drained in (True, False, True):
+            push_until_full(stream.start(), samples, accepted)
+            assert stream.call("stop") == K.OK and not stream["running"]
+            if drained:
+                assert np.array_equal(joined(stream.drain()), samples[:accepted])
+                assert stream.ints("buffers_lost buffers_torn") == [0, 0]
+        push_until_full(stream.start(), samples, accepted)
+        assert stream.call("stop") == K.OK
+
+
+@every_device
+@pytest.mark.parametrize("ending", ["stop", "close"])
+def test_a_recording_has_every_pushed_sample_although_the_reader_took_none(device, ending, tmp_path):
+    samples = noise(20 * 384)
+    path = tmp_path / "x.npy"
+    with Stream(device=device, source="external", ring_buffers=2, record=path, **SMALL).start() as stream:
+        push_until_full(stream, samples, 7 * 384)
+        stream.call(ending)
+        assert np.array_equal(np.load(path).ravel(), samples[: 7 * 384])

@@ -6,7 +6,19 @@ import struct
 import numpy as np
 import pytest
 from binding import K, Stream
-from support import KERNEL_DEVICES, REAL_GPU, RING_AND_DIRECT, command, noise, real_data, refused, run_json
+from support import (
+    KERNEL_DEVICES,
+    REAL_GPU,
+    RING_AND_DIRECT,
+    Double,
+    command,
+    eventually,
+    needs_driver_doubles,
+    noise,
+    real_data,
+    refused,
+    run_json,
+)
 
 every_device = pytest.mark.parametrize("device", KERNEL_DEVICES)
 
@@ -352,3 +364,14 @@ def test_a_calibration_without_spectra_is_pointed_out_and_half_a_key_is_complete
         assert stream.text("warning") == "resample_file does nothing without process=spectrum"
     with refused(K.ERROR_KEY, "resample_file", "resample_values", "resample_poly"):
         Stream(resample="x")
+
+
+@needs_driver_doubles
+def test_launches_that_a_busy_gpu_made_tiny_at_open_grow_while_streaming():
+    driver = Double("opencl").set(launch_delay_us=300_000)
+    keys = {"record_len": 64, "nof_rec_line": 64, "nof_lines_buf": 1, "launch_budget_ms": 1000}
+    with Stream(device="opencl", process="spectrum", rate=0, **keys) as stream:
+        assert stream["launches"] >= 64
+        driver.set(launch_delay_us=0)
+        stream.start()
+        eventually(lambda: stream.acquire().release() == K.OK and stream["launches"] == 1)

@@ -6,16 +6,15 @@ import os
 import random
 import re
 import resource
-import shutil
 import subprocess
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from binding import COMMAND, PATIENCE, K, Stream, last_error, status_of
+from recorded import FLAGS, VERSION_1, copy_of_version_1, described, index_of, info, right_buffers
 from support import (
     DEVICES,
     DOUBLES,
@@ -30,30 +29,6 @@ from support import (
     refused,
     run_json,
 )
-
-FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
-VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"
-
-
-def index_of(path):
-    return [json.loads(line) for line in path.with_suffix(".index.jsonl").read_text().split("\n")[:-1]]
-
-
-def info(path, *flags):
-    return json.loads(command("info", "--json", path, *flags).stdout)
-
-
-def described(buffer):
-    names = "sequence lost_before marker epoch flags invalid_lines first_line".split()
-    return [getattr(buffer, name) for name in names], buffer.lines.tolist(), buffer.data.tobytes()
-
-
-def right_buffers(path):
-    """How many buffers of the simulator's NumPy finds. Each must be right."""
-    samples = np.load(path)
-    assert samples.shape == np.load(path, mmap_mode="r").shape
-    assert all(np.array_equal(buffer.ravel(), ramp(n, buffer.size)) for n, buffer in enumerate(samples))
-    return len(samples)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -190,10 +165,6 @@ def test_nothing_is_overwritten_unless_told_and_never_what_is_replayed(tmp_path)
     assert right_buffers(path) == 2 and sorted(os.listdir(tmp_path)) == ["link.npy", "x.index.jsonl", "x.npy"]
     run_json(*FLAGS, "--buffers", 3, "--rate", 0, "--record", path, "--recording-overwrite")
     assert right_buffers(path) == 3
-
-
-def copy_of_version_1(folder):
-    return [Path(shutil.copy(VERSION_1.with_suffix(ending), folder)) for ending in (".npy", ".index.jsonl")]
 
 
 @pytest.mark.parametrize("damage", ["garbled", "short flags", "last line gone"])

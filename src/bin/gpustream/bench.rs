@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::process::ExitCode;
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
@@ -125,7 +125,7 @@ fn kernels(mut settings: Settings) -> Result<(Value, String)> {
 
 /// Streams for a while, and takes every buffer at once.
 fn trial(settings: Settings, duration: Duration) -> Result<Value> {
-    let stream = Arc::new(Stream::open(settings)?);
+    let stream = Stream::open(settings)?;
     stream.start()?;
     let (began, mut lag) = (Instant::now(), 0);
     while began.elapsed() < duration {

@@ -1,9 +1,10 @@
 //! `gpustream info` and `gpustream recover`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{self, Result};
+use gpustream::internal::{self, Result, Survey};
 
 use crate::options::switch;
 use crate::say;
@@ -17,7 +18,7 @@ pub fn commands() -> [Command; 2] {
         Command::new("info").about("Shows a recording's geometry, duration and gaps").args([
             file.clone(),
             switch("verify", "Checks every buffer's checksum, and fails if one is wrong."),
-            switch("json", "Prints one JSON object."),
+            switch("json", "Prints one JSON object, or one on a line for each part."),
         ]),
         Command::new("recover")
             .about("Takes in the sound buffers that a crash left beyond a recording's count")
@@ -25,45 +26,100 @@ pub fn commands() -> [Command; 2] {
     ]
 }
 
-fn path(matches: &ArgMatches) -> String {
-    internal::main_file(matches.get_one::<String>("file").map_or("", String::as_str))
+/// The .npy file of the recording that the command line names, or those of all its parts.
+fn main_files(matches: &ArgMatches) -> Result<Vec<PathBuf>> {
+    let named = matches.get_one::<String>("file").map_or("", String::as_str);
+    Ok(internal::file_or_parts(&internal::main_file(named)?))
+}
+
+/// Whether the recording passed its verification, if it was verified.
+fn verified(survey: &Survey) -> Option<bool> {
+    let damaged = survey.damaged.as_ref()?;
+    Some(damaged.is_empty() && survey.unindexed == 0 && survey.absent == 0 && survey.index_damaged_at.is_none())
+}
+
+fn describe_contents(survey: &Survey) -> Vec<String> {
+    let holds = &survey.start.holds;
+    let axes = if holds == "results" { "" } else { " (buffer, line, record, sample, channel)" };
+    let missing = survey.missing;
+    let mut lines = vec![
+        format!("{}, shape {:?}{axes}", holds.replace("both", "samples and results"), survey.shape),
+        format!("{} buffers over {:.3} s, with {} invalid lines", survey.buffers, survey.seconds, survey.invalid_lines),
+        format!("missing: {} buffers, {} restarts, {} overflows", missing.lost, missing.restarts, missing.overflows),
+    ];
+    for (buffer, gap) in survey.gaps.iter().take(SHOWN) {
+        let place = if *buffer == survey.buffers { "at the end".into() } else { format!("before buffer {buffer}") };
+        lines.push(format!("  {place}: {} buffers, {} restarts, {} overflows", gap.lost, gap.restarts, gap.overflows));
+    }
+    if survey.gaps.len() > SHOWN {
+        lines.push("  and more: see --json, or the index".into());
+    }
+    if !survey.start.text.is_empty() {
+        lines.push(format!("text: {:?}", survey.start.text));
+    }
+    if let Some(part) = survey.start.part {
+        lines
+            .push(format!("it is part {part}{}", if survey.continues { ", and the next goes on from it" } else { "" }));
+    }
+    lines
+}
+
+fn describe_faults(survey: &Survey) -> Vec<String> {
+    let mut lines = Vec::new();
+    if survey.cut_short {
+        lines.push("it was cut short, so what came after its last buffer is unknown".into());
+    }
+    if let Some(cause) = &survey.error {
+        lines.push(format!("its run failed: {cause:?}"));
+    }
+    if survey.absent > 0 {
+        lines.push(format!("it is truncated: the last {} buffers that were recorded are gone", survey.absent));
+    }
+    if let Some(buffer) = survey.index_damaged_at {
+        lines.push(format!("its index is damaged at buffer {buffer}, so the gaps from there on are unknown"));
+    } else if survey.unindexed > 0 {
+        lines.push(format!("the index lacks its last {} buffers", survey.unindexed));
+    }
+    if survey.recoverable > 0 {
+        lines.push(format!("`gpustream recover` would take in {} more buffers", survey.recoverable));
+    }
+    if let Some(damaged) = survey.damaged.as_ref().filter(|damaged| !damaged.is_empty()) {
+        lines.push(format!("damaged buffers: {damaged:?}"));
+    }
+    if verified(survey) == Some(true) {
+        lines.push("every checksum is right".into());
+    }
+    lines
 }
 
 pub fn info(matches: &ArgMatches) -> Result<ExitCode> {
-    let found = internal::survey(&path(matches), matches.get_flag("verify"))?;
-    let (start, missing) = (&found.start, found.missing);
-    let axes = if start.holds == "results" { "" } else { " (buffer, line, record, sample, channel)" };
-    let mut lines = vec![
-        format!("{}, shape {:?}{axes}", start.holds.replace("both", "samples and results"), found.shape),
-        format!("{} buffers over {:.3} s, with {} invalid lines", found.buffers, found.seconds, found.invalid_lines),
-        format!("missing: {} buffers, {} restarts, {} overflows", missing.lost, missing.restarts, missing.overflows),
-    ];
-    lines.extend(found.gaps.iter().take(SHOWN).map(|(buffer, gap)| {
-        let place = if *buffer == found.buffers { "at the end".into() } else { format!("before buffer {buffer}") };
-        format!("  {place}: {} buffers, {} restarts, {} overflows", gap.lost, gap.restarts, gap.overflows)
-    }));
-    let remarks = [
-        (found.gaps.len() > SHOWN, "  and more: see --json, or the index".into()),
-        (!start.text.is_empty(), format!("text: {:?}", start.text)),
-        (found.cut_short, "it was cut short, so what came after its last buffer is unknown".into()),
-        (found.error.is_some(), format!("its run failed: {:?}", found.error.as_deref().unwrap_or_default())),
-        (
-            found.absent > 0,
-            format!("it is truncated: the last {} buffers of its header's count are gone", found.absent),
-        ),
-        (found.unindexed > 0, format!("the index lacks its last {} buffers", found.unindexed)),
-        (found.recoverable > 0, format!("`gpustream recover` would take in {} more buffers", found.recoverable)),
-    ];
-    lines.extend(remarks.into_iter().filter(|remark| remark.0).map(|remark| remark.1));
-    let sound = found.damaged.as_ref().map(|bad| bad.is_empty() && found.unindexed == 0 && found.absent == 0);
-    lines.extend(found.damaged.iter().filter(|bad| !bad.is_empty()).map(|bad| format!("damaged buffers: {bad:?}")));
-    lines.extend((sound == Some(true)).then(|| "every checksum is right".into()));
-    say(&if matches.get_flag("json") { serde_json::json!(found).to_string() } else { lines.join("\n") });
-    Ok(if sound == Some(false) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let files = main_files(matches)?;
+    let mut status = ExitCode::SUCCESS;
+    for file in &files {
+        let survey = internal::survey(file, matches.get_flag("verify"))?;
+        if matches.get_flag("json") {
+            say(&serde_json::to_string(&survey).expect("a survey has only text and numbers"));
+        } else {
+            if files.len() > 1 {
+                say(&format!("{}:", file.display()));
+            }
+            say(&[describe_contents(&survey), describe_faults(&survey)].concat().join("\n"));
+        }
+        if verified(&survey) == Some(false) {
+            status = ExitCode::FAILURE;
+        }
+    }
+    Ok(status)
 }
 
 pub fn recover(matches: &ArgMatches) -> Result<ExitCode> {
-    let (before, after) = internal::recover(&path(matches))?;
+    let mut before = 0;
+    let mut after = 0;
+    for file in main_files(matches)? {
+        let (counted, recovered) = internal::recover(&file)?;
+        before += counted;
+        after += recovered;
+    }
     say(&match after.checked_sub(before) {
         Some(more) => format!("took in {more} more buffers; it now has {after}"),
         None => format!("the file was truncated: its count went down from {before} to the {after} buffers that it has"),

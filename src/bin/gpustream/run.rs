@@ -193,7 +193,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     interrupt::catch();
     let json = matches.get_flag("json");
     let picture = matches.get_one::<String>("image").map(|path| Picture::new(path)).transpose();
-    let opened = picture.and_then(|picture| Ok((picture, Arc::new(Stream::open(options::settings(matches)?)?))));
+    let opened = picture.and_then(|picture| Ok((picture, Stream::open(options::settings(matches)?)?)));
     if let (true, Err(failure)) = (json, &opened) {
         say(&json!({ "error": failure.text }).to_string());
     }
@@ -204,7 +204,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let (began, end) =
         (Instant::now(), matches.get_one("seconds").map_or(Deadline::NEVER, |&seconds| Deadline::after(seconds)));
     let outcome = take_all(&stream, end, &mut display, &mut picture);
-    let outcome = outcome.and(stream.stop()).and(stream.finish_recording(true));
+    let outcome = outcome.and(stream.stop()).and(stream.stop_recording());
     let seconds = began.elapsed().as_secs_f64();
     let mut facts = moment(&stream)?;
     let outcome = outcome.and(stream.close());

@@ -46,7 +46,7 @@ impl Graph {
     /// `None` if the driver is too old for the kernel.
     pub fn new(context: u64) -> Result<Option<Graph>> {
         let mut made = Graph { context, module: 0, function: 0, graph: 0, runnable: 0, nodes: Default::default() };
-        match within(context, || made.build()) {
+        match crate::os::keeping_signals(|| within(context, || made.build())) {
             Err(unfit) if unfit.kind == Kind::NoDevice => {
                 log!(Info, "buffers take longer to verify, since {unfit}");
                 Ok(None)

@@ -11,6 +11,7 @@ use super::{
     Signal, Span, Usage,
 };
 use crate::error::{Error, Result, bail, error};
+use crate::os::{DriverOwner, keeping_signals};
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
@@ -50,8 +51,10 @@ fn unusable(cause: cust::error::CudaError) -> Error {
 
 /// The GPUs that the driver shows.
 pub fn list() -> Result<Vec<Listing>> {
+    static OWNER: DriverOwner = DriverOwner::new("CUDA");
+    OWNER.claim()?;
     // SAFETY: it takes no pointers.
-    let code = unsafe { driver::cuInit(0) };
+    let code = keeping_signals(|| unsafe { driver::cuInit(0) });
     if code != 0 {
         bail!(NoDevice, "cuInit gave {}; see whether nvidia-smi works, or use another device", driver::code_name(code));
     }
@@ -67,7 +70,7 @@ impl Cuda {
     /// Opens a GPU that [`list`] has shown, in its primary context.
     pub fn primary(ordinal: usize) -> Result<Cuda> {
         let (device, mut context) = (Device::get_device(ordinal as u32).map_err(unusable)?.as_raw(), 0);
-        call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+        keeping_signals(|| call!(cuDevicePrimaryCtxRetain(&mut context, device)))?;
         Ok(Cuda { _primary: Some(Primary(device)), ..Cuda::within(context)? })
     }
 
@@ -206,7 +209,7 @@ impl Backend for Cuda {
 
     fn load(&self, code: &Code) -> Result<u64> {
         assert!(code.ptx.ends_with('\0'));
-        self.make(|made| call!(cuModuleLoadData(made, code.ptx.as_ptr())))
+        keeping_signals(|| self.make(|made| call!(cuModuleLoadData(made, code.ptx.as_ptr()))))
     }
 
     fn kernel(&self, program: u64, name: &std::ffi::CStr, threads: usize) -> Result<Option<(u64, KernelFacts)>> {

@@ -1,41 +1,59 @@
 //! Events for the host device, which has no driver to make them.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use once_cell::sync::Lazy;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Result, error};
-use crate::handles::Table;
+use crate::handles::{self, Table};
+use crate::os::PerProcess;
 
-/// Each handle is one reference.
-static EVENTS: Lazy<Table<Arc<AtomicBool>>> = Lazy::new(Table::default);
+/// How an event's work ended. It is empty until then.
+type Outcome = OnceLock<Result<()>>;
+
+/// Each handle is one reference to an event.
+static EVENTS: PerProcess<Table<Arc<Outcome>>> = PerProcess::new();
 
 fn unknown(event: u64) -> Error {
-    error!(Handle, "{event} is not a live host event; make one with gpustream_event_new, and free it once")
+    handles::inherited("event", event).unwrap_or_else(|| {
+        error!(Handle, "{event} is not a live host event; make one with gpustream_event_new, and free it once")
+    })
 }
 
-/// A new event.
+fn outcome_of(event: u64) -> Result<Arc<Outcome>> {
+    EVENTS.with(event, |outcome| outcome.clone()).ok_or_else(|| unknown(event))
+}
+
+/// Makes an event.
 pub fn new(finished: bool) -> u64 {
-    EVENTS.insert(Arc::new(finished.into()))
+    let outcome = if finished { Outcome::from(Ok(())) } else { Outcome::new() };
+    EVENTS.insert(Arc::new(outcome))
 }
 
-/// Another handle to the same event.
+/// Makes another handle to the same event.
 pub fn retain(event: u64) -> Result<u64> {
-    Ok(EVENTS.insert(EVENTS.with(event, |flag| flag.clone()).ok_or_else(|| unknown(event))?))
+    Ok(EVENTS.insert(outcome_of(event)?))
 }
 
-/// Finishes it.
+/// Finishes an event.
 pub fn finish(event: u64) -> Result<()> {
-    EVENTS.with(event, |flag| flag.store(true, Ordering::Release)).ok_or_else(|| unknown(event))
+    end(event, Ok(()))
 }
 
-/// Whether it has finished.
+/// Ends an event with the outcome of its work. Only the first outcome counts.
+pub fn end(event: u64, outcome: Result<()>) -> Result<()> {
+    let _ = outcome_of(event)?.set(outcome);
+    Ok(())
+}
+
+/// Whether an event has finished. If its work failed, this gives that error.
 pub fn finished(event: u64) -> Result<bool> {
-    EVENTS.with(event, |flag| flag.load(Ordering::Acquire)).ok_or_else(|| unknown(event))
+    match outcome_of(event)?.get() {
+        Some(Ok(())) => Ok(true),
+        Some(Err(failure)) => Err(failure.clone()),
+        None => Ok(false),
+    }
 }
 
-/// Ends this handle.
+/// Ends one handle to an event.
 pub fn free(event: u64) -> Result<()> {
     EVENTS.remove_if(event, |_| true).map(drop).ok_or_else(|| unknown(event))
 }

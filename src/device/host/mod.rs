@@ -56,6 +56,11 @@ impl Backend for Host {
         self.free(block, bytes);
     }
 
+    /// No card writes to the host as a peer.
+    fn orders_peer_writes(&self) -> bool {
+        false
+    }
+
     fn new_queue(&self, _: bool) -> Result<u64> {
         Ok(0)
     }

@@ -9,6 +9,7 @@ use opencl3::error_codes::{
 
 use crate::device::Listing;
 use crate::error::{Error, Result, bail, error};
+use crate::os::DriverOwner;
 
 /// The extension behind DirectGMA.
 pub const DIRECT_GMA: &str = "cl_amd_bus_addressable_memory";
@@ -31,6 +32,8 @@ pub fn failed(function: &'static str) -> impl Fn(cl_int) -> Error {
 
 /// Every device of every platform, GPUs first.
 pub(super) fn devices() -> Result<Vec<Device>> {
+    static OWNER: DriverOwner = DriverOwner::new("OpenCL");
+    OWNER.claim()?;
     // It also takes one thread at a time, which matters: some runtimes crash when two are the first to ask.
     crate::os::keeping_signals(find_devices)
 }

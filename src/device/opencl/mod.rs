@@ -242,6 +242,11 @@ impl Backend for OpenCl {
         let _ = unsafe { buffers::release_mem_object(view as _) };
     }
 
+    /// OpenCL has no way to ask the device.
+    fn orders_peer_writes(&self) -> bool {
+        false
+    }
+
     /// OpenCL 1.2 has no priorities.
     fn new_queue(&self, _: bool) -> Result<u64> {
         // SAFETY: the device is one of the context's.

@@ -140,6 +140,18 @@ fn a_direct_reader_that_takes_one_buffer_in_three_gets_right_flags() -> Checked 
 }
 
 #[test]
+fn an_intact_buffer_whose_note_is_gone_is_lost_not_called_valid() -> Checked {
+    let mut world = warm(&[])?;
+    world.card(CARD_STEPS);
+    world.forget_notes();
+    world.notices(1);
+    world.work();
+    assert_eq!(world.take_all()?.len(), 0);
+    assert_eq!(lost(&world, Cause::Late), 1);
+    world.recover()
+}
+
+#[test]
 fn a_stale_notice_counts_for_nothing_even_if_it_is_the_expected_marker() -> Checked {
     let mut world = World::new(&[]);
     world.period()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use crate::device::host::{Host, events};
 use crate::device::{Backend, Block, Info, Op, Signal, Usage};
@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::os::Clock;
 use crate::protocol::Marker;
 use crate::source::model::Card;
-use crate::source::{Manner, Notice, Slots, Source};
+use crate::source::{Manner, Note, Notice, Slots, Source};
 
 #[derive(Default)]
 pub struct HandClock(pub Mutex<Duration>);
@@ -87,6 +87,9 @@ impl Backend for Stalling {
     }
     fn free_pinned(&self, block: Block, bytes: usize) {
         self.0.free_pinned(block, bytes);
+    }
+    fn orders_peer_writes(&self) -> bool {
+        self.0.orders_peer_writes()
     }
     fn new_queue(&self, _: bool) -> Result<u64> {
         Ok(self.1.queues.fetch_add(1, Relaxed) + 1)
@@ -166,5 +169,8 @@ impl Source for HandSource {
     }
     fn stop(&mut self) -> Result<()> {
         self.0.lock().card.stop()
+    }
+    fn note(&mut self, marker: Marker) -> Option<Note> {
+        self.0.lock().card.mailbox.note(marker)
     }
 }

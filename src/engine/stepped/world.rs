@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use super::parts::{Backlog, HandClock, HandSource, Hardware, Stalling};
 use crate::device::{Device, host::Host};
@@ -69,7 +69,7 @@ impl World {
         let (backlog, clock) = (Arc::<Backlog>::default(), Arc::<HandClock>::default());
         let device =
             Device::new(Box::new(Stalling(Host::default(), backlog.clone())), Duration::from_secs(3600)).unwrap();
-        let wiring = Wiring { device, bell: Arc::default(), remarks: Arc::default() };
+        let wiring = Wiring { device, bell: Arc::default(), heartbeat: Arc::default(), remarks: Arc::default() };
         let card =
             Card::new(Box::new(sim::Sim::new(&settings, &wiring).unwrap()), Pace::Free, &settings, &wiring).unwrap();
         let (on_their_way, arrived, last_written, epochs, number, time) = Default::default();
@@ -148,6 +148,11 @@ impl World {
 
     pub fn pass(&mut self, ms: u64) {
         *self.clock.0.lock() += Duration::from_millis(ms);
+    }
+
+    /// Pushes every note out of the card's mailbox, as later buffers would.
+    pub fn forget_notes(&mut self) {
+        self.hardware.lock().card.mailbox.lock().notes.clear();
     }
 
     pub fn overflow(&mut self, kind: Overflow) {

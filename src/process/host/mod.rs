@@ -6,7 +6,7 @@ mod spectrum;
 
 use std::sync::{Arc, mpsc};
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use super::{Job, Plan, Processor, Tables};
 use crate::device::host::events;
@@ -67,7 +67,7 @@ struct Order {
 /// A plan on the host. One thread takes the jobs in turn, and shares each out to the pool.
 pub struct OnHost {
     device: Arc<Device>,
-    orders: Option<mpsc::SyncSender<Order>>,
+    orders: Option<mpsc::Sender<Order>>,
     workers: Vec<Worker>,
     tables: Option<Arc<Tables>>,
 }
@@ -90,10 +90,7 @@ impl OnHost {
         let mut totals =
             crate::os::filled(0, if matches!(plan, Plan::Average(_)) { geometry.record_samples() } else { 0 })?;
 
-        // Each job has a place, so the channel never fills.
-        let (orders, inbox) = mpsc::sync_channel::<Order>(
-            (settings.count(Key::RingBuffers) + settings.count(Key::RecordRing)).max(16) * 2,
-        );
+        let (orders, inbox) = mpsc::channel::<Order>();
         let (plan, theirs) = (plan.clone(), device.clone());
         let foreman = Worker::spawn("gpustream-work", move || {
             for Order { job, tables, event } in inbox {
@@ -104,11 +101,11 @@ impl OnHost {
                     (_, Some(spectra), Some(tables)) => spectra.run(&task, tables),
                     _ => reduce::average(&task, &mut totals),
                 };
-                // After a panic the event stays unfinished, so the result is never delivered.
-                let _ = contain(|| {
+                let outcome = contain(|| {
                     pool.install(work);
-                    events::finish(event)
+                    Ok(())
                 });
+                let _ = events::end(event, outcome);
                 let _ = events::free(event);
             }
         })?;
@@ -121,10 +118,8 @@ impl Processor for OnHost {
     fn submit(&mut self, _: &Queue, job: Job) -> Result<Event> {
         let event = events::new(false);
         let ours = self.device.adopt(event, &|| Ok(0))?;
-        let sent = self
-            .orders
-            .as_ref()
-            .and_then(|orders| orders.try_send(Order { job, tables: self.tables.clone(), event }).ok());
+        let sent =
+            self.orders.as_ref().and_then(|orders| orders.send(Order { job, tables: self.tables.clone(), event }).ok());
         sent.map(|()| ours).ok_or_else(|| self.device.silent())
     }
 
@@ -140,5 +135,27 @@ impl Drop for OnHost {
         if !self.workers.drain(..).all(|worker| worker.join(self.device.bound)) {
             self.device.abandon(Kind::Hung, "the processing of a buffer has not finished");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{self, Usage};
+
+    #[test]
+    fn a_panic_in_a_job_is_that_jobs_error_and_not_a_hung_device() {
+        let mut settings = Settings::default();
+        settings.set("device", "host").unwrap();
+        let device = device::open(&settings).unwrap();
+        let mut processor = OnHost::new(&Plan::Levels(1), &device, &settings).unwrap();
+        // The memory is far too short for the geometry, so reading it panics.
+        let memory = device.alloc(16, Usage::Plain, 1).unwrap();
+        let span = memory.span();
+        let job = Job { samples: span, valid: span, result: span, records: 1, continues: false };
+        let event = processor.submit(&device.queue(false).unwrap(), job).unwrap();
+        let failure = event.wait().unwrap_err();
+        assert_eq!(failure.kind, Kind::Internal);
+        assert!(failure.text.contains("a range outside"), "{failure}");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock};
+use crate::os::Mutex;
 use rayon::prelude::*;
 use realfft::{RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex32;
@@ -33,7 +33,7 @@ pub(super) struct Spectra {
     /// Half the work, when there is no dispersion.
     real: Arc<dyn RealToComplex<f32>>,
     desks: Vec<Mutex<Desk>>,
-    line_means: RwLock<Vec<[f32; 2]>>,
+    line_means: Mutex<Vec<[f32; 2]>>,
 }
 
 /// 10 log10 of a power, to within 1e-5, in operations that vectorise.
@@ -101,14 +101,14 @@ impl Spectra {
             let [bins, scratch] = [length, scratch].map(|count| vec![Complex32::ZERO; count]);
             Ok(Mutex::new(Desk { raw, record, points: vec![0.0; length], bins, scratch, bytes: vec![0; length] }))
         };
-        let line_means = RwLock::new(filled([0.0; 2], geometry.lines * geometry.record_samples())?);
+        let line_means = Mutex::new(filled([0.0; 2], geometry.lines * geometry.record_samples())?);
         Ok(Spectra { transform, complex, real, desks: (0..threads).map(desk).collect::<Result<_>>()?, line_means })
     }
 
     pub fn run(&self, task: &Task, tables: &Tables) {
         let (geometry, width) = (task.geometry, task.geometry.record_samples());
         if tables.background == Background::Line {
-            self.line_means.write().par_chunks_mut(width).enumerate().for_each(|(line, record)| {
+            self.line_means.lock().par_chunks_mut(width).enumerate().for_each(|(line, record)| {
                 record.par_chunks_mut(STRIP).enumerate().for_each(|(strip, to)| {
                     line_means(task, line, strip * STRIP, |means| {
                         to.iter_mut().zip(means).for_each(|(to, &mean)| *to = split(mean))
@@ -116,7 +116,9 @@ impl Spectra {
                 });
             });
         }
-        let (means, dispersed) = (self.line_means.read(), tables.weights.iter().any(|weight| weight[1] != 0.0));
+        let locked_means = self.line_means.lock();
+        let means = locked_means.as_slice();
+        let dispersed = tables.weights.iter().any(|weight| weight[1] != 0.0);
         (0..geometry.lines * geometry.records).into_par_iter().with_min_len(16).for_each(|record| {
             let (desk, line) =
                 (&mut *self.desks[rayon::current_thread_index().unwrap_or(0)].lock(), record / geometry.records);

@@ -1,12 +1,11 @@
 //! One open card: finding it, taking turns at the SDK, and its calls.
 
 use std::ffi::CStr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::lock_api::{RawMutex as _, RawMutexFair as _, RawMutexTimed as _};
-use parking_lot::{Mutex, RawMutex};
+use crate::os::{Clock, FairLock, Heartbeat, Monotonic, Mutex, Patience, keeping_signals};
 
 use super::sdk::{ADQ7, OwnUnit, Sdk};
 use crate::error::{Result, bail, error};
@@ -34,9 +33,13 @@ pub struct Card {
     pub address: CardAddress,
     /// Its serial number.
     pub serial: String,
-    /// The SDK takes one call at a time. Raw, because LabVIEW locks on one thread and unlocks on another.
-    gate: RawMutex,
+    /// The SDK takes one call at a time. LabVIEW locks on one thread and unlocks on another.
+    gate: FairLock,
     lent: AtomicBool,
+    /// Counts the turns that we have had at the SDK.
+    turns: AtomicU64,
+    /// Shows that the engine lives while it waits for the application to give the card back.
+    heartbeat: OnceLock<Arc<Heartbeat>>,
     bound: Duration,
     _unit: Option<Arc<OwnUnit>>,
 }
@@ -52,7 +55,7 @@ macro_rules! ask {
 /// Like `ask`, for a call that gives 1 on success.
 macro_rules! order {
     ($card:expr, $function:ident($($argument:expr),*), $($cure:tt)+) => {
-        match ask!($card, $function($($argument),*))? {
+        match ask!($card, $function($($argument),*)) {
             1 => Ok(()),
             _ => Err(error!(Card, "{} failed; {}", stringify!($function), format_args!($($cure)+))),
         }
@@ -114,8 +117,8 @@ impl Card {
                 (address, None)
             }
             None => {
-                let unit = OwnUnit::get(&sdk, bound)?;
-                (find(&sdk, &unit, settings)?, Some(unit))
+                let unit = keeping_signals(|| OwnUnit::get(&sdk, bound))?;
+                (keeping_signals(|| find(&sdk, &unit, settings))?, Some(unit))
             }
         };
         let serial = serial_of(&sdk, address);
@@ -125,8 +128,18 @@ impl Card {
         }
         taken.push((address, serial.clone()));
         drop(taken);
-        let card = Card { sdk, address, serial, gate: RawMutex::INIT, lent: false.into(), bound, _unit: unit };
-        match ask!(card, ADQ_GetProductID())? {
+        let card = Card {
+            sdk,
+            address,
+            serial,
+            gate: FairLock::default(),
+            lent: false.into(),
+            turns: 0.into(),
+            heartbeat: OnceLock::new(),
+            bound,
+            _unit: unit,
+        };
+        match ask!(card, ADQ_GetProductID()) {
             ADQ7 => Ok(Arc::new(card)),
             0 => bail!(Card, "ADQ_GetProductID failed; {GONE}"),
             other => bail!(Card, "the card is product {other:#x}, not an ADQ7; choose another, or use source=external"),
@@ -134,21 +147,48 @@ impl Card {
     }
 
     fn try_turn<T>(&self, timeout: Duration, call: impl FnOnce() -> T) -> Option<T> {
-        let result = self.gate.try_lock_for(timeout).then(call)?;
-        // SAFETY: the gate was locked above.
-        unsafe { self.gate.unlock_fair() };
-        Some(result)
+        self.gate.lock_within(timeout).then(|| self.take_turn(call))
     }
 
-    fn in_turn<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
-        self.try_turn(self.bound, call).ok_or_else(|| {
-            error!(Hung, "the application has kept the card for {:?}; call gpustream_card_unlock sooner", self.bound)
-        })
+    /// Makes a call with the gate locked, and unlocks it.
+    fn take_turn<T>(&self, call: impl FnOnce() -> T) -> T {
+        let result = call();
+        self.turns.fetch_add(1, Ordering::Relaxed);
+        self.gate.unlock();
+        result
+    }
+
+    /// Makes a call once the application has given the card back, however long that takes. A close takes it back.
+    fn in_turn<T>(&self, call: impl FnOnce() -> T) -> T {
+        while !self.gate.lock_within(Patience::look_interval(self.bound)) {
+            if let Some(heartbeat) = self.heartbeat.get() {
+                heartbeat.beat();
+            }
+        }
+        self.take_turn(call)
+    }
+
+    /// Gives the card the heartbeat of the engine that will use it.
+    pub fn attach(&self, heartbeat: &Arc<Heartbeat>) {
+        let _ = self.heartbeat.set(heartbeat.clone());
+    }
+
+    /// For a call that waits for the engine: an error once the application has kept the card from it for `watchdog_ms`.
+    pub fn check_not_kept(&self, patience: &mut Patience) -> Result<()> {
+        let waited = patience.stalled_for(self.turns.load(Ordering::Relaxed), Monotonic.now(), self.bound);
+        if waited > self.bound && self.lent.load(Ordering::Acquire) {
+            bail!(
+                Hung,
+                "the application has kept the card locked for {:?}; call gpustream_card_unlock, and the card will stop",
+                self.bound
+            );
+        }
+        Ok(())
     }
 
     /// Lends the card to the application, if its turn comes in time.
     pub fn lend(&self, timeout: Duration) -> bool {
-        let locked = self.gate.try_lock_for(timeout);
+        let locked = self.gate.lock_within(timeout);
         self.lent.fetch_or(locked, Ordering::AcqRel);
         locked
     }
@@ -157,8 +197,7 @@ impl Card {
     pub fn take_back(&self) -> bool {
         let lent = self.lent.swap(false, Ordering::AcqRel);
         if lent {
-            // SAFETY: `lend` locked the gate, and only one caller sees `lent`.
-            unsafe { self.gate.unlock_fair() };
+            self.gate.unlock();
         }
         lent
     }
@@ -200,8 +239,8 @@ impl Card {
     }
 
     /// The PCIe link's lanes and generation.
-    pub fn link(&self) -> Result<(u32, u32)> {
-        Ok((ask!(self, ADQ_GetPCIeLinkWidth())?, ask!(self, ADQ_GetPCIeLinkRate())?))
+    pub fn link(&self) -> (u32, u32) {
+        (ask!(self, ADQ_GetPCIeLinkWidth()), ask!(self, ADQ_GetPCIeLinkRate()))
     }
 
     /// Tells the card where to write.
@@ -238,7 +277,7 @@ impl Card {
 
     /// Whether it has overflowed.
     pub fn overflowed(&self) -> Result<bool> {
-        match ask!(self, ADQ_GetStreamOverflow())? {
+        match ask!(self, ADQ_GetStreamOverflow()) {
             code if code < 0 => bail!(Card, "ADQ_GetStreamOverflow gave {code}; {GONE}"),
             code => Ok(code != 0),
         }

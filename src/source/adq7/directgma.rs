@@ -7,8 +7,8 @@ use std::ptr::null;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::os::Mutex;
 use cl3::command_queue as queues;
-use parking_lot::Mutex;
 
 use super::card::Targets;
 use super::resident::{Cl, extension, make_resident};

@@ -20,7 +20,7 @@ use gpudirect::GpuDirect;
 use polled::Polled;
 pub use sdk::Sdk;
 
-use super::{Flags, Manner, Notice, Pace, Slots, Source, Wiring};
+use super::{Flags, Manner, Note, Notice, Pace, Slots, Source, Wiring};
 use crate::device::opencl::{DIRECT_GMA, offers_direct_gma};
 use crate::device::{Device, MemoryKind};
 use crate::error::{Kind, Result, bail};
@@ -135,7 +135,8 @@ pub fn open(card: Arc<Card>, settings: &Settings, wiring: &Wiring) -> Result<Box
     let nvidia = device.info().kind == MemoryKind::Cuda;
     let (words, quiet) =
         (has_words(&device, settings) && settings.on(Key::Adq7Verify), settings.millis(Key::Adq7QuietMs));
-    let manner = Manner { pace: Pace::Free, flags, words, stale_notices: nvidia, quiet };
+    let manner = Manner { pace: Pace::Free, flags, words, stale_notices: nvidia, quiet, backlog: 0 };
+    card.attach(&wiring.heartbeat);
     if nvidia {
         card.check_wait()?;
     }
@@ -152,6 +153,8 @@ impl Source for Adq7 {
     }
 
     fn set_up(&mut self, _: u64) -> Result<(Arc<Slots>, Option<Marker>)> {
+        // An earlier stop may have failed.
+        self.stop()?;
         let (slots, mut targets) = self.route.slots()?;
         if self.manner.flags == Flags::Off {
             (targets.sizes[2], targets.sizes[5]) = (0, 0);
@@ -175,23 +178,31 @@ impl Source for Adq7 {
         self.card.overflowed()
     }
 
+    /// The card counts as armed until a stop succeeds, so every later stop, start, close or exit tries again.
     fn stop(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.armed) {
-            let stopped =
-                self.card.stop().or_else(|first| if first.kind == Kind::Hung { Err(first) } else { self.card.stop() });
-            stopped.map_err(|mut cause| {
-                self.device.abandon(Kind::Card, "the card could not be stopped");
-                cause.text += ". The card may still write, so the stream's GPU memory is leaked rather than freed";
-                cause
-            })?;
-            std::thread::sleep(self.manner.quiet);
+        if !self.armed {
+            return Ok(());
         }
+        if let Err(mut cause) = self.card.stop().or_else(|_| self.card.stop()) {
+            cause.text += ". The card may still write, so unless a later stop succeeds, the stream's GPU memory is leaked \
+                           rather than freed";
+            return Err(cause);
+        }
+        self.armed = false;
+        std::thread::sleep(self.manner.quiet);
         Ok(())
+    }
+
+    /// The card says all that there is to know through its flags.
+    fn note(&mut self, _: Marker) -> Option<Note> {
+        Some(Note::default())
     }
 }
 
 impl Drop for Adq7 {
     fn drop(&mut self) {
-        let _ = self.stop();
+        if self.stop().is_err() {
+            self.device.abandon(Kind::Card, "the card could not be stopped");
+        }
     }
 }

@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use crate::os::Mutex;
 
 use crate::error::{Result, bail};
-use crate::os::Library;
+use crate::os::{DriverOwner, Library};
 
 /// The product number of the ADQ7.
 pub const ADQ7: u32 = 0x23;
@@ -76,6 +76,8 @@ functions! {
 impl Sdk {
     /// Loads `file`, or the system's library if that is empty.
     pub fn load(file: &str) -> Result<Arc<Sdk>> {
+        static OWNER: DriverOwner = DriverOwner::new("the ADQ SDK");
+        OWNER.claim()?;
         let cure = "install Teledyne's ADQ SDK, or give the library's path as adq7_library";
         let library = Library::load(if file.is_empty() { LIBRARY } else { file }, "the ADQ SDK", cure)?;
         Sdk::bind(&library).map(Arc::new)

@@ -288,7 +288,9 @@ impl Card {
             self.overflow(kinds[((self.made / self.overflow_every - 1) % 3) as usize]);
         }
         let (marker, bytes) = (self.marker, self.geometry.bytes());
-        self.mailbox.keep_note(marker, self.feed.note());
+        if let Some(note) = self.feed.note() {
+            self.mailbox.keep_note(marker, note);
+        }
         (self.marker, self.written) = (marker.plus(1), 0);
         self.pacer.complete(now);
 

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use crate::os::{FairGuard, FairMutex, Mutex, MutexGuard};
 #[cfg(test)]
 pub use card::Overflow;
 pub use card::{Card, Wake};
-use parking_lot::{Mutex, MutexGuard};
 use runner::Runner;
 
 use super::{Flags, Manner, Note, Notice, Pace, Slots, Source, Wiring};
@@ -47,7 +47,7 @@ pub trait Feed: Send {
     /// The oldest piece has been written.
     fn done(&mut self) {}
     /// The present buffer is complete; this gives its note.
-    fn note(&mut self) -> Note;
+    fn note(&mut self) -> Option<Note>;
     /// The card has acted on [`Next::Overflow`].
     fn overflowed(&mut self) {}
     /// See [`Source::finish`].
@@ -68,7 +68,8 @@ pub struct Mail {
     /// The feed has ended.
     pub ended: bool,
     failure: Option<Error>,
-    notes: VecDeque<(Marker, Note)>,
+    /// The notes of the latest buffers, the newest first.
+    pub notes: VecDeque<(Marker, Note)>,
     told: Option<Marker>,
 }
 
@@ -81,7 +82,7 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    /// More than the buffers that can be in flight or in the slots.
+    /// A buffer whose note has been pushed out by so many later ones is lost.
     const NOTES: usize = 16;
 
     /// The mail.
@@ -101,6 +102,13 @@ impl Mailbox {
         notes.push_front((marker, note));
     }
 
+    /// The note of a buffer, if it is among the latest.
+    pub fn note(&self, marker: Marker) -> Option<Note> {
+        let mail = self.lock();
+        let (_, note) = mail.notes.iter().find(|(noted, _)| *noted == marker)?;
+        Some(note.clone())
+    }
+
     fn take(&self) -> Result<Notice> {
         let mut mail = self.lock();
         mail.failure.take().map_or(Ok(()), Err)?;
@@ -117,7 +125,7 @@ impl Mailbox {
 struct Model {
     /// First, so that its thread has gone before the card does.
     runner: Option<Runner>,
-    card: Arc<Mutex<Card>>,
+    card: Arc<FairMutex<Card>>,
     mailbox: Arc<Mailbox>,
     wiring: Wiring,
     manner: Manner,
@@ -127,27 +135,28 @@ struct Model {
 /// How a model with these settings behaves.
 pub fn manner(pace: Pace, settings: &Settings) -> Manner {
     let flags = if settings.on(Key::ValidFlags) { Flags::MarksInvalid } else { Flags::Off };
-    Manner { pace, flags, words: true, stale_notices: true, quiet: Duration::ZERO }
+    Manner { pace, flags, words: true, stale_notices: true, quiet: Duration::ZERO, backlog: 0 }
 }
 
 /// A model that plays `feed` at the settings' rate.
 pub fn open(feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
     let waits = settings.real(Key::Rate) == 0.0;
-    open_at(if waits { Pace::Readers } else { Pace::Free }, feed, settings, wiring)
+    let pace = if waits { Pace::Readers } else { Pace::Free };
+    open_as(manner(pace, settings), feed, settings, wiring)
 }
 
-/// A model that plays `feed` at this pace.
-pub fn open_at(pace: Pace, feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
-    let card = Card::new(feed, pace, settings, wiring)?;
-    let (mailbox, card) = (card.mailbox.clone(), Arc::new(Mutex::new(card)));
-    let runner = (pace == Pace::Free).then(|| Runner::spawn(card.clone(), wiring)).transpose()?;
-    let (wiring, manner, patience) = (wiring.clone(), manner(pace, settings), Patience::default());
-    Ok(Box::new(Model { runner, card, mailbox, wiring, manner, patience }))
+/// A model that plays `feed` in this manner.
+pub fn open_as(manner: Manner, feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+    let card = Card::new(feed, manner.pace, settings, wiring)?;
+    let mailbox = card.mailbox.clone();
+    let card = Arc::new(FairMutex::new(card));
+    let runner = if manner.pace == Pace::Free { Some(Runner::spawn(card.clone(), wiring)?) } else { None };
+    Ok(Box::new(Model { runner, card, mailbox, wiring: wiring.clone(), manner, patience: Patience::default() }))
 }
 
 impl Model {
-    fn card(&self) -> Result<MutexGuard<'_, Card>> {
-        self.card.try_lock_for(self.wiring.device.bound).ok_or_else(|| self.wiring.device.silent())
+    fn card(&self) -> Result<FairGuard<'_, Card>> {
+        self.card.lock_within(self.wiring.device.bound).ok_or_else(|| self.wiring.device.silent())
     }
 
     /// Steps a card that waits, until it has nothing to do.
@@ -186,7 +195,11 @@ impl Source for Model {
     fn wait(&mut self, _: Marker, timeout: Duration) -> Result<Notice> {
         let link_busy = self.runner.is_none() && self.drive()? == Wake::Link;
         let notice = self.mailbox.take()?;
-        let stalled = self.patience.stalled_for(self.mailbox.landed.load(Ordering::Relaxed), Monotonic.now());
+        let stalled = self.patience.stalled_for(
+            self.mailbox.landed.load(Ordering::Relaxed),
+            Monotonic.now(),
+            self.wiring.device.bound,
+        );
         match notice {
             Notice::Nothing if stalled > self.wiring.device.bound => return Err(self.wiring.device.silent()),
             Notice::Nothing if link_busy => nap(stalled),
@@ -213,8 +226,7 @@ impl Source for Model {
         self.runner.is_none() && self.card().is_ok_and(|mut card| card.feed.finish())
     }
 
-    fn note(&mut self, marker: Marker) -> Note {
-        let mail = self.mailbox.lock();
-        mail.notes.iter().find(|note| note.0 == marker).map(|note| note.1.clone()).unwrap_or_default()
+    fn note(&mut self, marker: Marker) -> Option<Note> {
+        self.mailbox.note(marker)
     }
 }

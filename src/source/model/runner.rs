@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use crate::os::FairMutex;
 
 use super::{Card, Wake};
 use crate::error::{Result, contain};
@@ -38,7 +38,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn spawn(card: Arc<Mutex<Card>>, wiring: &Wiring) -> Result<Runner> {
+    pub fn spawn(card: Arc<FairMutex<Card>>, wiring: &Wiring) -> Result<Runner> {
         // It wakes well within `watchdog_ms`, so that the engine can tell a slow card from a hung one.
         let (orders, bound) = (Arc::new(Orders::default()), wiring.device.bound / 4);
         let (theirs, engine) = (orders.clone(), wiring.bell.clone());
@@ -60,10 +60,10 @@ impl Drop for Runner {
     }
 }
 
-fn run(card: &Mutex<Card>, orders: &Orders, engine: &Bell, longest_sleep: Duration) {
+fn run(card: &FairMutex<Card>, orders: &Orders, engine: &Bell, longest_sleep: Duration) {
     let mut patience = Patience::default();
     while !orders.quit.load(Ordering::Relaxed) {
-        let mut card = card.lock();
+        let Some(mut card) = card.lock_within(longest_sleep) else { continue };
         let wake = contain(|| step(&mut card)).unwrap_or_else(|failure| {
             card.mailbox.lock().failure = Some(failure);
             card.halt();
@@ -71,8 +71,8 @@ fn run(card: &Mutex<Card>, orders: &Orders, engine: &Bell, longest_sleep: Durati
             Wake::After(Duration::MAX)
         });
         let (landed, busy) = (card.mailbox.landed.load(Ordering::Relaxed), card.busy());
-        MutexGuard::unlock_fair(card);
-        let waited = patience.stalled_for(landed, Monotonic.now());
+        drop(card);
+        let waited = patience.stalled_for(landed, Monotonic.now(), Duration::MAX);
         match wake {
             Wake::Now => {}
             Wake::Link => nap(waited),

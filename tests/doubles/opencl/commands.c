@@ -2,6 +2,7 @@
 #include "layer.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* The last three parameters of every command. */
 #define EVENTS cl_uint count, const cl_event *after, cl_event *event
@@ -37,6 +38,8 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem mem, const void *patte
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                               const size_t *offset, const size_t *global, const size_t *local, EVENTS)
 {
+    if (knobs.launch_delay_us)
+        usleep((useconds_t)knobs.launch_delay_us);
     FORWARD(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
 }
 

@@ -36,7 +36,7 @@ extern struct real {
 
 extern struct knobs {
     atomic_llong offer, aperture, signal_lag_us, wait_for_all, stuck_event, stuck;
-    atomic_llong fresh_marker, fails_late, frees_wait;
+    atomic_llong fresh_marker, fails_late, frees_wait, launch_delay_us;
 } knobs;
 
 extern struct counters {

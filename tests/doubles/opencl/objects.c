@@ -19,6 +19,7 @@ const struct key keys[] = {
     KNOB(signal_lag_us, 100),
     KNOB(wait_for_all, 0),
     KNOB(fresh_marker, 0),
+    KNOB(launch_delay_us, 0),
     KNOB(fails_late, 0),
     KNOB(frees_wait, 0),
     KNOB(stuck_event, 0),

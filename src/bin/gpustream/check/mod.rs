@@ -100,15 +100,15 @@ fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> 
         report.step(Step::Card, "card", adq7::Card::open(sdk, settings), |card| format!("ADQ7 {}", card.serial))
     });
     match card.as_ref().map(|card| card.link()) {
-        Some(Ok((lanes @ 8.., generation @ 3..))) => report.line("ok", "link", &format!("PCIe {generation} x{lanes}")),
-        Some(Ok((lanes, generation))) => report.fail(
+        Some((lanes @ 8.., generation @ 3..)) => report.line("ok", "link", &format!("PCIe {generation} x{lanes}")),
+        Some((lanes, generation)) => report.fail(
             Step::Link,
             "link",
             &format!(
                 "PCIe {generation} x{lanes} cannot carry 7 GB/s; move the card to a PCIe 3 slot with 8 lanes or more"
             ),
         ),
-        Some(Err(failure)) => report.fail(Step::Link, "link", &failure.text),
+
         None => {}
     }
 
@@ -117,7 +117,7 @@ fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> 
         report.step(Step::Gpu, "GPU", gpu, |device| format!("{} ({})", device.info().name, device.info().model));
     // A card that writes through a translating IOMMU hits memory that is not ours, so nothing is tried behind one.
     let untranslated = machine::iommu(report, sysfs);
-    let wiring = Wiring { device: device?, bell: Arc::default(), remarks: Arc::default() };
+    let wiring = Wiring { device: device?, bell: Arc::default(), heartbeat: Arc::default(), remarks: Arc::default() };
     let nvidia = wiring.device.info().kind == MemoryKind::Cuda;
     if nvidia {
         report.step(Step::Gdrcopy, "gdrcopy", adq7::Gdrcopy::open(&settings.text(Key::Adq7Gdrcopy)), |_| {

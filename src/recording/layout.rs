@@ -1,0 +1,182 @@
+//! Which files a new recording will have, and which old files it would replace.
+
+use std::fs::TryLockError;
+use std::path::{Path, PathBuf};
+
+use super::draft::Draft;
+use super::index::Index;
+use super::paths::{file_or_parts, follow_links, index_path, part_numbers, part_path, results_path};
+use crate::error::{Result, bail};
+use crate::formats::npy::Header;
+use crate::formats::{failed, open_file, open_regular};
+
+/// What a .npy file of a recording holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// The buffers' samples.
+    Samples,
+    /// The buffers' results.
+    Results,
+}
+
+/// The type and shape of one .npy file.
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// What the file holds.
+    pub content: Content,
+    /// The element type, as NumPy writes it.
+    pub descr: &'static str,
+    /// The shape of one buffer.
+    pub shape: Vec<u64>,
+    /// The bytes of one buffer.
+    pub bytes: usize,
+}
+
+/// The files of a recording that is to be made.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    path: PathBuf,
+    arrays: Vec<Array>,
+    part_buffers: Option<u64>,
+    overwrite: bool,
+    replayed: Option<PathBuf>,
+}
+
+impl Layout {
+    /// Describes a recording of one or two `arrays` at `path`, in parts of `part_bytes` unless that is 0. The file that
+    /// is being `replayed` is never replaced. This does not touch the disk.
+    pub fn new(
+        path: &Path,
+        arrays: Vec<Array>,
+        part_bytes: u64,
+        overwrite: bool,
+        replayed: Option<&Path>,
+    ) -> Result<Layout> {
+        if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy")) {
+            bail!(Value, "the recording \"{}\" would be a .npy file; give it that ending", path.display());
+        }
+        // The host may change its working directory while the recording is being written.
+        let path = std::path::absolute(path).map_err(|cause| failed("create", path, &cause))?;
+        let mut layout = Layout { path, arrays, part_buffers: None, overwrite, replayed: replayed.map(PathBuf::from) };
+        if part_bytes > 0 {
+            layout.part_buffers = Some((part_bytes / layout.buffer_bytes()).max(1));
+        }
+        Ok(layout)
+    }
+
+    /// The type and shape of each .npy file.
+    pub fn arrays(&self) -> &[Array] {
+        &self.arrays
+    }
+
+    /// The bytes of one buffer, in all .npy files together.
+    pub(super) fn buffer_bytes(&self) -> u64 {
+        self.arrays.iter().map(|array| array.bytes as u64).sum()
+    }
+
+    /// The buffers in a part, if the recording is split.
+    pub(super) fn part_buffers(&self) -> Option<u64> {
+        self.part_buffers
+    }
+
+    /// Where a part is written: a path for each array, and then the index. Links have been followed.
+    pub(super) fn paths(&self, part: u64) -> Vec<PathBuf> {
+        let main = if self.part_buffers.is_some() { part_path(&self.path, part) } else { self.path.clone() };
+        let mut paths = vec![follow_links(&main)];
+        if self.arrays.len() > 1 {
+            paths.push(follow_links(&results_path(&main)));
+        }
+        paths.push(follow_links(&index_path(&main)));
+        paths
+    }
+
+    /// Refuses a recording that could not be made now, and leaves the disk as it was.
+    pub fn check(&self) -> Result<()> {
+        self.files_to_replace(0)?;
+        Draft::create(&self.paths(0)[0], b"")?;
+        Ok(())
+    }
+
+    /// The existing files that must go when a part appears. It is an error if any of them may not be replaced.
+    pub(super) fn files_to_replace(&self, part: u64) -> Result<Vec<PathBuf>> {
+        let mut files = self.paths(part);
+        if part == 0 {
+            files.extend(self.other_files_of_old_recording()?);
+        }
+        files.retain(|file| file.exists());
+        files.sort();
+        files.dedup();
+        // An error names a .npy file rather than its index.
+        files.sort_by_key(|file| file.extension() == Some("jsonl".as_ref()));
+        if files.is_empty() {
+            return Ok(files);
+        }
+        let replayed = self.replayed_files();
+        for file in &files {
+            self.check_replaceable(file, &replayed)?;
+        }
+        Ok(files)
+    }
+
+    /// The files that would pass for a part of the new recording if they stayed.
+    fn other_files_of_old_recording(&self) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        let mut old_recordings = vec![self.path.clone()];
+        if self.part_buffers.is_some() {
+            for number in part_numbers(&self.path)? {
+                let part = part_path(&self.path, number);
+                // Only a file whose index calls it a part is removed: scan.2024.npy may be another recording.
+                if !self.overwrite || is_part(&part) {
+                    old_recordings.push(part);
+                }
+            }
+        }
+        for old in old_recordings {
+            let results = results_path(&old);
+            if self.overwrite && has_our_header(&results) && !index_path(&results).exists() {
+                files.push(follow_links(&results));
+            }
+            files.push(follow_links(&index_path(&old)));
+            files.push(follow_links(&old));
+        }
+        Ok(files)
+    }
+
+    fn replayed_files(&self) -> Vec<PathBuf> {
+        let Some(replayed) = &self.replayed else { return Vec::new() };
+        let with_indexes = file_or_parts(replayed).into_iter().flat_map(|file| [index_path(&file), file]);
+        with_indexes.filter_map(|file| file.canonicalize().ok()).collect()
+    }
+
+    fn check_replaceable(&self, file: &Path, replayed: &[PathBuf]) -> Result<()> {
+        let name = file.display();
+        if file.canonicalize().is_ok_and(|file| replayed.contains(&file)) {
+            bail!(File, "\"{name}\" is being replayed; record to another path");
+        }
+        if !self.overwrite || !file.is_file() {
+            bail!(File, "\"{name}\" exists; choose another path, or set recording_overwrite=1");
+        }
+        if is_being_written(file) {
+            bail!(File, "\"{name}\" is still being recorded; record to another path, or end that recording first");
+        }
+        Ok(())
+    }
+}
+
+/// Whether a writer, in this process or another, holds the lock on this index.
+pub(super) fn is_being_written(index: &Path) -> bool {
+    let Ok(file) = open_file(index, std::fs::File::options().read(true)) else { return false };
+    let locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    // A child that is forked at this moment would otherwise keep our own lock.
+    let _ = file.unlock();
+    locked
+}
+
+fn is_part(path: &Path) -> bool {
+    matches!(Index::open(path), Ok(Some(index)) if index.start().part.is_some())
+}
+
+fn has_our_header(path: &Path) -> bool {
+    let Ok((file, length)) = open_regular(path) else { return false };
+    matches!(Header::read(&file, length, &path.to_string_lossy()), Ok(Some(header)) if header.is_of_a_recording())
+}

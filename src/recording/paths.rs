@@ -1,0 +1,86 @@
+//! The names of a recording's files.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::formats::failed;
+
+/// Linux gives up on a chain of symbolic links at this length too.
+const MAX_LINKS: usize = 40;
+
+/// Follows symbolic links to the file that they name, which need not exist.
+pub fn follow_links(path: &Path) -> PathBuf {
+    let mut path = path.to_path_buf();
+    for _ in 0..MAX_LINKS {
+        match std::fs::read_link(&path) {
+            Ok(target) => path = folder_of(&path).join(target),
+            Err(_) => break,
+        }
+    }
+    path
+}
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(folder) if folder != Path::new("") => folder,
+        _ => Path::new("."),
+    }
+}
+
+/// A file that belongs with the .npy file at `path`. If that is a link with no such file beside it, it lies beside the
+/// link's target.
+fn companion(path: &Path, ending: &str) -> PathBuf {
+    let beside = path.with_extension(ending);
+    if beside.symlink_metadata().is_ok() { beside } else { follow_links(path).with_extension(ending) }
+}
+
+/// The index of the recording at `path`.
+pub fn index_path(path: &Path) -> PathBuf {
+    companion(path, "index.jsonl")
+}
+
+/// The results of a recording that holds both samples and results.
+pub fn results_path(path: &Path) -> PathBuf {
+    companion(path, "results.npy")
+}
+
+/// A part of a recording that is split: `scan.0007.npy` is part 7 of `scan.npy`.
+pub fn part_path(path: &Path, number: u64) -> PathBuf {
+    path.with_extension(format!("{number:04}.npy"))
+}
+
+/// The numbers of the files that are named as parts of `path`, from the lowest up.
+pub fn part_numbers(path: &Path) -> Result<Vec<u64>> {
+    let folder = folder_of(path);
+    let listing = std::fs::read_dir(folder).map_err(|cause| failed("list", folder, &cause))?;
+    let mut numbers = Vec::new();
+    for entry in listing {
+        let name = entry.map_err(|cause| failed("list", folder, &cause))?.file_name();
+        if let Some(number) = number_in_name(Path::new(&name))
+            && part_path(path, number).file_name() == Some(&name)
+        {
+            numbers.push(number);
+        }
+    }
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+fn number_in_name(name: &Path) -> Option<u64> {
+    let stem = Path::new(name.file_stem()?);
+    stem.extension()?.to_str()?.parse().ok()
+}
+
+/// The .npy files that `path` stands for: that file, or all its parts if only they exist.
+pub fn file_or_parts(path: &Path) -> Vec<PathBuf> {
+    let is_npy = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy"));
+    if is_npy && !path.exists() {
+        // Whoever opens `path` reports a folder that cannot be listed.
+        let numbers = part_numbers(path).unwrap_or_default();
+        if !numbers.is_empty() {
+            return numbers.into_iter().map(|number| part_path(path, number)).collect();
+        }
+    }
+    vec![path.to_path_buf()]
+}

@@ -1,0 +1,36 @@
+"""Reading recordings, for the tests that make them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+from support import command, ramp
+
+FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
+VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"
+
+
+def index_of(path):
+    return [json.loads(line) for line in path.with_suffix(".index.jsonl").read_text().split("\n")[:-1]]
+
+
+def info(path, *flags):
+    return json.loads(command("info", "--json", path, *flags).stdout)
+
+
+def described(buffer):
+    names = "sequence lost_before marker epoch flags invalid_lines first_line".split()
+    return [getattr(buffer, name) for name in names], buffer.lines.tolist(), buffer.data.tobytes()
+
+
+def right_buffers(path):
+    """How many buffers of the simulator's NumPy finds. Each must be right."""
+    samples = np.load(path)
+    assert samples.shape == np.load(path, mmap_mode="r").shape
+    assert all(np.array_equal(buffer.ravel(), ramp(n, buffer.size)) for n, buffer in enumerate(samples))
+    return len(samples)
+
+
+def copy_of_version_1(folder):
+    return [Path(shutil.copy(VERSION_1.with_suffix(ending), folder)) for ending in (".npy", ".index.jsonl")]
