@@ -420,16 +420,21 @@ int32_t gpustream_external_overflow(uint64_t stream);
 // Says that no more samples will come. A partial buffer goes out with its incomplete lines invalid.
 int32_t gpustream_external_end(uint64_t stream);
 
-// For `source=adq7`: keeps the engine off the SDK, and gives you the card for calls of your own. The engine is
-// blind meanwhile, so unlock within a buffer's period or lose buffers. Any thread may unlock.
-int32_t gpustream_card_lock(uint64_t stream, uint32_t timeout_ms, void **control_unit, int32_t *adq_num);
+// For `source=adq7`: keeps the engine off the SDK, and gives you the card for calls of your own. The engine
+// waits meanwhile, so unlock within a buffer's period or lose buffers. A start or a stop needs the card, and gives
+// `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`; the card then stops at the unlock. Any thread may unlock.
+int32_t gpustream_card_lock(uint64_t stream,
+                            uint32_t timeout_ms,
+                            void **control_unit,
+                            int32_t *adq_num);
 
 // Gives the card back to the engine.
 int32_t gpustream_card_unlock(uint64_t stream);
 
 // The cause and the cure of the last error of a config (a failed open too) or a stream (its readers and buffers
-// too); handle 0 has the rest. Text that does not fit is cut, and always terminated. For a handle that is not
-// live it gives `GPUSTREAM_ERROR_HANDLE`, with the text of handle 0.
+// too); handle 0 has the rest. A thread gets its own last error, or the latest of any thread if it has read that.
+// Text that does not fit is cut, and always terminated. For a handle that is not live it gives
+// `GPUSTREAM_ERROR_HANDLE`, with the text of handle 0.
 int32_t gpustream_last_error(uint64_t handle, char *to, uint64_t capacity);
 
 // The version and the devices that it was built with, such as "0.1.0 (host, cuda, opencl)".

@@ -126,8 +126,8 @@ impl Value {
     /// Reads a JSON number, string or array of numbers.
     pub fn from_json(json: &str) -> Result<Value> {
         let parsed = match json.as_bytes().first() {
-            Some(b'[') if json.matches(',').count() >= Value::LONGEST_ARRAY => {
-                bail!(Value, "an array is too long; no key takes more than {} numbers", Value::LONGEST_ARRAY)
+            Some(b'[') if json.matches(',').count() >= LONGEST_ARRAY => {
+                bail!(Value, "an array is too long; no key takes more than {} numbers", LONGEST_ARRAY)
             }
             Some(b'[') => serde_json::from_str(json).map(|numbers| Value::Array(Arc::new(numbers))),
             Some(b'"') => serde_json::from_str(json).map(Value::Text),
