@@ -124,7 +124,7 @@
 // Among a channel's levels: the root of the mean square.
 #define GPUSTREAM_LEVEL_RMS 3
 
-// Among a channel's levels: how many are -32768 or 32767.
+// Among a channel's levels: how many are at or beyond `clip_low` or `clip_high`.
 #define GPUSTREAM_LEVEL_CLIPPED 4
 
 // Among a channel's levels: how many have a magnitude of `threshold` or more.

@@ -35,9 +35,9 @@ pub mod internal {
     pub use crate::formats::read_text;
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
     pub use crate::os::{Deadline, now_ns};
-    pub use crate::process::{Job, Plan, describe_kernels, open as open_processor};
+    pub use crate::process::{Job, LEVELS, Plan, describe_kernels, open as open_processor};
     pub use crate::protocol::rules::Verdict;
-    pub use crate::protocol::{Geometry, Marker, Slot, Snapshot};
+    pub use crate::protocol::{Geometry, KnownSamples, Marker, Slot, Snapshot};
     pub use crate::recording::paths::file_or_parts;
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting, unused_keys};

@@ -9,7 +9,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::{Result, bail, error};
-use crate::process::{Tables, keys_replaced_together, may_change};
+use crate::formats::RAW_KEYS;
+use crate::process::{Tables, gives_list_of, may_change};
 use crate::recording::index::{FORMAT, Index, Line, Start, VERSION};
 use crate::recording::paths::file_or_parts;
 use crate::settings::{self, Key, SETTINGS, Setting, Settings, Type, Value};
@@ -18,8 +19,9 @@ use crate::settings::{self, Key, SETTINGS, Setting, Settings, Type, Value};
 const NOT_RECORDED: [Key; 4] = [Key::Record, Key::RecordOverwrite, Key::SettingsFrom, Key::SettingsFromCalibration];
 
 /// `settings_from` leaves out the keys that begin so. They belong to one machine or one run, not to the measurement.
-const NOT_REUSED: [&str; 17] = [
+const NOT_REUSED: [&str; 18] = [
     "source",
+    "clip_",
     "device",
     "rate",
     "buffers",
@@ -71,6 +73,9 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
             }
         }
     }
+    // A new stream takes these keys as the user's word on its files, even if they have their defaults.
+    let only_if_given = |key: Key| RAW_KEYS.contains(&key) || key == Key::ResampleMeaning;
+    let is_recorded = |key: Key| !NOT_RECORDED.contains(&key) && (!only_if_given(key) || settings.given(key).is_some());
     let number = |key: Key| settings.given(key).and_then(Value::real);
     Ok(Start {
         format: FORMAT.into(),
@@ -82,7 +87,7 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
         volts_offset: number(Key::VoltsOffset),
         trigger_delay: number(Key::TriggerDelay),
         text: settings.text(Key::RecordText),
-        settings: to_json(&settings, |key| !NOT_RECORDED.contains(&key))?,
+        settings: to_json(&settings, is_recorded)?,
         calibration: calibration.map_or(0, |tables| tables.number),
         calibration_files,
         part: None,
@@ -161,7 +166,7 @@ pub fn supply_from_recording(given: Settings) -> Result<Settings> {
     let mut settings = given.clone();
     for setting in SETTINGS {
         let key = setting.key;
-        let overruled = keys_replaced_together(key).into_iter().any(|member| given.given(member).is_some());
+        let overruled = given.given(key).is_some() || gives_list_of(&given, key);
         if !overruled && recorded.get(key) != defaults.get(key) {
             settings.copy(key, &recorded);
         }

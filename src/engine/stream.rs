@@ -23,7 +23,7 @@ use super::{Buffer, EVENTS, Hub, thread};
 use crate::device::{self, Info, Queue};
 use crate::error::{Result, bail, error};
 use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap, now_ns};
-use crate::process::{self, Plan, Shape};
+use crate::process::{Plan, Shape};
 use crate::protocol::Geometry;
 use crate::settings::{Key, Settings, Value, unused_keys};
 use crate::source::{Ports, Prepared, Remarks, Source, Wiring};
@@ -91,7 +91,14 @@ fn prepare(
     } else {
         prepared = Prepared::new(&mut settings, remarks)?;
     }
-    let (plan, settings) = disk.run("a calibration file", move || Ok((Plan::new(&mut settings)?, settings)))?;
+    let samples = prepared.known_samples(&settings);
+    let (plan, settings) =
+        disk.run("a calibration file", move || Ok((Plan::new(&mut settings, samples)?, settings)))?;
+    if let Some(Plan::Spectrum(_, tables)) = &plan {
+        for warning in &tables.warnings {
+            remarks.add_warning(warning.clone());
+        }
+    }
     Ok((settings, prepared, plan))
 }
 
@@ -329,7 +336,10 @@ impl Stream {
             .clone()
             .ok_or_else(|| error!(State, "only spectra have a calibration; open with process=spectrum"))?;
         let changes = changes.clone();
-        let new = Arc::new(self.disk.run("a calibration file", move || process::revise(&old, &changes))?);
+        let new = Arc::new(self.disk.run("a calibration file", move || old.revise(&changes))?);
+        if !new.warnings.is_empty() {
+            self.remarks.warn(new.warnings.join(". Also: "));
+        }
         Ok(self.latest.lock().insert(new).number)
     }
 

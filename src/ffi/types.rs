@@ -83,7 +83,7 @@ pub const GPUSTREAM_LEVEL_MAX: u32 = 1;
 pub const GPUSTREAM_LEVEL_MEAN: u32 = 2;
 /// Among a channel's levels: the root of the mean square.
 pub const GPUSTREAM_LEVEL_RMS: u32 = 3;
-/// Among a channel's levels: how many are -32768 or 32767.
+/// Among a channel's levels: how many are at or beyond `clip_low` or `clip_high`.
 pub const GPUSTREAM_LEVEL_CLIPPED: u32 = 4;
 /// Among a channel's levels: how many have a magnitude of `threshold` or more.
 pub const GPUSTREAM_LEVEL_BEYOND: u32 = 5;

@@ -1,8 +1,9 @@
 //! The files that gpustream reads and writes.
 
-mod fortran;
+mod foreign;
 
 pub mod npy;
+mod number_type;
 mod numbers;
 
 mod samples;
@@ -13,8 +14,8 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::Path;
 
-pub use numbers::read_numbers;
-pub use samples::SampleFile;
+pub use numbers::{Numbers, read_numbers};
+pub use samples::{RAW_KEYS, SampleFile};
 pub use text::read_text;
 
 use crate::error::{Error, Result, bail, error};

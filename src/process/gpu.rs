@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::calibration::Background;
 use super::programs::{ANY_LENGTH, FUSED, REDUCE, THREADS};
-use super::{Job, Output, Plan, Processor, Tables, Transform};
+use super::{Job, LevelLimits, Output, Plan, Processor, Tables, Transform};
 use crate::device::Arg::{self, Narrow, Wide};
 use crate::device::{Batch, Device, Event, Kernel, MAX_ARGS, Memory, Op, Pinned, Program, Queue, Usage};
 use crate::error::{Result, bail, error};
@@ -123,11 +123,11 @@ struct Levels {
     stages: [Stage; 2],
     partials: Memory,
     chunk: usize,
-    threshold: u32,
+    limits: LevelLimits,
 }
 
 impl Levels {
-    fn new(device: &Arc<Device>, program: &mut Program, geometry: Geometry, threshold: u32) -> Result<Levels> {
+    fn new(device: &Arc<Device>, program: &mut Program, geometry: Geometry, limits: LevelLimits) -> Result<Levels> {
         let share = geometry.samples().div_ceil(device.info().units.max(1) * GROUPS_A_UNIT);
         // With short lines a few threads do all the work, so a chunk must not have too many.
         let chunk = share
@@ -137,15 +137,20 @@ impl Levels {
         let items = geometry.samples().div_ceil(chunk);
         let stages = [Stage::new(program, c"levels_partial", items)?, Stage::new(program, c"levels_total", 1)?];
         let partials = device.alloc((items * LEVELS_FIELDS).next_multiple_of(LEVELS_ROUND) * 4, Usage::Plain, 0)?;
-        Ok(Levels { stages, partials, chunk, threshold })
+        Ok(Levels { stages, partials, chunk, limits })
     }
 
     fn run(&mut self, sink: &mut Sink, geometry: Geometry, job: Job) -> Result<()> {
         let [samples, valid, result, partials] =
             [job.samples, job.valid, job.result, self.partials.span()].map(|span| Wide(span.address()));
         let (total, line) = (Wide(geometry.samples() as u64), Wide(geometry.line_samples() as u64));
-        self.stages[0]
-            .run(sink, &[samples, valid, partials, total, line, narrow(self.chunk), Narrow(self.threshold.pow(2))])?;
+        let threshold_squared = Narrow(self.limits.threshold.pow(2));
+        let clip_low = Narrow(i32::from(self.limits.clip_low).cast_unsigned());
+        let clip_high = Narrow(i32::from(self.limits.clip_high).cast_unsigned());
+        self.stages[0].run(
+            sink,
+            &[samples, valid, partials, total, line, narrow(self.chunk), threshold_squared, clip_low, clip_high],
+        )?;
         let rounds = narrow(self.partials.bytes() / 4 / LEVELS_ROUND);
         let each_channel = Wide(job.records * geometry.record_len as u64);
         self.stages[1].run(sink, &[partials, result, rounds, narrow(geometry.channels), each_channel])
@@ -341,7 +346,7 @@ impl OnGpu {
     pub fn new(plan: &Plan, device: &Arc<Device>, settings: &Settings, queue: &Queue, trial: Job) -> Result<OnGpu> {
         let (geometry, mut programs) = (settings.geometry()?, vec![Program::load(device, &REDUCE)?]);
         let work = match plan {
-            &Plan::Levels(threshold) => Work::Levels(Levels::new(device, &mut programs[0], geometry, threshold)?),
+            &Plan::Levels(limits) => Work::Levels(Levels::new(device, &mut programs[0], geometry, limits)?),
             Plan::LineAverage => Work::Average(Average::new(device, &mut programs[0], geometry, true)?, true),
             Plan::Average(_) => Work::Average(Average::new(device, &mut programs[0], geometry, false)?, false),
             Plan::Spectrum(transform, tables) => {

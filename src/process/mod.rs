@@ -7,13 +7,13 @@ mod programs;
 
 use std::sync::Arc;
 
-pub use calibration::{Tables, keys_replaced_together, may_change, revise};
+pub use calibration::{Tables, gives_list_of, may_change};
 pub use programs::describe_kernels;
 
 use crate::device::{Device, Event, MemoryKind, Queue, Span};
 use crate::error::{Result, bail};
-use crate::protocol::Geometry;
-use crate::settings::{Key, Settings};
+use crate::protocol::{CodeRange, Geometry, KnownSamples};
+use crate::settings::{Key, Settings, Value};
 
 /// The numbers that `levels` gives for each channel.
 pub const LEVELS: usize = 10;
@@ -88,11 +88,46 @@ pub struct Transform {
     pub output: Output,
 }
 
+/// Which samples `levels` counts.
+#[derive(Clone, Copy, Debug)]
+pub struct LevelLimits {
+    /// Samples of this magnitude or more are beyond the threshold.
+    pub threshold: u32,
+    /// Samples at or below this code are clipped.
+    pub clip_low: i16,
+    /// Samples at or above this code are clipped.
+    pub clip_high: i16,
+}
+
+impl LevelLimits {
+    /// The limits that `settings` give. Those that they leave open are filled in from the `range` of the source.
+    fn new(settings: &mut Settings, range: CodeRange) -> Result<LevelLimits> {
+        settings.supply(Key::ClipZero, Value::Int(range.midpoint.into()))?;
+        let zero = settings.int(Key::ClipZero);
+        settings.supply(Key::ClipLow, Value::Int(i64::from(range.lowest) + zero))?;
+        settings.supply(Key::ClipHigh, Value::Int(i64::from(range.highest) + zero))?;
+        let low = settings.int(Key::ClipLow);
+        let high = settings.int(Key::ClipHigh);
+        match (i16::try_from(low - zero), i16::try_from(high - zero)) {
+            (Ok(clip_low), Ok(clip_high)) if low < high => {
+                Ok(LevelLimits { threshold: settings.int(Key::Threshold) as u32, clip_low, clip_high })
+            }
+            _ => bail!(
+                Value,
+                "clip_low {low} and clip_high {high} are no range of this source's codes; choose them from {} to {}, or \
+                 set clip_zero",
+                zero - 32768,
+                zero + 32767
+            ),
+        }
+    }
+}
+
 /// The work on each buffer.
 #[derive(Clone, Debug)]
 pub enum Plan {
-    /// Levels, with this threshold.
-    Levels(u32),
+    /// Levels, with these limits.
+    Levels(LevelLimits),
     /// The mean record of each line.
     LineAverage,
     /// The mean record over blocks of so many buffers.
@@ -103,11 +138,13 @@ pub enum Plan {
 
 impl Plan {
     /// The plan of `settings`, if they ask for one. It fills in what they leave open.
-    pub fn new(settings: &mut Settings) -> Result<Option<Plan>> {
+    pub fn new(settings: &mut Settings, samples: KnownSamples) -> Result<Option<Plan>> {
+        // A recording keeps the limits of its source, whatever is done with its samples now.
+        let limits = LevelLimits::new(settings, samples.range)?;
         let (buffers, of_lines) =
             (settings.int(Key::AverageBuffers).unsigned_abs(), settings.text(Key::AverageOver) == "line");
         Ok(Some(match &*settings.text(Key::Process) {
-            "levels" => Plan::Levels(settings.int(Key::Threshold) as u32),
+            "levels" => Plan::Levels(limits),
             "average" if buffers > 1 && of_lines => {
                 bail!(Value, "average_over=line contradicts average_buffers={buffers}; leave one out")
             }
@@ -119,13 +156,13 @@ impl Plan {
             }
             "average" if of_lines => Plan::LineAverage,
             "average" => Plan::Average(buffers),
-            "spectrum" => Plan::spectrum(settings)?,
+            "spectrum" => Plan::spectrum(settings, samples)?,
             _ => return Ok(None),
         }))
     }
 
-    fn spectrum(settings: &mut Settings) -> Result<Plan> {
-        let tables = Tables::new(settings, 0)?;
+    fn spectrum(settings: &mut Settings, samples: KnownSamples) -> Result<Plan> {
+        let tables = Tables::new(settings.clone(), samples, 0)?;
         let (fft_len, first_bin) = (tables.curve.len(), settings.count(Key::FirstBin));
         let bins = Some(settings.count(Key::Bins))
             .filter(|&bins| bins > 0)

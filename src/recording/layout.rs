@@ -90,15 +90,26 @@ impl Layout {
         paths
     }
 
-    /// Refuses a recording that could not be made now, and leaves the disk as it was.
+    /// Refuses a recording that could not be made, and leaves the disk as it was. Another recording may still be
+    /// writing to the same path: it can end before this one starts.
     pub fn check(&self) -> Result<()> {
-        self.files_to_replace(0)?;
+        self.replaceable_files(0)?;
         Draft::create(&self.paths(0)[0], b"")?;
         Ok(())
     }
 
-    /// The existing files that must go when a part appears. It is an error if any of them may not be replaced.
+    /// The existing files that must go when a part appears. It is an error if any of them may not be replaced now.
     pub(super) fn files_to_replace(&self, part: u64) -> Result<Vec<PathBuf>> {
+        let files = self.replaceable_files(part)?;
+        if let Some(file) = files.iter().find(|file| is_being_written(file)) {
+            let name = file.display();
+            bail!(File, "\"{name}\" is still being recorded; record to another path, or end that recording first");
+        }
+        Ok(files)
+    }
+
+    /// The existing files in a part's way. It is an error if the settings do not allow replacing one of them.
+    fn replaceable_files(&self, part: u64) -> Result<Vec<PathBuf>> {
         let mut files = self.paths(part);
         if part == 0 {
             files.extend(self.other_files_of_old_recording()?);
@@ -156,9 +167,7 @@ impl Layout {
         if !self.overwrite || !file.is_file() {
             bail!(File, "\"{name}\" exists; choose another path, or set recording_overwrite=1");
         }
-        if is_being_written(file) {
-            bail!(File, "\"{name}\" is still being recorded; record to another path, or end that recording first");
-        }
+
         Ok(())
     }
 }

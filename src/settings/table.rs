@@ -50,10 +50,18 @@ macro_rules! settings {
     };
 }
 
+impl Key {
+    /// The key as users spell it.
+    pub fn name(self) -> &'static str {
+        SETTINGS[self as usize].name
+    }
+}
+
 const SWITCH: Type = Type::Int(0, 1);
 const COUNT: Type = Type::Int(0, 1 << 53);
 const U32: i64 = u32::MAX as i64;
-const FORMAT: Type = Type::Choice(&["i16", "u16"]);
+const CODE: Type = Type::Int(-32768, 65535);
+const LIST_FORMAT: Type = Type::Choice(&["auto", "f32", "f64", "i16", "u16"]);
 
 settings! {
     Source "source": Choice(&["sim", "file", "adq7", "external"]), "sim",
@@ -75,11 +83,14 @@ settings! {
     Rate "rate": Rate, "",
         "Bytes a second. `max` runs free at the link's limit, and 0 waits for the readers. \
          The default is 200e6 for `sim`, and 0 for `file` and for `external`, which takes only 0 and `max`. `adq7` ignores it.";
-    File "file": Path, "", "A raw or .npy file to replay.";
+    File "file": Path, "", "A file to replay: a recording, .npy, WAV, SigMF or raw.";
     FileLoop "file_loop": SWITCH, "0", "1 plays the file again and again.";
     FileOffset "file_offset": COUNT, "0", "Bytes to skip at the start of a raw file.";
-    FileFormat "file_format": FORMAT, "i16",
-        "The samples of a raw file. `u16` is offset binary: 32768 is taken off.";
+    FileTrailer "file_trailer": COUNT, "0", "Bytes to leave out at the end of a raw file.";
+    FileFormat "file_format": Choice(&["i16", "u16", "i8", "u8", "i12_packed", "u12_packed"]), "i16",
+        "The samples of a raw file. Unsigned ones lose their midpoint, such as 32768. Packed ones are two in three bytes.";
+    FileScale "file_scale": Real(-1e30, 1e30), "",
+        "For a file of floats or of integers wider than 16 bits: each code is a value times this scale, rounded.";
     FileByteOrder "file_byte_order": Choice(&["little", "big"]), "little", "The byte order of a raw file.";
     FileRecordHeader "file_record_header": Int(0, 1 << 30), "0", "Bytes to skip before each record of a raw file.";
     FilePlanar "file_planar": SWITCH, "0", "1 if each record of a raw file holds all of channel A, then all of B.";
@@ -91,7 +102,7 @@ settings! {
         "Fault for `sim` and `file`: every Nth A-scan trigger is missed, which spoils its line. 0 is never.";
     SimSignal "sim_signal": Choice(&["ramp", "fringes"]), "ramp",
         "What `sim` plays: `GPUSTREAM_SIM_SAMPLE`, or the OCT fringes of a layered sample that moves on with each buffer.";
-    ExternalFormat "external_format": FORMAT, "i16", "The samples that are pushed. `u16` is offset binary.";
+    ExternalFormat "external_format": Choice(&["i16", "u16"]), "i16", "The samples that are pushed. `u16` is offset binary.";
     ExternalBuffers "external_buffers": Int(2, 1024), "4", "Pinned host buffers between the application and the device.";
     Adq7Card "adq7_card": Int(1, 255), "1", "The card to open: its place in the SDK's list, from 1.";
     Adq7Serial "adq7_serial": Text, "", "The serial number of the card to open, in place of `adq7_card`.";
@@ -116,6 +127,12 @@ settings! {
     Adq7RecordMultiple "adq7_record_multiple": Int(1, 1 << 16), "32", "What `record_len` must be a multiple of.";
     Process "process": Choice(&["none", "levels", "average", "spectrum"]), "none", "The result that comes with each buffer.";
     Threshold "threshold": Int(0, 32768), "30000", "`levels` counts the samples of this magnitude or more.";
+    ClipLow "clip_low": CODE, "",
+        "`levels` counts the samples at or below this code as clipped. The default is the source's lowest code.";
+    ClipHigh "clip_high": CODE, "",
+        "`levels` counts the samples at or above this code as clipped. The default is the source's highest: 32764 for an ADQ7.";
+    ClipZero "clip_zero": CODE, "",
+        "The code that stands for 0 in `clip_low` and `clip_high`. The default is the midpoint of an unsigned source, so that they are in its own codes.";
     AverageOver "average_over": Choice(&["buffer", "line"]), "buffer", "Whether `average` gives one mean record, or one for each line.";
     AverageBuffers "average_buffers": Int(1, 1 << 24), "1",
         "The mean runs over blocks of so many buffers. Each buffer's result is that of its block so far.";
@@ -124,20 +141,28 @@ settings! {
     BackgroundFile "background_file": Path, "", "The background record, from a file.";
     BackgroundValues "background_values": Numbers, "", "The same as an array.";
     BackgroundPoly "background_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
-    ResampleFile "resample_file": Path, "", "The positions to resample at, in samples from 0, from a file.";
+    BackgroundFormat "background_format": LIST_FORMAT, "", "What `background_file` holds, in place of `calibration_format`.";
+    BackgroundZero "background_zero": Real(-1e5, 1e5), "",
+        "The code that stands for 0 in the background: 32768 if it is in uint16 codes, or 0 if it is in the stream's own. Without it, that is worked out.";
+    ResampleFile "resample_file": Path, "", "The resampling curve, from a file.";
     ResampleValues "resample_values": Numbers, "", "The same as an array.";
     ResamplePoly "resample_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
+    ResampleFormat "resample_format": LIST_FORMAT, "", "What `resample_file` holds, in place of `calibration_format`.";
+    ResampleMeaning "resample_meaning": Choice(&["positions", "wavenumbers", "wavelengths"]), "positions",
+        "What the curve gives: the positions to resample at, in samples from 0, or each sample's own wavenumber or wavelength, in any unit.";
     Interpolation "interpolation": Choice(&["linear", "cubic"]), "linear", "How to resample. `cubic` is Catmull-Rom.";
     Window "window": Choice(&["hann", "none", "hamming", "blackman", "given"]), "hann",
         "The window, symmetric as NumPy's, or the one that the next keys give.";
     WindowFile "window_file": Path, "", "The window, from a file.";
     WindowValues "window_values": Numbers, "", "The same as an array.";
     WindowPoly "window_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
+    WindowFormat "window_format": LIST_FORMAT, "", "What `window_file` holds, in place of `calibration_format`.";
     DispersionFile "dispersion_file": Path, "", "The phase to take off, in radians, from a file.";
     DispersionValues "dispersion_values": Numbers, "", "The same as an array.";
     DispersionPoly "dispersion_poly": Numbers, "", "The same as a polynomial c0, c1, ... in x, which runs from 0 to 1 along the record.";
-    CalibrationFormat "calibration_format": Choice(&["auto", "f32", "f64"]), "auto",
-        "What those files hold: `auto` is text or .npy, and the others are raw and little-endian.";
+    DispersionFormat "dispersion_format": LIST_FORMAT, "", "What `dispersion_file` holds, in place of `calibration_format`.";
+    CalibrationFormat "calibration_format": LIST_FORMAT, "auto",
+        "What a calibration file holds unless its own key says: `auto` is text or .npy, and the others are raw and little-endian.";
     FftLen "fft_len": Int(0, 16384), "0", "A power of two from 64. 0 is the least that fits.";
     SpectrumOutput "spectrum_output": Choice(&["db", "magnitude", "complex", "u8"]), "db", "What is given of each bin.";
     FirstBin "first_bin": Int(0, 8191), "0", "The first bin that is given.";

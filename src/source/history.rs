@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Note, Past, Remarks};
+use serde::Deserialize;
+
+use super::{Note, Past, Remarks, adq7};
 use crate::error::{Result, bail};
 use crate::formats::SampleFile;
-use crate::protocol::Geometry;
 use crate::protocol::flags::{UNVERIFIED, VALID_UNCERTAIN};
+use crate::protocol::{CodeRange, Geometry};
 use crate::recording::index::{Entry, Gap, Index, Line, Start};
 use crate::recording::paths::index_path;
 use crate::settings::{Key, Settings, Value};
@@ -80,7 +82,27 @@ pub fn supply_facts(start: &Start, settings: &mut Settings) -> Result<()> {
             settings.supply(key, Value::Real(number))?;
         }
     }
-    settings.supply(Key::RecordText, start.text.as_str())
+    settings.supply(Key::RecordText, start.text.as_str())?;
+    supply_clip_limits(start, settings)
+}
+
+/// Gives a replay the codes at which the recorded source clipped.
+fn supply_clip_limits(start: &Start, settings: &mut Settings) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Recorded {
+        source: Option<String>,
+        clip_low: Option<i32>,
+        clip_high: Option<i32>,
+        #[serde(default)]
+        clip_zero: i32,
+    }
+    // Without them, the limits are those of an int16.
+    let Ok(recorded) = serde_json::from_str::<Recorded>(start.settings.get()) else { return Ok(()) };
+    let range = if recorded.source.as_deref() == Some("adq7") { adq7::CODE_RANGE } else { CodeRange::INT16 };
+    settings.supply(Key::ClipZero, Value::Int(recorded.clip_zero.into()))?;
+    let shift = settings.int(Key::ClipZero) - i64::from(recorded.clip_zero);
+    settings.supply(Key::ClipLow, Value::Int(i64::from(recorded.clip_low.unwrap_or(range.lowest.into())) + shift))?;
+    settings.supply(Key::ClipHigh, Value::Int(i64::from(recorded.clip_high.unwrap_or(range.highest.into())) + shift))
 }
 
 /// The recorded past of a replay, through all its parts and passes.

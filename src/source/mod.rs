@@ -21,7 +21,7 @@ use crate::device::Device;
 use crate::error::{Result, bail};
 use crate::log::log;
 use crate::os::{Bell, Heartbeat};
-use crate::protocol::{Geometry, Marker};
+use crate::protocol::{CodeRange, Geometry, KnownSamples, Marker};
 use crate::recording::index::Gap;
 use crate::settings::{Key, Settings};
 
@@ -250,6 +250,17 @@ impl Prepared {
             Prepared::File(playlist) if !settings.on(Key::FileLoop) => Some(playlist.buffers()),
             _ => None,
         }
+    }
+
+    /// What is known of its samples before it starts.
+    pub fn known_samples(&self, settings: &Settings) -> KnownSamples {
+        let range = match self {
+            Prepared::File(playlist) => return playlist.known_samples(),
+            Prepared::Sim => CodeRange::INT16,
+            Prepared::External => CodeRange::of_bits(16, settings.text(Key::ExternalFormat) == "u16"),
+            Prepared::Adq7(_) => adq7::CODE_RANGE,
+        };
+        KnownSamples { range, mean: None }
     }
 
     /// Allocates all that the source needs.

@@ -6,6 +6,7 @@ use super::Remarks;
 use super::history::{check_ending, open_index, supply_facts};
 use crate::error::{Result, bail};
 use crate::formats::SampleFile;
+use crate::protocol::KnownSamples;
 use crate::recording::index::Index;
 use crate::recording::paths::{file_or_parts, part_path};
 use crate::settings::{Key, Settings};
@@ -23,19 +24,24 @@ pub struct Playlist {
     settings: Settings,
     buffers: u64,
     has_index: bool,
+    known_samples: KnownSamples,
 }
 
 impl Playlist {
     /// Opens what the key `file` names, and lets it supply the settings that were not given.
     pub fn open(settings: &mut Settings, remarks: &Remarks) -> Result<Playlist> {
         if settings.given(Key::File).is_none() {
-            bail!(Value, "source=file needs a file; set the key file to the path of a raw or .npy file");
+            bail!(
+                Value,
+                "source=file needs a file; set the key file to the path of a recording, or of a .npy, WAV, SigMF or raw file"
+            );
         }
         let named = PathBuf::from(settings.text(Key::File));
         let mut paths = file_or_parts(&named);
         let first_path = paths.remove(0);
-        let samples = SampleFile::open(&first_path, settings)?;
-        samples.supply_geometry(settings)?;
+        let mut samples = SampleFile::open(&first_path, settings)?;
+        samples.supply_settings(settings)?;
+        let known_samples = KnownSamples { range: samples.code_range(), mean: Some(samples.mean_at_start()?) };
         warn_of_samples_left_out(&samples, settings, remarks)?;
         let mut first = OpenFile { index: open_index(&first_path, &samples, settings, remarks)?, samples };
         let mut continues = false;
@@ -45,7 +51,8 @@ impl Playlist {
         }
         let buffers = buffers_in(&first.samples, settings)?;
         let has_index = first.index.is_some();
-        let mut playlist = Playlist { first, later: Vec::new(), settings: settings.clone(), buffers, has_index };
+        let mut playlist =
+            Playlist { first, later: Vec::new(), settings: settings.clone(), buffers, has_index, known_samples };
         if first_path != named {
             playlist.add_parts(&named, first_path, paths, continues, remarks)?;
         }
@@ -98,6 +105,11 @@ impl Playlist {
         self.has_index
     }
 
+    /// What the first file says of the samples.
+    pub fn known_samples(&self) -> KnownSamples {
+        self.known_samples
+    }
+
     /// The buffers in all files together.
     pub fn buffers(&self) -> u64 {
         self.buffers
@@ -127,9 +139,10 @@ fn buffers_in(file: &SampleFile, settings: &Settings) -> Result<u64> {
 fn warn_of_samples_left_out(file: &SampleFile, settings: &Settings, remarks: &Remarks) -> Result<()> {
     let line = settings.geometry()?.line_samples() as u64;
     let left_over = file.samples() % line;
-    if let Some(warning) = file.warning() {
-        remarks.add_warning(warning.into());
-    } else if left_over > 0 && settings.text(Key::Process) != "none" {
+    for warning in file.warnings() {
+        remarks.add_warning(warning.clone());
+    }
+    if left_over > 0 && settings.text(Key::Process) != "none" {
         remarks.add_warning(format!(
             "\"{}\" ends inside a line of {line} samples, so its last {left_over} are in an invalid line, which results \
              leave out; check record_len and nof_rec_line",

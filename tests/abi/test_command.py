@@ -62,7 +62,14 @@ def test_a_bad_config_file_is_named_with_the_cause(tmp_path):
         assert done.returncode == 1 and "run.toml" in done.stderr and cause in done.stderr
 
 
-@pytest.mark.parametrize(("arguments", "sign"), [([], b"0 overflows"), (["--buffers", "1000000"], b"% ")])
+@pytest.mark.parametrize(
+    ("arguments", "sign"),
+    [
+        ([], b"0 overflows"),
+        (["--buffers", "1000000"], b"% "),
+        (["--process", "levels", "--device", "host"], b" clipped"),
+    ],
+)
 def test_a_terminal_gets_a_live_line_and_ctrl_c_ends_the_run_cleanly(arguments, sign):
     ours, theirs = pty.openpty()
     process = subprocess.Popen(

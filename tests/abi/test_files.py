@@ -105,7 +105,7 @@ def test_missing_empty_and_damaged_files_are_refused_by_name(tmp_path):
         "ends within its header": good[:7],
         "claims 60000 bytes": good[:8] + (60000).to_bytes(2, "little") + good[10:],
         "version 9": good[:6] + b"\x09" + good[7:],
-        "<f4": good.replace(b"<i2", b"<f4"),
+        "<c8": good.replace(b"<i2", b"<c8"),
         "larger than any file": good.replace(b"(10, 32), }" + b" " * 30, b"(99999999999999999, 99999999999999999), }"),
         "no samples": good[:128],
         "Fortran": good.replace(b"False", b"True ")[:-2],

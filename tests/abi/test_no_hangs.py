@@ -225,7 +225,7 @@ def test_the_engine_thread_takes_its_core_and_no_signals():
         assert "gpustream" in library_threads()
         blocked = int((engine / "status").read_text().split("SigBlk:")[1].split()[0], 16)
         assert os.sched_getaffinity(int(engine.name)) == {core} and blocked & 2 and stream.poll(PATIENCE).sequence == 0
-    with Stream(device="host", engine_core=core, file=__file__, file_loop=1, **SMALL).start():
+    with Stream(device="host", engine_core=core, file=__file__, file_format="i16", file_loop=1, **SMALL).start():
 
         def readers():
             tasks = Path("/proc/self/task").iterdir()

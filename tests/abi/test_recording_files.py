@@ -82,7 +82,7 @@ def test_a_file_that_goes_while_it_is_written_fails_the_recording(name, fate, tm
 
 def test_a_recording_that_is_being_written_is_not_overwritten(tmp_path):
     keys = {"device": "host", "source": "external", "record": tmp_path / "x.npy", "recording_overwrite": 1} | SMALL
-    with Stream(**keys) as second, Stream(**keys).start() as first:
+    with Stream(**keys).start() as first, Stream(**keys) as second:
         with refused(K.ERROR_FILE, "still being recorded"):
             second.start()
         first.push(ramp(0, 384))

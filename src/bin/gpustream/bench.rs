@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use gpustream::internal::{
-    Deadline, Event, Job, Key, Op, Outcome, Plan, ReaderId, Result, Settings, Stream, Usage, now_ns, open_device,
-    open_processor, unused_keys,
+    Deadline, Event, Job, Key, KnownSamples, Op, Outcome, Plan, ReaderId, Result, Settings, Stream, Usage, now_ns,
+    open_device, open_processor, unused_keys,
 };
 use serde_json::{Value, json};
 
@@ -82,7 +82,9 @@ fn warn_of_unused_keys(settings: &Settings) -> Result<()> {
 fn kernels(mut settings: Settings) -> Result<(Value, String)> {
     settings.supply(Key::Process, "spectrum")?;
     warn_of_unused_keys(&settings)?;
-    let Some(plan) = Plan::new(&mut settings)? else { return Ok((json!({}), "process=none has no kernels".into())) };
+    let Some(plan) = Plan::new(&mut settings, KnownSamples::default())? else {
+        return Ok((json!({}), "process=none has no kernels".into()));
+    };
     let (device, geometry) = (open_device(&settings)?, settings.geometry()?);
     let (queue, bytes, records) = (device.queue(false)?, geometry.bytes(), geometry.lines * geometry.records);
     let several = |bytes: usize| (0..INPUTS).map(|_| device.alloc(bytes, Usage::Plain, 0)).collect::<Result<Vec<_>>>();

@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod interrupt;
+mod levels;
 mod options;
 mod picture;
 mod recordings;

@@ -12,6 +12,7 @@ use gpustream::internal::{
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Map, json};
 
+use crate::levels::Levels;
 use crate::options::{self, switch};
 use crate::picture::Picture;
 use crate::{interrupt, say, tell};
@@ -57,6 +58,8 @@ struct Display {
     /// When the rate was last worked out, the buffers by then, and the rate.
     measured: (Instant, u64, f64),
     refreshed: Instant,
+    /// With `process=levels`, those of the run so far.
+    levels: Option<Levels>,
 }
 
 fn rate_text(rate: f64) -> String {
@@ -70,7 +73,9 @@ impl Display {
             None => (ProgressBar::no_length(), "{elapsed_precise} {msg}"),
         };
         bar.set_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()));
-        Display { bar, measured: (Instant::now(), 0, 0.0), refreshed: Instant::now() }
+        let makes_levels = stream.settings.text(Key::Process) == "levels";
+        let levels = makes_levels.then(|| Levels::new(stream.geometry.channels));
+        Display { bar, measured: (Instant::now(), 0, 0.0), refreshed: Instant::now(), levels }
     }
 
     fn print_log(&self) {
@@ -100,7 +105,9 @@ impl Display {
         let health =
             Some(values[4].to_string()).filter(|health| health != "flowing").map(|health| format!(" ({health})"));
         let (rate, health) = (rate_text(self.measured.2), health.unwrap_or_default());
-        self.bar.set_message(format!("{rate}, {delivered} buffers, {lost} lost, {overflows} overflows{health}"));
+        let levels = self.levels.as_ref().map(Levels::live_text).unwrap_or_default();
+        self.bar
+            .set_message(format!("{rate}, {delivered} buffers, {lost} lost, {overflows} overflows{health}{levels}"));
         self.bar.set_position(completed);
         Ok(())
     }
@@ -146,6 +153,9 @@ fn take_all(stream: &Arc<Stream>, end: Deadline, display: &mut Display, picture:
         match stream.acquire(ReaderId::OWN, Deadline::after(REFRESH.min(end.left())))? {
             Outcome::Got(buffer) => {
                 picture.iter_mut().try_for_each(|picture| picture.see(&buffer))?;
+                if let Some(levels) = &mut display.levels {
+                    levels.add(&buffer)?;
+                }
                 buffer.release()?;
             }
             Outcome::Timeout => {}
@@ -214,6 +224,11 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let bytes = facts["buffers_delivered"].as_f64().unwrap_or(0.0) * stream.geometry.bytes() as f64;
     facts.extend([("seconds".into(), json!(seconds)), ("bytes_per_second".into(), json!(bytes / seconds))]);
     facts.extend(outcome.as_ref().err().map(|failure| ("error".into(), json!(failure.text))));
-    say(&if json { json!(facts).to_string() } else { summary(&facts) });
+    let mut text = summary(&facts);
+    if let Some(levels) = &display.levels {
+        facts.insert("levels".into(), levels.to_json());
+        text += &levels.summary();
+    }
+    say(&if json { json!(facts).to_string() } else { text });
     outcome.map(|()| ExitCode::SUCCESS)
 }

@@ -96,7 +96,7 @@ impl OnHost {
             for Order { job, tables, event } in inbox {
                 let task = Task { job, device: &theirs, geometry };
                 let work = || match (&plan, &spectra, &tables) {
-                    (&Plan::Levels(threshold), ..) => reduce::levels(&task, threshold),
+                    (&Plan::Levels(limits), ..) => reduce::levels(&task, limits),
                     (Plan::LineAverage, ..) => reduce::line_averages(&task),
                     (_, Some(spectra), Some(tables)) => spectra.run(&task, tables),
                     _ => reduce::average(&task, &mut totals),
@@ -148,7 +148,7 @@ mod tests {
         let mut settings = Settings::default();
         settings.set("device", "host").unwrap();
         let device = device::open(&settings).unwrap();
-        let mut processor = OnHost::new(&Plan::Levels(1), &device, &settings).unwrap();
+        let mut processor = OnHost::new(&Plan::LineAverage, &device, &settings).unwrap();
         // The memory is far too short for the geometry, so reading it panics.
         let memory = device.alloc(16, Usage::Plain, 1).unwrap();
         let span = memory.span();

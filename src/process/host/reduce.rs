@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Task, vectorised};
+use crate::process::LevelLimits;
 
 /// The samples that a thread copies and takes at once. It is even, so channels keep their turn.
 const PIECE: usize = 8192;
@@ -25,15 +26,15 @@ impl Levels {
     const NONE: Levels = Levels { least: i16::MAX, greatest: i16::MIN, clipped: 0, beyond: 0, sum: 0, squares: 0 };
 
     #[inline(always)]
-    fn of(samples: &[i16], threshold: u32) -> Levels {
+    fn of(samples: &[i16], limits: LevelLimits) -> Levels {
         let count = |chosen: &dyn Fn(i16) -> bool| {
             u64::from(samples.iter().map(|&sample| u16::from(chosen(sample))).sum::<u16>())
         };
         Levels {
             least: samples.iter().fold(i16::MAX, |least, &sample| least.min(sample)),
             greatest: samples.iter().fold(i16::MIN, |greatest, &sample| greatest.max(sample)),
-            clipped: count(&|sample| sample == i16::MIN || sample == i16::MAX),
-            beyond: count(&|sample| sample.unsigned_abs() >= threshold as u16),
+            clipped: count(&|sample| sample <= limits.clip_low || sample >= limits.clip_high),
+            beyond: count(&|sample| sample.unsigned_abs() >= limits.threshold as u16),
             sum: samples.iter().map(|&sample| i32::from(sample)).sum::<i32>().into(),
             squares: samples
                 .iter()
@@ -55,7 +56,7 @@ impl Levels {
     }
 }
 
-pub(super) fn levels(task: &Task, threshold: u32) {
+pub(super) fn levels(task: &Task, limits: LevelLimits) {
     let (line_len, channels) = (task.geometry.line_samples(), task.geometry.channels);
     let pieces = line_len.div_ceil(PIECE);
     let piece = |at: usize| {
@@ -65,12 +66,12 @@ pub(super) fn levels(task: &Task, threshold: u32) {
         vectorised(
             #[inline(always)]
             || match channels {
-                1 => [Levels::of(samples, threshold), Levels::NONE],
+                1 => [Levels::of(samples, limits), Levels::NONE],
                 _ => {
                     let mut both = [Levels::NONE; 2];
                     for (channel, levels) in both.iter_mut().enumerate() {
                         one.iter_mut().zip(samples.as_chunks::<2>().0).for_each(|(to, pair)| *to = pair[channel]);
-                        *levels = Levels::of(&one[..samples.len() / 2], threshold);
+                        *levels = Levels::of(&one[..samples.len() / 2], limits);
                     }
                     both
                 }

@@ -17,24 +17,31 @@ typedef struct {
     u64 squares;
 } Levels;
 
-FUNCTION int is_clipped(int sample) { return (uint)(sample + 32767) >= 65534; }
+// Which samples are counted.
+typedef struct {
+    int threshold_squared, clip_low, clip_high;
+} Limits;
 
-FUNCTION void take_one(Levels *levels, int sample, int threshold_squared)
+FUNCTION int is_clipped(int sample, Limits limits) { return (sample <= limits.clip_low) | (sample >= limits.clip_high); }
+
+FUNCTION void take_one(Levels *levels, int sample, Limits limits)
 {
     levels->least = min(levels->least, sample);
     levels->greatest = max(levels->greatest, sample);
-    levels->clipped += is_clipped(sample);
-    levels->beyond += sample * sample >= threshold_squared;
+    levels->clipped += is_clipped(sample, limits);
+    levels->beyond += sample * sample >= limits.threshold_squared;
     levels->sum += sample;
     levels->squares += (uint)(sample * sample);
 }
 
-FUNCTION void take_four(Levels *levels, int a, int b, int c, int d, int threshold_squared)
+FUNCTION void take_four(Levels *levels, int a, int b, int c, int d, Limits limits)
 {
     int least = min(min(a, b), min(c, d)), greatest = max(max(a, b), max(c, d));
     levels->least = min(levels->least, least);
     levels->greatest = max(levels->greatest, greatest);
-    if (least == -32768 || greatest == 32767) levels->clipped += is_clipped(a) + is_clipped(b) + is_clipped(c) + is_clipped(d);
+    if (least <= limits.clip_low || greatest >= limits.clip_high)
+        levels->clipped += is_clipped(a, limits) + is_clipped(b, limits) + is_clipped(c, limits) + is_clipped(d, limits);
+    const int threshold_squared = limits.threshold_squared;
     // The sign of a difference counts those below the threshold.
     levels->beyond += 4 + ((a * a - threshold_squared) >> 31) + ((b * b - threshold_squared) >> 31) + ((c * c - threshold_squared) >> 31)
                       + ((d * d - threshold_squared) >> 31);
@@ -42,10 +49,10 @@ FUNCTION void take_four(Levels *levels, int a, int b, int c, int d, int threshol
     levels->squares += (u64)((uint)(a * a) + (uint)(b * b)) + ((uint)(c * c) + (uint)(d * d));
 }
 
-FUNCTION void take_eight(Levels *even, Levels *odd, int4 v, int threshold_squared)
+FUNCTION void take_eight(Levels *even, Levels *odd, int4 v, Limits limits)
 {
-    take_four(even, low_half(v.x), low_half(v.y), low_half(v.z), low_half(v.w), threshold_squared);
-    take_four(odd, high_half(v.x), high_half(v.y), high_half(v.z), high_half(v.w), threshold_squared);
+    take_four(even, low_half(v.x), low_half(v.y), low_half(v.z), low_half(v.w), limits);
+    take_four(odd, high_half(v.x), high_half(v.y), high_half(v.z), high_half(v.w), limits);
 }
 
 FUNCTION i64 combine(uint field, i64 a, i64 b) { return field <= GREATEST ? (a > b ? a : b) : a + b; }
@@ -65,8 +72,9 @@ FUNCTION void enter(LOCAL int *fields, Levels levels)
 // An item is `chunk` samples: a multiple of 8, and few enough for a thread's sum to fit in 32 bits.
 KERNEL(THREADS, 4)
 levels_partial(uint first, uint count, IN(short) samples, IN(uint) valid, GLOBAL int *partials, u64 total, u64 line_len, uint chunk,
-               uint threshold_squared)
+               int threshold_squared, int clip_low, int clip_high)
 {
+    const Limits limits = {threshold_squared, clip_low, clip_high};
     SHARED int fields[2 * FIELDS];
     if (THREAD < 2 * FIELDS) fields[THREAD] = 0;
     BARRIER();
@@ -85,18 +93,18 @@ levels_partial(uint first, uint count, IN(short) samples, IN(uint) valid, GLOBAL
         UNROLL for (int k = 0; k < 4; k++) loaded[k] = many ? LOAD_ONCE(vectors + i + k * THREADS) : none;
         if (!valid[line]) continue;
         if (edge < (THREAD < 8 ? whole : end)) {
-            if (edge & 1) take_one(&odd, samples[edge], threshold_squared);
-            else take_one(&even, samples[edge], threshold_squared);
+            if (edge & 1) take_one(&odd, samples[edge], limits);
+            else take_one(&even, samples[edge], limits);
         }
         if (many) {
             for (i += 4 * THREADS; i + 3 * THREADS < vector_count; i += 4 * THREADS) {
                 int4 next[4];
                 UNROLL for (int k = 0; k < 4; k++) next[k] = LOAD_ONCE(vectors + i + k * THREADS);
-                UNROLL for (int k = 0; k < 4; k++) take_eight(&even, &odd, loaded[k], threshold_squared), loaded[k] = next[k];
+                UNROLL for (int k = 0; k < 4; k++) take_eight(&even, &odd, loaded[k], limits), loaded[k] = next[k];
             }
-            UNROLL for (int k = 0; k < 4; k++) take_eight(&even, &odd, loaded[k], threshold_squared);
+            UNROLL for (int k = 0; k < 4; k++) take_eight(&even, &odd, loaded[k], limits);
         }
-        for (; i < vector_count; i += THREADS) take_eight(&even, &odd, vectors[i], threshold_squared);
+        for (; i < vector_count; i += THREADS) take_eight(&even, &odd, vectors[i], limits);
     }
     enter(fields, even);
     enter(fields + FIELDS, odd);

@@ -24,8 +24,11 @@ use super::{Flags, Manner, Note, Notice, Pace, Slots, Source, Wiring};
 use crate::device::opencl::{DIRECT_GMA, offers_direct_gma};
 use crate::device::{Device, MemoryKind};
 use crate::error::{Kind, Result, bail};
-use crate::protocol::{Geometry, Marker, Slot};
+use crate::protocol::{CodeRange, Geometry, Marker, Slot};
 use crate::settings::{Key, Settings};
+
+/// The card's samples have 14 bits, at the top of each word.
+pub const CODE_RANGE: CodeRange = CodeRange { highest: 32764, ..CodeRange::INT16 };
 
 /// The way from the card to one maker's GPUs.
 trait Route: Send {
