@@ -4,9 +4,9 @@ use std::env::{var, var_os};
 use std::path::PathBuf;
 use std::process::Command;
 
-const KERNELS: &str = "src/process/kernels";
+const KERNELS: &str = "src/pipeline/kernels";
 const STEP: &str = "src/device/cuda/step.cu";
-/// The name of each program of `KERNELS`, its source, and its macro. `src/process/programs.rs` has the same.
+/// The name of each program of `KERNELS`, its source, and its macro. `src/pipeline/programs.rs` has the same.
 const PROGRAMS: [(&str, &str, &str); 6] = [
     ("reduce", "reduce.cl", "REDUCE"),
     ("any", "spectrum.cl", "ANY_LENGTH"),
@@ -23,15 +23,25 @@ fn nvcc() -> Command {
         .map(PathBuf::from)
         .chain(["/usr/local/cuda".into()]);
     let found = roots
-        .map(|root| root.join("bin/nvcc").with_extension(std::env::consts::EXE_EXTENSION))
+        .map(|root| {
+            root.join("bin/nvcc")
+                .with_extension(std::env::consts::EXE_EXTENSION)
+        })
         .find(|nvcc| nvcc.exists());
-    Command::new(var_os("NVCC").map(PathBuf::from).or(found).unwrap_or("nvcc".into()))
+    Command::new(
+        var_os("NVCC")
+            .map(PathBuf::from)
+            .or(found)
+            .unwrap_or("nvcc".into()),
+    )
 }
 
 /// PTX for the oldest GPU that the toolkit knows. The driver compiles it for its own.
 fn make_ptx(out: &std::path::Path) {
-    let known =
-        nvcc().arg("--list-gpu-arch").output().expect("the cuda feature needs nvcc; set CUDA_PATH to the toolkit");
+    let known = nvcc()
+        .arg("--list-gpu-arch")
+        .output()
+        .expect("the cuda feature needs nvcc; set CUDA_PATH to the toolkit");
     let known = String::from_utf8_lossy(&known.stdout);
     let oldest = known
         .lines()
@@ -40,15 +50,31 @@ fn make_ptx(out: &std::path::Path) {
         .min();
     let start = |name: &str, folder: &str, source: &[&str]| {
         let mut nvcc = nvcc();
-        nvcc.current_dir(folder)
-            .args("-x cu -ptx -ftz=true -Wno-deprecated-gpu-targets -Werror all-warnings".split(' '));
-        nvcc.arg(format!("-arch=compute_{}", oldest.expect("nvcc lists no GPU"))).args(source);
-        nvcc.arg("-o").arg(out.join(name).with_extension("ptx")).spawn().expect("nvcc would not start")
+        nvcc.current_dir(folder).args(
+            "-x cu -ptx -ftz=true -Wno-deprecated-gpu-targets -Werror all-warnings".split(' '),
+        );
+        nvcc.arg(format!(
+            "-arch=compute_{}",
+            oldest.expect("nvcc lists no GPU")
+        ))
+        .args(source);
+        nvcc.arg("-o")
+            .arg(out.join(name).with_extension("ptx"))
+            .spawn()
+            .expect("nvcc would not start")
     };
-    let builds =
-        PROGRAMS.map(|(name, source, define)| start(name, KERNELS, &["-include", "common.h", "-D", define, source]));
+    let builds = PROGRAMS.map(|(name, source, define)| {
+        start(
+            name,
+            KERNELS,
+            &["-include", "common.h", "-D", define, source],
+        )
+    });
     for mut build in builds.into_iter().chain([start("step", ".", &[STEP])]) {
-        assert!(build.wait().is_ok_and(|status| status.success()), "nvcc failed");
+        assert!(
+            build.wait().is_ok_and(|status| status.success()),
+            "nvcc failed"
+        );
     }
 }
 
@@ -65,8 +91,8 @@ fn main() {
     if var_os("CARGO_FEATURE_CUDA").is_some() {
         make_ptx(&out);
     } else {
-        PROGRAMS
-            .iter()
-            .for_each(|program| std::fs::write(out.join(program.0).with_extension("ptx"), "").expect("a full disk"));
+        PROGRAMS.iter().for_each(|program| {
+            std::fs::write(out.join(program.0).with_extension("ptx"), "").expect("a full disk")
+        });
     }
 }

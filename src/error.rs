@@ -68,7 +68,12 @@ pub(crate) use {bail, error};
 pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(error!(Internal, "a fault in gpustream ({text}); close the stream, and please report it"))
+        let text = text
+            .or(panic.downcast_ref::<&str>().copied())
+            .unwrap_or("no message");
+        Err(error!(
+            Internal,
+            "a fault in gpustream ({text}); close the stream, and please report it"
+        ))
     })
 }

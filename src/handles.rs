@@ -34,7 +34,9 @@ pub struct Table<T> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Table { entries: Mutex::new(HashMap::new()) }
+        Table {
+            entries: Mutex::new(HashMap::new()),
+        }
     }
 }
 
@@ -45,9 +47,15 @@ impl<T> Table<T> {
 
     /// A table for a forked child, with what `copy` gives for each entry. It is empty if the fork found this one locked.
     pub fn copy_for_child(&self, copy: impl Fn(&T) -> Option<T>) -> Table<T> {
-        let Ok(entries) = self.entries.try_lock() else { return Table::default() };
-        let copies = entries.iter().filter_map(|(&handle, entry)| Some((handle, copy(entry)?)));
-        Table { entries: Mutex::new(copies.collect()) }
+        let Ok(entries) = self.entries.try_lock() else {
+            return Table::default();
+        };
+        let copies = entries
+            .iter()
+            .filter_map(|(&handle, entry)| Some((handle, copy(entry)?)));
+        Table {
+            entries: Mutex::new(copies.collect()),
+        }
     }
 
     /// Gives `entry` a new handle.
@@ -67,11 +75,18 @@ impl<T> Table<T> {
     /// Takes the entry out if `now` agrees. Of several callers, one gets it.
     pub fn remove_if(&self, handle: u64, now: impl FnOnce(&mut T) -> bool) -> Option<T> {
         let mut entries = self.lock();
-        if now(entries.get_mut(&handle)?) { entries.remove(&handle) } else { None }
+        if now(entries.get_mut(&handle)?) {
+            entries.remove(&handle)
+        } else {
+            None
+        }
     }
 
     /// Takes out every entry that `chosen` picks.
     pub fn remove_all(&self, chosen: impl Fn(&T) -> bool) -> Vec<T> {
-        self.lock().extract_if(|_, entry| chosen(entry)).map(|(_, entry)| entry).collect()
+        self.lock()
+            .extract_if(|_, entry| chosen(entry))
+            .map(|(_, entry)| entry)
+            .collect()
     }
 }

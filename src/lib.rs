@@ -12,7 +12,7 @@ mod formats;
 mod handles;
 mod log;
 mod os;
-mod process;
+mod pipeline;
 #[forbid(unsafe_code)]
 mod protocol;
 #[forbid(unsafe_code)]
@@ -27,7 +27,8 @@ mod sync;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::device::{
-        Event, MemoryKind, Op, Pinned, Queue, Span, Usage, as_room, describe_all, open as open_device,
+        Event, MemoryKind, Op, Pinned, Queue, Span, Usage, as_room, describe_all,
+        open as open_device,
     };
     pub use crate::engine::{Buffer, Outcome, REPORTS, ReaderId, Stream};
     pub use crate::error::{Error, Kind, Result};
@@ -35,19 +36,26 @@ pub mod internal {
     pub use crate::formats::read_text;
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
     pub use crate::os::{Deadline, now_ns};
-    pub use crate::process::{Job, LEVELS, Plan, describe_kernels, open as open_processor};
+    pub use crate::pipeline::{Job, LEVELS, Plan, describe_kernels, open as open_processor};
     pub use crate::protocol::rules::Verdict;
     pub use crate::protocol::{Geometry, KnownSamples, Marker, Slot, Snapshot};
     pub use crate::recording::paths::file_or_parts;
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
-    pub use crate::settings::{Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting, unused_keys};
+    pub use crate::settings::{
+        Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting, unused_keys,
+    };
     pub use crate::source::external::Samples;
-    pub use crate::source::{Notice, Slots, Source, Wiring, adq7};
+    pub use crate::source::{Notice, Slots, Source, SourceContext, teledyne};
 }
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -54,7 +54,10 @@ impl Throttle {
 
     /// Whether a line may be logged now.
     pub fn allows(&mut self) -> bool {
-        if self.last.is_some_and(|last| last.elapsed() < Throttle::INTERVAL) {
+        if self
+            .last
+            .is_some_and(|last| last.elapsed() < Throttle::INTERVAL)
+        {
             return false;
         }
         self.last = Some(Instant::now());
@@ -89,7 +92,10 @@ impl Queue {
     fn next(&mut self) -> Option<(Level, String)> {
         match std::mem::take(&mut self.dropped) {
             0 => self.lines.pop_front(),
-            dropped => Some((Level::Warning, format!("{dropped} log lines were dropped; take them sooner"))),
+            dropped => Some((
+                Level::Warning,
+                format!("{dropped} log lines were dropped; take them sooner"),
+            )),
         }
     }
 }
@@ -103,14 +109,18 @@ pub fn poll() -> Option<(Level, String)> {
 pub fn set_callback(callback: Option<Callback>) -> Result<()> {
     let mut queue = QUEUE.lock();
     let turn = queue.turn + 1;
-    let courier = callback.map(|callback| Worker::spawn("gpustream-log", move || carry(turn, &callback)));
+    let courier =
+        callback.map(|callback| Worker::spawn("gpustream-log", move || carry(turn, &callback)));
     let old = std::mem::replace(&mut queue.courier, courier.transpose()?);
     queue.turn = turn;
     drop(queue);
     NEWS.notify_all();
     let me: ThreadId = std::thread::current().id();
     if old.is_some_and(|old| old.id() != me && !old.join(CALLBACK_BOUND)) {
-        bail!(Hung, "the old log callback has not returned in {CALLBACK_BOUND:?}; keep its code and data alive");
+        bail!(
+            Hung,
+            "the old log callback has not returned in {CALLBACK_BOUND:?}; keep its code and data alive"
+        );
     }
     Ok(())
 }

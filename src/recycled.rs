@@ -25,7 +25,10 @@ impl<T> Spares<T> {
     pub fn share(&'static self, value: T) -> Recycled<T> {
         let mut cell = self.0.lock().pop().unwrap_or_default();
         *Arc::get_mut(&mut cell).expect("a spare has one owner") = Some(value);
-        Recycled { cell: Some(cell), spares: self }
+        Recycled {
+            cell: Some(cell),
+            spares: self,
+        }
     }
 }
 
@@ -37,7 +40,10 @@ pub struct Recycled<T: 'static> {
 
 impl<T> Clone for Recycled<T> {
     fn clone(&self) -> Self {
-        Recycled { cell: self.cell.clone(), spares: self.spares }
+        Recycled {
+            cell: self.cell.clone(),
+            spares: self.spares,
+        }
     }
 }
 
@@ -45,14 +51,19 @@ impl<T> Deref for Recycled<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.cell.as_deref().and_then(Option::as_ref).expect("it has its value until it is dropped")
+        self.cell
+            .as_deref()
+            .and_then(Option::as_ref)
+            .expect("it has its value until it is dropped")
     }
 }
 
 impl<T> Drop for Recycled<T> {
     fn drop(&mut self) {
         // Under the lock, so that of two last owners one sees that it is alone.
-        let (Some(mut cell), mut spares) = (self.cell.take(), self.spares.0.lock()) else { return };
+        let (Some(mut cell), mut spares) = (self.cell.take(), self.spares.0.lock()) else {
+            return;
+        };
         let value = Arc::get_mut(&mut cell).map(Option::take);
         if value.is_some() {
             spares.push(cell);

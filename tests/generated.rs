@@ -14,7 +14,10 @@ fn holds(path: &str, fresh: &str) {
         std::fs::write(root().join(path), fresh).unwrap();
     }
     let kept = std::fs::read_to_string(root().join(path)).unwrap_or_default();
-    assert!(kept == fresh, "{path} is stale; run GPUSTREAM_REGENERATE=1 cargo test --test generated");
+    assert!(
+        kept == fresh,
+        "{path} is stale; run GPUSTREAM_REGENERATE=1 cargo test --test generated"
+    );
 }
 
 fn c_header(guard: &str, about: &str) -> Config {
@@ -36,7 +39,12 @@ fn c_header(guard: &str, about: &str) -> Config {
 
 fn emit(config: Config, source: Option<PathBuf>) -> String {
     let mut text = Vec::new();
-    source.into_iter().fold(Builder::new().with_config(config), Builder::with_src).generate().unwrap().write(&mut text);
+    source
+        .into_iter()
+        .fold(Builder::new().with_config(config), Builder::with_src)
+        .generate()
+        .unwrap()
+        .write(&mut text);
     String::from_utf8(text).unwrap()
 }
 
@@ -60,11 +68,27 @@ fn the_header_is_fresh() {
 /// The header without its comments: its constants, and its other statements with single spaces.
 fn declarations() -> (Vec<String>, Vec<String>) {
     let header = header();
-    let code = header.split_once("<stdint.h>").unwrap().1.lines().map(|line| line.split("//").next().unwrap().trim());
-    let (constants, rest): (Vec<_>, Vec<_>) =
-        code.filter(|line| !line.starts_with("extern")).partition(|line| line.starts_with('#'));
-    let constants = constants.into_iter().filter(|line| line.starts_with("#define")).map(String::from).collect();
-    (constants, rest.join(" ").split(';').map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect())
+    let code = header
+        .split_once("<stdint.h>")
+        .unwrap()
+        .1
+        .lines()
+        .map(|line| line.split("//").next().unwrap().trim());
+    let (constants, rest): (Vec<_>, Vec<_>) = code
+        .filter(|line| !line.starts_with("extern"))
+        .partition(|line| line.starts_with('#'));
+    let constants = constants
+        .into_iter()
+        .filter(|line| line.starts_with("#define"))
+        .map(String::from)
+        .collect();
+    (
+        constants,
+        rest.join(" ")
+            .split(';')
+            .map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect(),
+    )
 }
 
 /// Each function's name, and its parameters' types and names.
@@ -74,8 +98,14 @@ fn functions() -> Vec<(String, Vec<(String, String)>)> {
         (kind.trim().to_owned(), name.to_owned())
     };
     let function = |text: &String| {
-        let (name, parameters) = text.strip_prefix("int32_t gpustream_")?.strip_suffix(')')?.split_once('(')?;
-        Some((format!("gpustream_{name}"), parameters.split(", ").map(parameter).collect()))
+        let (name, parameters) = text
+            .strip_prefix("int32_t gpustream_")?
+            .strip_suffix(')')?
+            .split_once('(')?;
+        Some((
+            format!("gpustream_{name}"),
+            parameters.split(", ").map(parameter).collect(),
+        ))
     };
     declarations().1.iter().filter_map(function).collect()
 }
@@ -87,12 +117,19 @@ fn the_labview_header_is_fresh() {
          * gpustream.h says what each function does. Generated: do not edit. MIT OR Apache-2.0. */\n\n",
     );
     text += &(declarations().0.join("\n") + "\n\n");
-    for (name, parameters) in
-        functions().iter().filter(|function| function.1.iter().all(|parameter| !parameter.0.contains("gpustream_")))
-    {
+    for (name, parameters) in functions().iter().filter(|function| {
+        function
+            .1
+            .iter()
+            .all(|parameter| !parameter.0.contains("gpustream_"))
+    }) {
         text += &format!(
             "int {name}({});\n",
-            parameters.iter().map(|(kind, name)| format!("{kind} {name}")).collect::<Vec<_>>().join(", ")
+            parameters
+                .iter()
+                .map(|(kind, name)| format!("{kind} {name}"))
+                .collect::<Vec<_>>()
+                .join(", ")
         );
     }
     let plain = [
@@ -108,7 +145,11 @@ fn the_labview_header_is_fresh() {
     let wide = "#if defined(__GNUC__) && !defined(__int64)\n#define __int64 long long\n#endif\n\n";
     holds(
         "bindings/labview/gpustream_labview.h",
-        &(comment.to_owned() + wide + &plain.iter().fold(code.to_owned(), |code, pair| code.replace(pair.0, pair.1))),
+        &(comment.to_owned()
+            + wide
+            + &plain
+                .iter()
+                .fold(code.to_owned(), |code, pair| code.replace(pair.0, pair.1))),
     );
 }
 
@@ -116,11 +157,18 @@ fn the_labview_header_is_fresh() {
 fn the_matlab_prototypes_are_fresh() {
     let mut rows = String::new();
     // The thunks pass up to five integers or pointers. Text and bytes are uint8, and a struct is words.
-    let kind = |(kind, _): &(String, String)| match kind.trim_start_matches("const ").replace("_t", "").as_str() {
+    let kind = |(kind, _): &(String, String)| match kind
+        .trim_start_matches("const ")
+        .replace("_t", "")
+        .as_str()
+    {
         "char *" | "void *" => Some("'uint8Ptr'".into()),
         "gpustream_buffer *" | "struct gpustream_buffer *" => Some("'uint64Ptr'".into()),
         kind if kind == "double" || kind.contains("**") || kind.contains("gpustream_") => None,
-        kind => Some(format!("'{}'", kind.replace(" *", "Ptr").replace("float", "single"))),
+        kind => Some(format!(
+            "'{}'",
+            kind.replace(" *", "Ptr").replace("float", "single")
+        )),
     };
     for (name, parameters) in functions().iter().filter(|function| function.1.len() <= 5) {
         if let Some(kinds) = parameters.iter().map(kind).collect::<Option<Vec<String>>>() {
@@ -149,7 +197,11 @@ fn typedefs(statements: &[String]) -> Vec<String> {
     for text in code.split("typedef ").skip(1) {
         let first_statement = text.split(';').next().unwrap();
         let has_fields = first_statement.contains('{');
-        let typedef = if has_fields { text.split('}').next().unwrap() } else { first_statement };
+        let typedef = if has_fields {
+            text.split('}').next().unwrap()
+        } else {
+            first_statement
+        };
         found.push(typedef.trim().to_owned());
     }
     found
@@ -161,12 +213,21 @@ fn a_new_export_leaves_the_recorded_typedefs_alone_and_a_changed_typedef_does_no
     let recorded = typedefs(&statements);
 
     let mut with_export = statements.clone();
-    let last_function = statements.iter().rposition(|text| text.starts_with("int32_t gpustream_")).unwrap();
-    with_export.insert(last_function, "int32_t gpustream_new_export(uint64_t stream)".into());
+    let last_function = statements
+        .iter()
+        .rposition(|text| text.starts_with("int32_t gpustream_"))
+        .unwrap();
+    with_export.insert(
+        last_function,
+        "int32_t gpustream_new_export(uint64_t stream)".into(),
+    );
     assert_eq!(typedefs(&with_export), recorded);
 
     for part in ["void *user", "uint64_t reserved3"] {
-        let changed: Vec<String> = statements.iter().map(|text| text.replace(part, "int32_t other")).collect();
+        let changed: Vec<String> = statements
+            .iter()
+            .map(|text| text.replace(part, "int32_t other"))
+            .collect();
         assert_ne!(typedefs(&changed), recorded, "{part}");
     }
 }
@@ -176,26 +237,56 @@ fn a_new_export_leaves_the_recorded_typedefs_alone_and_a_changed_typedef_does_no
 fn nothing_in_the_record_of_the_abi_has_changed_or_gone() {
     let (mut now, statements) = declarations();
     let types = |parameters: &[(String, String)]| {
-        parameters.iter().map(|parameter| &*parameter.0).collect::<Vec<_>>().join(", ")
+        parameters
+            .iter()
+            .map(|parameter| &*parameter.0)
+            .collect::<Vec<_>>()
+            .join(", ")
     };
-    now.extend(functions().iter().map(|(name, parameters)| format!("{name}({})", types(parameters))));
+    now.extend(
+        functions()
+            .iter()
+            .map(|(name, parameters)| format!("{name}({})", types(parameters))),
+    );
     now.extend(typedefs(&statements));
-    let macros = include_str!("../src/ffi/defines.h.in").lines().filter(|line| line.starts_with("#define"));
+    let macros = include_str!("../src/ffi/defines.h.in")
+        .lines()
+        .filter(|line| line.starts_with("#define"));
     now.extend(macros.map(|line| format!("{})", line.split(')').next().unwrap())));
-    now.extend(REPORTS.iter().map(|report| format!("counter {}", report.name)));
+    now.extend(
+        REPORTS
+            .iter()
+            .map(|report| format!("counter {}", report.name)),
+    );
     for setting in SETTINGS {
-        now.push(format!("setting {} = \"{}\"", setting.name, setting.default));
+        now.push(format!(
+            "setting {} = \"{}\"",
+            setting.name, setting.default
+        ));
         if let gpustream::internal::Type::Choice(words) = setting.kind {
-            now.extend(words.iter().map(|word| format!("setting {} takes {word}", setting.name)));
+            now.extend(
+                words
+                    .iter()
+                    .map(|word| format!("setting {} takes {word}", setting.name)),
+            );
         }
     }
-    let class =
-        include_str!("../bindings/matlab/+gpustream/Stream.m").split("methods (Access = private)").next().unwrap();
-    now.extend(class.lines().filter_map(|line| Some(format!("MATLAB {}", line.trim().strip_prefix("function ")?))));
+    let class = include_str!("../bindings/matlab/+gpustream/Stream.m")
+        .split("methods (Access = private)")
+        .next()
+        .unwrap();
+    now.extend(
+        class
+            .lines()
+            .filter_map(|line| Some(format!("MATLAB {}", line.trim().strip_prefix("function ")?))),
+    );
 
     let path = root().join("tests/abi_record.txt");
     let mut record = std::fs::read_to_string(&path).unwrap_or_default();
-    let broken: Vec<&str> = record.lines().filter(|line| !now.iter().any(|present| present == line)).collect();
+    let broken: Vec<&str> = record
+        .lines()
+        .filter(|line| !now.iter().any(|present| present == line))
+        .collect();
     assert!(broken.is_empty(), "programs depend on these: {broken:#?}");
     if std::env::var_os("GPUSTREAM_REGENERATE").is_some() {
         for line in &now {
@@ -215,8 +306,14 @@ fn the_macros_are_fresh() {
          A buffer has the card's layout: line, record, sample, channel, with nothing between them. Everything counts\n\
          from 0, and each argument is evaluated once. gpustream.h has each macro as a function too.",
     );
-    config.after_includes = Some(format!("\n{}", include_str!("../src/ffi/defines.h.in").trim_end()));
-    holds("include/gpustream/gpu_streaming_defines.h", &emit(config, None));
+    config.after_includes = Some(format!(
+        "\n{}",
+        include_str!("../src/ffi/defines.h.in").trim_end()
+    ));
+    holds(
+        "include/gpustream/gpu_streaming_defines.h",
+        &emit(config, None),
+    );
 }
 
 #[test]
@@ -232,7 +329,10 @@ fn the_page_of_keys_is_fresh() {
          | Key | Takes | Default | Meaning |\n|---|---|---|---|\n",
     );
     for setting in SETTINGS {
-        page += &format!("| `{}` | {} | {} | {} |\n", setting.name, setting.kind, setting.default, setting.help);
+        page += &format!(
+            "| `{}` | {} | {} | {} |\n",
+            setting.name, setting.kind, setting.default, setting.help
+        );
     }
     page += "\n## Counters and facts\n\n\
              Read these, and the settings, with `gpustream_get_int`, `_get_double` or `_get_string`. `gpustream_get_ints` reads\n\

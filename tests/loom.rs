@@ -51,13 +51,22 @@ struct Ring {
 impl Ring {
     fn new(places: usize) -> Arc<Ring> {
         let hub = Hub::new(
-            Ledger::new(Sizes { own: places, ..Sizes::default() }, Mode::InOrder),
+            Ledger::new(
+                Sizes {
+                    own: places,
+                    ..Sizes::default()
+                },
+                Mode::InOrder,
+            ),
             Default::default(),
             Default::default(),
             Duration::MAX,
         );
         hub.lock().phase = Phase::Running;
-        Arc::new(Ring { hub, places: (0..places).map(|_| UnsafeCell::new(u64::MAX)).collect() })
+        Arc::new(Ring {
+            hub,
+            places: (0..places).map(|_| UnsafeCell::new(u64::MAX)).collect(),
+        })
     }
 
     fn produce(&self, buffers: u64) {
@@ -68,11 +77,16 @@ impl Ring {
                 state.ledger.reserve(sequence)
             };
             // SAFETY: loom checks it.
-            place.into_iter().for_each(|place| self.places[place].with_mut(|data| unsafe { *data = sequence }));
+            place
+                .into_iter()
+                .for_each(|place| self.places[place].with_mut(|data| unsafe { *data = sequence }));
             self.hub.announce(|state| match place {
                 Some(place) => state.ledger.publish(
                     place,
-                    Arrival { sequence, ..Arrival::default() },
+                    Arrival {
+                        sequence,
+                        ..Arrival::default()
+                    },
                     Event(Arc::new(true.into())),
                 ),
                 None => state.ledger.lose(sequence, 1, Cause::RingFull),
@@ -87,10 +101,17 @@ impl Ring {
         while let Outcome::Got(got) = self.hub.acquire(reader, Deadline::NEVER).unwrap() {
             let reading = Event(Arc::new(false.into()));
             let mut state = self.hub.lock();
-            state.ledger.add_reading(&got, reading.clone()).and(state.ledger.release(&got, Verdict::Intact)).unwrap();
+            state
+                .ledger
+                .add_reading(&got, reading.clone())
+                .and(state.ledger.release(&got, Verdict::Intact))
+                .unwrap();
             drop(state);
             // SAFETY: loom checks it.
-            assert_eq!(self.places[got.place].with(|data| unsafe { *data }), got.arrival.sequence);
+            assert_eq!(
+                self.places[got.place].with(|data| unsafe { *data }),
+                got.arrival.sequence
+            );
             reading.0.store(true, Ordering::Release);
             known += got.lost_before + 1;
             assert_eq!(known, got.arrival.sequence + 1);
@@ -101,7 +122,10 @@ impl Ring {
     fn sums_close(&self, reader: ReaderId, completed: u64) {
         let counters = self.hub.lock().ledger.counters(reader).unwrap();
         assert_eq!(
-            (counters.completed, counters.delivered + counters.lost.iter().sum::<u64>() + counters.waiting),
+            (
+                counters.completed,
+                counters.delivered + counters.lost.iter().sum::<u64>() + counters.waiting
+            ),
             (completed, completed)
         );
     }
@@ -119,7 +143,9 @@ fn of_two_threads_that_free_a_handle_one_succeeds_and_its_number_is_not_used_aga
     loom::model(|| {
         let table = Arc::new(handles::Table::default());
         let handle = table.insert(7);
-        let free = |table: Arc<handles::Table<i32>>| move || (table.remove_if(handle, |_| true), table.insert(8));
+        let free = |table: Arc<handles::Table<i32>>| {
+            move || (table.remove_if(handle, |_| true), table.insert(8))
+        };
         let threads = [spawn(free(table.clone())), spawn(free(table.clone()))];
         assert!(matches!(table.with(handle, |entry| *entry), None | Some(7)));
         let [a, b] = threads.map(|thread| thread.join().unwrap());
@@ -144,12 +170,25 @@ fn a_place_is_never_written_while_it_is_read_and_no_wake_up_is_missed() {
 fn two_readers_share_places_and_keep_their_own_books() {
     model(2, || {
         let ring = Ring::new(2);
-        let newest = ring.hub.lock().ledger.add_reader(Mode::Newest, 1, Role::Application).unwrap();
-        let readers =
-            [ReaderId::OWN, newest].map(|id| (id, ring.clone())).map(|(id, ring)| spawn(move || ring.consume(id)));
+        let newest = ring
+            .hub
+            .lock()
+            .ledger
+            .add_reader(Mode::Newest, 1, Role::Application)
+            .unwrap();
+        let readers = [ReaderId::OWN, newest]
+            .map(|id| (id, ring.clone()))
+            .map(|(id, ring)| spawn(move || ring.consume(id)));
         ring.produce(2);
-        assert!(readers.map(|reader| reader.join().unwrap()).iter().all(|&known| known >= 1));
-        [ReaderId::OWN, newest].into_iter().for_each(|id| ring.sums_close(id, 2));
+        assert!(
+            readers
+                .map(|reader| reader.join().unwrap())
+                .iter()
+                .all(|&known| known >= 1)
+        );
+        [ReaderId::OWN, newest]
+            .into_iter()
+            .for_each(|id| ring.sums_close(id, 2));
     });
 }
 
@@ -157,8 +196,8 @@ fn two_readers_share_places_and_keep_their_own_books() {
 fn a_cancel_wakes_every_waiter() {
     model(3, || {
         let ring = Ring::new(1);
-        let waiters =
-            [ring.clone(), ring.clone()].map(|ring| spawn(move || ring.hub.acquire(ReaderId::OWN, Deadline::NEVER)));
+        let waiters = [ring.clone(), ring.clone()]
+            .map(|ring| spawn(move || ring.hub.acquire(ReaderId::OWN, Deadline::NEVER)));
         ring.hub.announce(|state| state.cancelled = true);
         assert!(
             waiters

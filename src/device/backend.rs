@@ -81,8 +81,15 @@ impl Span {
 
     /// A range within it.
     pub fn part(self, offset: usize, bytes: usize) -> Span {
-        assert!(offset + bytes <= self.bytes, "a range outside its device memory");
-        Span { start: self.start, offset: self.offset + offset, bytes }
+        assert!(
+            offset + bytes <= self.bytes,
+            "a range outside its device memory"
+        );
+        Span {
+            start: self.start,
+            offset: self.offset + offset,
+            bytes,
+        }
     }
 }
 
@@ -101,8 +108,14 @@ impl HostSpan {
 
     /// A range within it.
     pub fn part(self, offset: usize, bytes: usize) -> HostSpan {
-        assert!(offset + bytes <= self.bytes, "a range outside its pinned memory");
-        HostSpan { address: self.address + offset as u64, bytes }
+        assert!(
+            offset + bytes <= self.bytes,
+            "a range outside its pinned memory"
+        );
+        HostSpan {
+            address: self.address + offset as u64,
+            bytes,
+        }
     }
 }
 
@@ -146,9 +159,18 @@ pub struct Step {
 impl Step {
     /// The same as operations.
     pub fn ops(&self) -> impl Iterator<Item = Op> + use<> {
-        let refill = self.download.zip(self.refill).map(|((_, words), word)| Op::Fill(words, word));
+        let refill = self
+            .download
+            .zip(self.refill)
+            .map(|((_, words), word)| Op::Fill(words, word));
         let download = self.download.map(|(to, from)| Op::Download(to, from));
-        [self.copy.map(|(to, from)| Op::Copy(to, from)), download, refill].into_iter().flatten()
+        [
+            self.copy.map(|(to, from)| Op::Copy(to, from)),
+            download,
+            refill,
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 
@@ -257,13 +279,25 @@ pub trait Backend: Send + Sync {
         bail!(Internal, "{} runs no kernels", self.info().name)
     }
     /// One of a program's kernels, for groups of so many `threads`. `None` if the device cannot run those.
-    fn kernel(&self, _program: u64, _name: &std::ffi::CStr, _threads: usize) -> Result<Option<(u64, KernelFacts)>> {
+    fn kernel(
+        &self,
+        _program: u64,
+        _name: &std::ffi::CStr,
+        _threads: usize,
+    ) -> Result<Option<(u64, KernelFacts)>> {
         Ok(None)
     }
     /// Frees a program and its kernels.
     fn unload(&self, _program: u64, _kernels: &[u64]) {}
     /// Submits a kernel, which one thread at a time may do. A `submit` with the same signal must follow.
-    fn launch(&self, _queue: u64, _kernel: u64, _grid: [usize; 2], _args: &[Arg], _signal: &mut Signal) -> Result<()> {
+    fn launch(
+        &self,
+        _queue: u64,
+        _kernel: u64,
+        _grid: [usize; 2],
+        _args: &[Arg],
+        _signal: &mut Signal,
+    ) -> Result<()> {
         bail!(Internal, "{} runs no kernels", self.info().name)
     }
 
@@ -274,7 +308,12 @@ pub trait Backend: Send + Sync {
     /// Whether it has finished. Work that failed is an error.
     fn finished(&self, signal: &Signal) -> Result<bool>;
     /// Makes `signal` finish no sooner than an event of the application's. `helper` gives a queue to wait on.
-    fn adopt(&self, event: u64, helper: &dyn Fn() -> Result<u64>, signal: &mut Signal) -> Result<()>;
+    fn adopt(
+        &self,
+        event: u64,
+        helper: &dyn Fn() -> Result<u64>,
+        signal: &mut Signal,
+    ) -> Result<()>;
     /// The signal as an event for the application, retained where events can be.
     fn export(&self, signal: &Signal) -> Result<u64>;
 }

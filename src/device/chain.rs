@@ -19,7 +19,12 @@ impl Chain {
     /// Makes an urgent queue, and the device's shortcut if it has one.
     pub fn new(device: &Arc<Device>) -> Result<Chain> {
         let (queue, shortcut) = (device.queue(true)?, device.backend.new_shortcut()?);
-        let mut chain = Chain { shortcut, ops: Vec::with_capacity(9), queue, device: device.clone() };
+        let mut chain = Chain {
+            shortcut,
+            ops: Vec::with_capacity(9),
+            queue,
+            device: device.clone(),
+        };
         // A driver loads and allocates at the first launch, which must not happen while streaming.
         chain.submit(&Default::default())?.wait().map(|()| chain)
     }
@@ -28,10 +33,17 @@ impl Chain {
     pub fn submit(&mut self, steps: &[Step; 3]) -> Result<Event> {
         self.ops.clear();
         self.ops.extend(steps.iter().flat_map(Step::ops));
-        assert!(self.ops.iter().all(Op::fits), "a step between ranges of different lengths");
-        let Some(shortcut) = &mut self.shortcut else { return self.queue.submit(&self.ops) };
+        assert!(
+            self.ops.iter().all(Op::fits),
+            "a step between ranges of different lengths"
+        );
+        let Some(shortcut) = &mut self.shortcut else {
+            return self.queue.submit(&self.ops);
+        };
         // The mark also notes that the queue has work, which it may have even after a failure.
-        shortcut.submit(self.queue.raw(), steps).and(self.queue.submit(&[]))
+        shortcut
+            .submit(self.queue.raw(), steps)
+            .and(self.queue.submit(&[]))
     }
 }
 

@@ -28,12 +28,17 @@ pub struct Listing {
 #[cfg(feature = "cuda")]
 fn open_cuda(context: Option<u64>, number: usize) -> Result<Box<dyn Backend>> {
     use super::cuda::Cuda;
-    Ok(Box::new(context.map_or_else(|| Cuda::primary(number), Cuda::within)?))
+    Ok(Box::new(
+        context.map_or_else(|| Cuda::primary(number), Cuda::within)?,
+    ))
 }
 
 #[cfg(not(feature = "cuda"))]
 fn open_cuda<T>(_: Option<u64>, _: usize) -> Result<T> {
-    bail!(NoDevice, "this build has no CUDA; build with -DGPUSTREAM_CUDA=ON, or use device=opencl")
+    bail!(
+        NoDevice,
+        "this build has no CUDA; build with -DGPUSTREAM_CUDA=ON, or use device=opencl"
+    )
 }
 
 /// The devices of one kind, or why there are none.
@@ -45,8 +50,17 @@ pub fn list(kind: &str) -> Result<Vec<Listing>> {
         "cuda" => open_cuda(None, 0),
         "opencl" => opencl::list(),
         _ => {
-            let (info, bytes) = (Host::default().info().clone(), available_memory().unwrap_or(0));
-            Ok(vec![Listing { name: info.name, model: info.model, bytes, gpu: false, direct_gma: false }])
+            let (info, bytes) = (
+                Host::default().info().clone(),
+                available_memory().unwrap_or(0),
+            );
+            Ok(vec![Listing {
+                name: info.name,
+                model: info.model,
+                bytes,
+                gpu: false,
+                direct_gma: false,
+            }])
         }
     }
 }
@@ -54,7 +68,10 @@ pub fn list(kind: &str) -> Result<Vec<Listing>> {
 fn named(kind: &str, number: usize, bound: Duration) -> Result<Box<dyn Backend>> {
     let count = list(kind)?.len();
     if number >= count {
-        bail!(NoDevice, "there is no {kind}:{number}, as {kind} has {count} device(s); `gpustream devices` lists them");
+        bail!(
+            NoDevice,
+            "there is no {kind}:{number}, as {kind} has {count} device(s); `gpustream devices` lists them"
+        );
     }
     match kind {
         "cuda" => open_cuda(None, number),
@@ -76,7 +93,11 @@ fn best(for_card: bool, bound: Duration) -> Result<Box<dyn Backend>> {
         });
         match opened {
             Ok(backend) => {
-                log!(Info, "device=auto took {}, the first GPU{passed_over}", backend.info().name);
+                log!(
+                    Info,
+                    "device=auto took {}, the first GPU{passed_over}",
+                    backend.info().name
+                );
                 return Ok(backend);
             }
             Err(why) => passed_over += &format!(". Not {kind}: {why}"),
@@ -91,17 +112,25 @@ pub fn open(settings: &Settings) -> Result<Arc<Device>> {
     let (asked, bound) = (settings.text(Key::Device), settings.millis(Key::WatchdogMs));
     let (kind, number) = asked.split_once(':').unwrap_or((&asked, "0"));
     let backend = match (settings.context, kind) {
-        (Some(Context::Cuda(context)), "auto" | "cuda") => list("cuda").and_then(|_| open_cuda(Some(context), 0))?,
+        (Some(Context::Cuda(context)), "auto" | "cuda") => {
+            list("cuda").and_then(|_| open_cuda(Some(context), 0))?
+        }
         (Some(Context::OpenCl(context, device)), "auto" | "opencl") => {
             Box::new(OpenCl::within(context, device, bound)?)
         }
-        (Some(_), _) => bail!(Value, "device={asked} contradicts the context that was handed in; leave device out"),
+        (Some(_), _) => bail!(
+            Value,
+            "device={asked} contradicts the context that was handed in; leave device out"
+        ),
         (None, "auto") => best(settings.text(Key::Source) == "adq7", bound)?,
         (None, _) => named(kind, number.parse().unwrap_or(usize::MAX), bound)?,
     };
     let name = &backend.info().name;
     if settings.context.is_some() && asked.contains(':') && *name != asked {
-        bail!(Value, "device={asked} contradicts the context that was handed in, which is on {name}; leave device out");
+        bail!(
+            Value,
+            "device={asked} contradicts the context that was handed in, which is on {name}; leave device out"
+        );
     }
     Device::new(backend, bound)
 }
@@ -109,12 +138,27 @@ pub fn open(settings: &Settings) -> Result<Arc<Device>> {
 /// A line for each device, and one for each kind that has none.
 pub fn describe_all() -> String {
     let line = |device: Listing| {
-        let extras = [(!device.gpu && device.name != "host", ", not a GPU"), (device.direct_gma, ", DirectGMA")];
-        let extras: String = extras.iter().filter(|extra| extra.0).map(|extra| extra.1).collect();
-        format!("{:<10}{}, {:.1} GiB{extras}\n", device.name, device.model, device.bytes as f64 / f64::from(1 << 30))
+        let extras = [
+            (!device.gpu && device.name != "host", ", not a GPU"),
+            (device.direct_gma, ", DirectGMA"),
+        ];
+        let extras: String = extras
+            .iter()
+            .filter(|extra| extra.0)
+            .map(|extra| extra.1)
+            .collect();
+        format!(
+            "{:<10}{}, {:.1} GiB{extras}\n",
+            device.name,
+            device.model,
+            device.bytes as f64 / f64::from(1 << 30)
+        )
     };
     let lines = |kind: &str| {
-        list(kind).map_or_else(|why| format!("{kind:<10}none: {why}\n"), |all| all.into_iter().map(line).collect())
+        list(kind).map_or_else(
+            |why| format!("{kind:<10}none: {why}\n"),
+            |all| all.into_iter().map(line).collect(),
+        )
     };
     ["cuda", "opencl", "host"].map(lines).concat()
 }

@@ -27,14 +27,20 @@ impl Memory {
 
     /// All of it.
     pub fn span(&self) -> Span {
-        Span { start: self.block.start, offset: 0, bytes: self.bytes }
+        Span {
+            start: self.block.start,
+            offset: 0,
+            bytes: self.bytes,
+        }
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
         if self.device.settle() {
-            self.device.backend.free(self.block, self.bytes.next_multiple_of(4));
+            self.device
+                .backend
+                .free(self.block, self.bytes.next_multiple_of(4));
         }
     }
 }
@@ -54,7 +60,10 @@ impl Pinned {
 
     /// All of it.
     pub fn span(&self) -> HostSpan {
-        HostSpan { address: self.block.start, bytes: self.bytes }
+        HostSpan {
+            address: self.block.start,
+            bytes: self.bytes,
+        }
     }
 
     /// Its words.
@@ -72,7 +81,9 @@ impl Pinned {
     pub fn copy_out(&self, first: usize, to: &mut [std::mem::MaybeUninit<u8>]) {
         let from = self.span().part(first, to.len());
         // SAFETY: the range is within the block, and `to` is not part of it.
-        unsafe { (from.address as *const u8).copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };
+        unsafe {
+            (from.address as *const u8).copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len())
+        };
     }
 
     /// Its samples, to be filled.
@@ -111,8 +122,21 @@ impl Device {
     /// Allocates memory and fills it with `word`. Drivers commit memory at its first use, so that is now.
     pub fn alloc(self: &Arc<Self>, bytes: usize, usage: Usage, word: u32) -> Result<Memory> {
         let whole_words = bytes.next_multiple_of(4);
-        let memory = Memory { device: self.clone(), block: self.backend.alloc(whole_words, usage)?, bytes };
-        let fill = self.submit(self.service, &[Op::Fill(Span { bytes: whole_words, ..memory.span() }, word)]);
+        let memory = Memory {
+            device: self.clone(),
+            block: self.backend.alloc(whole_words, usage)?,
+            bytes,
+        };
+        let fill = self.submit(
+            self.service,
+            &[Op::Fill(
+                Span {
+                    bytes: whole_words,
+                    ..memory.span()
+                },
+                word,
+            )],
+        );
         let filled = fill.and_then(|event| event.wait());
         if filled.is_err() {
             let _ = self.drain(self.service);
@@ -123,7 +147,11 @@ impl Device {
     /// Allocates pinned memory, zeroed.
     pub fn pinned(self: &Arc<Self>, bytes: usize) -> Result<Pinned> {
         check_memory(bytes)?;
-        let pinned = Pinned { device: self.clone(), block: self.backend.alloc_pinned(bytes)?, bytes };
+        let pinned = Pinned {
+            device: self.clone(),
+            block: self.backend.alloc_pinned(bytes)?,
+            bytes,
+        };
         // SAFETY: the block is new, and of this length.
         unsafe { pinned.pointer().write_bytes(0, bytes) };
         Ok(pinned)
@@ -131,7 +159,10 @@ impl Device {
 
     /// A handle for `span`, if the device can make one.
     pub fn view(self: &Arc<Self>, span: Span) -> Result<Option<View>> {
-        Ok(self.backend.view(span)?.map(|raw| View { device: self.clone(), raw }))
+        Ok(self.backend.view(span)?.map(|raw| View {
+            device: self.clone(),
+            raw,
+        }))
     }
 
     /// Whether the host can reach its memory.
@@ -144,7 +175,13 @@ impl Device {
         let reachable = self.reachable();
         if reachable {
             // SAFETY: a span is a live range of its device, and `to` is cut to its length.
-            unsafe { super::host::racy::load(to[..from.bytes].as_mut_ptr().cast(), from.address(), from.bytes) };
+            unsafe {
+                super::host::racy::load(
+                    to[..from.bytes].as_mut_ptr().cast(),
+                    from.address(),
+                    from.bytes,
+                )
+            };
         }
         reachable
     }
@@ -154,7 +191,13 @@ impl Device {
         let reachable = self.reachable();
         if reachable {
             // SAFETY: a span is a live range of its device, and it is cut to the length of `from`.
-            unsafe { super::host::racy::store(to.part(0, from.len()).address(), from.as_ptr(), from.len()) };
+            unsafe {
+                super::host::racy::store(
+                    to.part(0, from.len()).address(),
+                    from.as_ptr(),
+                    from.len(),
+                )
+            };
         }
         reachable
     }

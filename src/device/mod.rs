@@ -18,8 +18,8 @@ use std::time::Duration;
 use crate::os::Mutex;
 
 pub use backend::{
-    Arg, Backend, Block, Code, HostSpan, Info, KernelFacts, MAX_ARGS, MemoryKind, Op, PEER_PAGE, Shortcut, Signal,
-    Span, Step, Usage,
+    Arg, Backend, Block, Code, HostSpan, Info, KernelFacts, MAX_ARGS, MemoryKind, Op, PEER_PAGE,
+    Shortcut, Signal, Span, Step, Usage,
 };
 pub use chain::Chain;
 pub use choose::{Listing, describe_all, open};
@@ -49,7 +49,15 @@ impl Device {
     pub fn new(backend: Box<dyn Backend>, bound: Duration) -> Result<Arc<Device>> {
         let service = backend.new_queue(false)?;
         let (queues, spare_signals, abandoned, freed) = Default::default();
-        Ok(Arc::new(Device { backend, bound, service, queues, spare_signals, abandoned, freed }))
+        Ok(Arc::new(Device {
+            backend,
+            bound,
+            service,
+            queues,
+            spare_signals,
+            abandoned,
+            freed,
+        }))
     }
 
     /// Facts about it.
@@ -88,8 +96,18 @@ impl Device {
 
     /// From now on nothing is freed, because something may still use it.
     pub fn abandon(&self, kind: Kind, why: &str) {
-        let text = format!("{why}, so the stream's memory on {} is leaked rather than freed", self.info().name);
-        if self.abandoned.set(Error { kind, text: text.clone() }).is_ok() {
+        let text = format!(
+            "{why}, so the stream's memory on {} is leaked rather than freed",
+            self.info().name
+        );
+        if self
+            .abandoned
+            .set(Error {
+                kind,
+                text: text.clone(),
+            })
+            .is_ok()
+        {
             log!(Error, "{text}");
         }
     }
@@ -102,13 +120,26 @@ impl Device {
     /// Waits for all that is on `queue`, and gives up on the device if that fails twice or takes too long.
     fn drain(self: &Arc<Self>, queue: u64) -> Result<()> {
         let drain = || self.submit(queue, &[])?.wait();
-        let drained = drain().or_else(|first| if first.kind == Kind::Hung { Err(first) } else { drain() });
-        drained.inspect_err(|cause| self.abandon(cause.kind, &format!("a queue did not drain ({cause})")))
+        let drained = drain().or_else(|first| {
+            if first.kind == Kind::Hung {
+                Err(first)
+            } else {
+                drain()
+            }
+        });
+        drained.inspect_err(|cause| {
+            self.abandon(cause.kind, &format!("a queue did not drain ({cause})"))
+        })
     }
 
     /// Waits for all work that was submitted so far, and says whether memory may now be freed.
     fn settle(self: &Arc<Self>) -> bool {
-        let queues: Vec<_> = self.queues.lock().iter().filter_map(Weak::upgrade).collect();
+        let queues: Vec<_> = self
+            .queues
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
         self.freed.fetch_add(1, Ordering::Relaxed);
         queues.iter().for_each(|queue| queue.settle());
         self.abandoned().is_none()
@@ -119,10 +150,16 @@ impl Drop for Device {
     fn drop(&mut self) {
         if self.abandoned().is_some() {
             // Letting go of a context would free its memory.
-            std::mem::forget(std::mem::replace(&mut self.backend, Box::new(host::Host::default())));
+            std::mem::forget(std::mem::replace(
+                &mut self.backend,
+                Box::new(host::Host::default()),
+            ));
             return;
         }
-        self.spare_signals.lock().iter_mut().for_each(|signal| self.backend.retire(signal));
+        self.spare_signals
+            .lock()
+            .iter_mut()
+            .for_each(|signal| self.backend.retire(signal));
         self.backend.free_queue(self.service);
     }
 }

@@ -26,14 +26,22 @@ pub struct Program {
 impl Program {
     /// Compiles or loads it.
     pub fn load(device: &Arc<Device>, code: &Code) -> Result<Program> {
-        Ok(Program { device: device.clone(), raw: device.backend.load(code)?, kernels: Vec::new() })
+        Ok(Program {
+            device: device.clone(),
+            raw: device.backend.load(code)?,
+            kernels: Vec::new(),
+        })
     }
 
     /// The kernel `name`, unless the device cannot run it in groups of so many `threads`.
     pub fn kernel(&mut self, name: &CStr, threads: usize) -> Result<Option<Kernel>> {
         let found = self.device.backend.kernel(self.raw, name, threads)?;
         self.kernels.extend(found.map(|kernel| kernel.0));
-        Ok(found.map(|(raw, facts)| Kernel { raw, threads, facts }))
+        Ok(found.map(|(raw, facts)| Kernel {
+            raw,
+            threads,
+            facts,
+        }))
     }
 }
 

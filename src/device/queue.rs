@@ -32,12 +32,20 @@ impl Event {
     /// Like [`finished`](Self::finished), but work that has failed gives its error once, and then counts as over.
     pub fn over(&self) -> Result<bool> {
         // One failed query proves nothing of the work.
-        self.finished().inspect_err(|_| _ = self.seen.fetch_or(self.finished().is_err(), Ordering::Release))
+        self.finished().inspect_err(|_| {
+            _ = self
+                .seen
+                .fetch_or(self.finished().is_err(), Ordering::Release)
+        })
     }
 
     /// Waits for it, within the device's bound.
     pub fn wait(&self) -> Result<()> {
-        if poll_until(self.device.bound, || self.finished())? { Ok(()) } else { Err(self.device.silent()) }
+        if poll_until(self.device.bound, || self.finished())? {
+            Ok(())
+        } else {
+            Err(self.device.silent())
+        }
     }
 
     /// As an event for the application.
@@ -48,7 +56,10 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        self.device.spare_signals.lock().push(std::mem::take(&mut self.signal));
+        self.device
+            .spare_signals
+            .lock()
+            .push(std::mem::take(&mut self.signal));
     }
 }
 
@@ -90,15 +101,24 @@ impl Batch<'_> {
     /// # Safety
     /// The arguments must be those that the kernel takes, and keep it within memory of this device.
     pub unsafe fn launch(&mut self, kernel: &Kernel, groups: usize, args: &[Arg]) -> Result<()> {
-        let launched =
-            self.0.device.backend.launch(self.0.queue, kernel.raw, [groups, kernel.threads], args, &mut self.1.signal);
+        let launched = self.0.device.backend.launch(
+            self.0.queue,
+            kernel.raw,
+            [groups, kernel.threads],
+            args,
+            &mut self.1.signal,
+        );
         self.0.used.store(true, Ordering::Release);
         launched
     }
 
     /// The event that finishes after them all.
     pub fn finish(mut self) -> Result<Event> {
-        self.0.device.backend.submit(self.0.queue, &[], &mut self.1.signal).map(|()| self.1)
+        self.0
+            .device
+            .backend
+            .submit(self.0.queue, &[], &mut self.1.signal)
+            .map(|()| self.1)
     }
 }
 
@@ -117,7 +137,11 @@ impl Queue {
 
     /// Waits for all its work. If that cannot be done, the device's memory is never freed.
     pub fn drain(&self) -> Result<()> {
-        self.0.device.abandoned().cloned().map_or_else(|| self.0.device.drain(self.0.queue), Err)
+        self.0
+            .device
+            .abandoned()
+            .cloned()
+            .map_or_else(|| self.0.device.drain(self.0.queue), Err)
     }
 
     /// The `CUstream` or `cl_command_queue`.
@@ -130,25 +154,40 @@ impl Device {
     /// Makes a queue. An urgent one overtakes the application's work where it can.
     pub fn queue(self: &Arc<Self>, urgent: bool) -> Result<Queue> {
         let queue = self.backend.new_queue(urgent)?;
-        let raw = Arc::new(Raw { device: self.clone(), queue, used: false.into(), settling: Default::default() });
+        let raw = Arc::new(Raw {
+            device: self.clone(),
+            queue,
+            used: false.into(),
+            settling: Default::default(),
+        });
         self.queues.lock().push(Arc::downgrade(&raw));
         Ok(Queue(raw))
     }
 
     /// Makes `count` events now, so that none is made while streaming.
     pub fn stock_events(self: &Arc<Self>, count: usize) -> Result<()> {
-        (0..count).map(|_| self.event()).collect::<Result<Vec<_>>>().map(drop)
+        (0..count)
+            .map(|_| self.event())
+            .collect::<Result<Vec<_>>>()
+            .map(drop)
     }
 
     fn event(self: &Arc<Self>) -> Result<Event> {
         let signal = self.spare_signals.lock().pop().unwrap_or_default();
-        let mut event = Event { device: self.clone(), signal, seen: false.into() };
+        let mut event = Event {
+            device: self.clone(),
+            signal,
+            seen: false.into(),
+        };
         self.backend.prepare(&mut event.signal)?;
         Ok(event)
     }
 
     pub(super) fn submit(self: &Arc<Self>, queue: u64, ops: &[Op]) -> Result<Event> {
-        assert!(ops.iter().all(Op::fits), "a copy between ranges of different lengths");
+        assert!(
+            ops.iter().all(Op::fits),
+            "a copy between ranges of different lengths"
+        );
         let mut event = self.event()?;
         self.backend.submit(queue, ops, &mut event.signal)?;
         Ok(event)

@@ -14,7 +14,7 @@ use super::{EVENTS, SharedEvent, Stream};
 use crate::device::{Span, View, as_room};
 use crate::error::{Kind, Result, bail, error};
 use crate::os::{Deadline, filled, poll_until};
-use crate::process::Element;
+use crate::pipeline::Element;
 use crate::protocol::rules::{self, Verdict};
 
 /// A run of records.
@@ -61,7 +61,9 @@ impl Buffer {
     /// `None` if the stream has just been closed.
     pub(super) fn new(stream: Arc<Stream>, delivery: Delivery) -> Option<Buffer> {
         let rig = stream.rig().ok()?;
-        let samples = rig.pool.samples(delivery.place, delivery.arrival.live_marker.slot())?;
+        let samples = rig
+            .pool
+            .samples(delivery.place, delivery.arrival.live_marker.slot())?;
         let valid = rig.pool.valid(delivery.place).raw();
         Some(Buffer {
             stream,
@@ -90,11 +92,23 @@ impl Buffer {
     }
 
     fn reading(&self) -> Result<Vec<SharedEvent>> {
-        self.stream.hub.lock().ledger.reading(&self.delivery).map(Iterator::collect)
+        self.stream
+            .hub
+            .lock()
+            .ledger
+            .reading(&self.delivery)
+            .map(Iterator::collect)
     }
 
     fn wait_for_readers(&self) -> Result<()> {
-        let next = || self.stream.hub.lock().ledger.reading(&self.delivery).map(|mut events| events.next());
+        let next = || {
+            self.stream
+                .hub
+                .lock()
+                .ledger
+                .reading(&self.delivery)
+                .map(|mut events| events.next())
+        };
         std::iter::from_fn(|| next().transpose()).try_for_each(|event| event?.wait())
     }
 
@@ -108,16 +122,26 @@ impl Buffer {
         };
         let mut state = self.stream.hub.lock();
         state.checks.asked += 1;
-        Ok(Question { number: state.checks.asked, undisturbed })
+        Ok(Question {
+            number: state.checks.asked,
+            undisturbed,
+        })
     }
 
     /// The verdict, once there is one.
-    pub(super) fn answer(&self, question: &Question, state: &State<SharedEvent>) -> Option<Verdict> {
+    pub(super) fn answer(
+        &self,
+        question: &Question,
+        state: &State<SharedEvent>,
+    ) -> Option<Verdict> {
         let (arrival, checks) = (self.delivery.arrival, state.checks);
         if !question.undisturbed || checks.generation != arrival.generation {
             Some(Verdict::Torn)
         } else if checks.answered >= question.number {
-            Some(rules::verdict(!arrival.by_notices || checks.noticed <= arrival.sequence + 1, false))
+            Some(rules::verdict(
+                !arrival.by_notices || checks.noticed <= arrival.sequence + 1,
+                false,
+            ))
         } else {
             (state.phase == Phase::Ended).then_some(Verdict::Torn)
         }
@@ -129,8 +153,12 @@ impl Buffer {
             return Ok(Verdict::Intact);
         }
         let (question, hub) = (self.ask(rig)?, &self.stream.hub);
-        hub.bell.ring();
-        Ok(hub.wait(Deadline::after(hub.bound), |state| self.answer(&question, state)).unwrap_or(Verdict::Torn))
+        hub.wakeup.wake();
+        Ok(hub
+            .wait(Deadline::after(hub.bound), |state| {
+                self.answer(&question, state)
+            })
+            .unwrap_or(Verdict::Torn))
     }
 
     /// Copies the samples to `to`, which is of their length.
@@ -142,7 +170,12 @@ impl Buffer {
     pub fn read_result(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
         self.read(
             to,
-            self.result.ok_or_else(|| error!(State, "this stream makes no results; open it with the key process"))?,
+            self.result.ok_or_else(|| {
+                error!(
+                    State,
+                    "this stream makes no results; open it with the key process"
+                )
+            })?,
         )
     }
 
@@ -156,7 +189,9 @@ impl Buffer {
         let mut bytes = spare.map_or_else(|| filled(0u8, shape.bytes()), Ok)?;
         let verdict = self.read_result(as_room(&mut bytes))?;
         for (to, from) in to.chunks_mut(4).zip(bytes.chunks(shape.element.bytes())) {
-            let value = from.try_into().map_or(f32::from(from[0]), |wide| f64::from_ne_bytes(wide) as f32);
+            let value = from
+                .try_into()
+                .map_or(f32::from(from[0]), |wide| f64::from_ne_bytes(wide) as f32);
             to.copy_from_slice(&value.to_ne_bytes().map(MaybeUninit::new));
         }
         self.stream.scratch.lock().push(bytes);
@@ -177,8 +212,16 @@ impl Buffer {
     /// Copies the valid flags to `to`, which is of their length.
     pub fn read_valid(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
         let rig = self.stream.rig()?;
-        for (to, word) in to.chunks_mut(4).zip(rig.pool.valid_words(self.delivery.place)) {
-            to.copy_from_slice(&word.load(Ordering::Relaxed).to_ne_bytes().map(MaybeUninit::new));
+        for (to, word) in to
+            .chunks_mut(4)
+            .zip(rig.pool.valid_words(self.delivery.place))
+        {
+            to.copy_from_slice(
+                &word
+                    .load(Ordering::Relaxed)
+                    .to_ne_bytes()
+                    .map(MaybeUninit::new),
+            );
         }
         let verdict = self.verdict(&rig)?;
         self.writing().map(|_| verdict)
@@ -187,7 +230,10 @@ impl Buffer {
     /// `count` records from the buffer's `first`.
     pub fn view(&self, first: u64, count: u64) -> Result<Part> {
         let (geometry, info, rig) = (self.stream.geometry, &self.stream.info, self.stream.rig()?);
-        let (records, record) = ((geometry.lines * geometry.records) as u64, geometry.record_samples() * 2);
+        let (records, record) = (
+            (geometry.lines * geometry.records) as u64,
+            geometry.record_samples() * 2,
+        );
         if count == 0 || first >= records || count > records - first {
             bail!(
                 Argument,
@@ -200,17 +246,28 @@ impl Buffer {
         let samples = match loans.views.get(&(offset, bytes)) {
             Some(view) => view.raw,
             None => match rig.pool.device.view(self.samples.part(offset, bytes))? {
-                Some(view) if info.views_are_objects() => loans.views.entry((offset, bytes)).or_insert(view).raw,
+                Some(view) if info.views_are_objects() => {
+                    loans.views.entry((offset, bytes)).or_insert(view).raw
+                }
                 view => view.map_or(0, |view| view.raw),
             },
         };
-        Ok(Part { samples, offset, bytes, alignment: 1 << (offset | info.alignment).trailing_zeros() })
+        Ok(Part {
+            samples,
+            offset,
+            bytes,
+            alignment: 1 << (offset | info.alignment).trailing_zeros(),
+        })
     }
 
     fn export(&self, event: &SharedEvent) -> Result<u64> {
         // A CUDA event cannot be retained for the application, so it is kept for it.
         let mut loans = self.loans.lock();
-        if !loans.events.iter().any(|kept| std::ptr::eq(&**kept, &**event)) {
+        if !loans
+            .events
+            .iter()
+            .any(|kept| std::ptr::eq(&**kept, &**event))
+        {
             loans.events.push(event.clone());
         }
         event.export()
@@ -219,12 +276,18 @@ impl Buffer {
     /// The event of the last write.
     pub fn writing_event(&self) -> Result<u64> {
         let _rig = self.stream.rig()?;
-        self.export(&self.writing()?.ok_or_else(|| error!(Handle, "the stream has been closed"))?)
+        self.export(
+            &self
+                .writing()?
+                .ok_or_else(|| error!(Handle, "the stream has been closed"))?,
+        )
     }
 
     /// The reading events that have not finished.
     fn unfinished(&self) -> Result<Vec<SharedEvent>> {
-        self.reading()?.iter().try_for_each(|event| event.finished().map(drop))?;
+        self.reading()?
+            .iter()
+            .try_for_each(|event| event.finished().map(drop))?;
         self.reading()
     }
 
@@ -234,12 +297,19 @@ impl Buffer {
         if events.len() > room {
             return Ok(Err(events.len()));
         }
-        events.iter().map(|event| self.export(event)).collect::<Result<_>>().map(Ok)
+        events
+            .iter()
+            .map(|event| self.export(event))
+            .collect::<Result<_>>()
+            .map(Ok)
     }
 
     fn adopt(&self, rig: &Rig, event: u64) -> Result<SharedEvent> {
         if event == 0 {
-            bail!(Argument, "the event is 0; pass a CUevent, a cl_event, or one from gpustream_event_new");
+            bail!(
+                Argument,
+                "the event is 0; pass a CUevent, a cl_event, or one from gpustream_event_new"
+            );
         }
         self.unfinished()?;
         let (device, helper) = (&rig.pool.device, &rig.helpers[self.delivery.reader.seat]);
@@ -248,35 +318,57 @@ impl Buffer {
             let queue = helper.take().map_or_else(|| device.queue(false), Ok)?;
             Ok(helper.insert(queue).raw())
         };
-        device.adopt(event, &helper).map(|event| EVENTS.share(event))
+        device
+            .adopt(event, &helper)
+            .map(|event| EVENTS.share(event))
     }
 
     /// The buffer is being read until the application's `event` finishes.
     pub fn add_reading_event(&self, event: u64) -> Result<()> {
         let event = self.adopt(&*self.stream.rig()?, event)?;
-        self.stream.hub.lock().ledger.add_reading(&self.delivery, event)
+        self.stream
+            .hub
+            .lock()
+            .ledger
+            .add_reading(&self.delivery, event)
     }
 
     /// The buffer is being written until the application's `event` finishes.
     pub fn set_writing_event(&self, event: u64) -> Result<()> {
         let rig = self.stream.rig()?;
         if rig.pool.direct {
-            bail!(State, "in direct delivery the buffer is the card's, and read-only; use a ring to work in place");
+            bail!(
+                State,
+                "in direct delivery the buffer is the card's, and read-only; use a ring to work in place"
+            );
         }
         let event = self.adopt(&rig, event)?;
-        self.stream.hub.lock().ledger.set_writing(&self.delivery, event)
+        self.stream
+            .hub
+            .lock()
+            .ledger
+            .set_writing(&self.delivery, event)
     }
 
     /// Waits for the writing event, and unless `readonly` for the reading events. Says whether they finished in time.
     pub fn sync(&self, readonly: bool, deadline: Deadline) -> Result<super::Outcome<()>> {
         let (_rig, writing) = (self.stream.rig()?, self.writing()?);
-        let mut events = if readonly { Vec::new() } else { self.reading()? };
+        let mut events = if readonly {
+            Vec::new()
+        } else {
+            self.reading()?
+        };
         events.extend(writing);
         let mut outcome = super::Outcome::Timeout;
         poll_until(std::time::Duration::MAX, || {
-            if events.iter().try_fold(true, |all, event| Ok(all && event.finished()?))? {
+            if events
+                .iter()
+                .try_fold(true, |all, event| Ok(all && event.finished()?))?
+            {
                 outcome = super::Outcome::Got(());
-            } else if Some(self.stream.hub.lock()).is_some_and(|state| state.cancelled || state.closed) {
+            } else if Some(self.stream.hub.lock())
+                .is_some_and(|state| state.cancelled || state.closed)
+            {
                 outcome = super::Outcome::Cancelled;
             }
             Ok(deadline.passed() || !matches!(outcome, super::Outcome::Timeout))
@@ -287,16 +379,27 @@ impl Buffer {
     /// The buffer is being read until `queue` gets to where it now ends.
     pub fn read_until(&self, queue: u64) -> Result<()> {
         let event = EVENTS.share(self.stream.rig()?.pool.device.mark(queue)?);
-        self.stream.hub.lock().ledger.add_reading(&self.delivery, event)
+        self.stream
+            .hub
+            .lock()
+            .ledger
+            .add_reading(&self.delivery, event)
     }
 
     /// Lets go of it, whatever the result. A direct verdict must wait for the reading events.
     pub fn release(&self) -> Result<Verdict> {
         if self.releasing.swap(true, Ordering::Relaxed) {
-            bail!(Handle, "that buffer has been released; release each buffer once");
+            bail!(
+                Handle,
+                "that buffer has been released; release each buffer once"
+            );
         }
         let verdict = self.stream.rig().and_then(|rig| {
-            let verdict = match if rig.pool.direct { self.wait_for_readers() } else { Ok(()) } {
+            let verdict = match if rig.pool.direct {
+                self.wait_for_readers()
+            } else {
+                Ok(())
+            } {
                 Err(late) if late.kind == Kind::Hung => Ok(Verdict::Torn),
                 waited => waited.and_then(|()| self.verdict(&rig)),
             };
@@ -308,8 +411,13 @@ impl Buffer {
     }
 
     pub(super) fn finish(&self, verdict: Verdict) -> Result<()> {
-        let released = self.stream.hub.lock().ledger.release(&self.delivery, verdict);
-        self.stream.hub.bell.ring();
+        let released = self
+            .stream
+            .hub
+            .lock()
+            .ledger
+            .release(&self.delivery, verdict);
+        self.stream.hub.wakeup.wake();
         released
     }
 }

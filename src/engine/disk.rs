@@ -28,11 +28,19 @@ impl DiskTimeout {
 
     /// The error for a disk that has not answered for so long. `what` is what it holds.
     pub fn error(self, what: &str) -> Error {
-        error!(Hung, "the disk of {what} has not answered for {:.0?}; check that disk or network share", self.0)
+        error!(
+            Hung,
+            "the disk of {what} has not answered for {:.0?}; check that disk or network share",
+            self.0
+        )
     }
 
     /// Runs `work` on another thread, and waits for it until the timeout.
-    pub fn run<T: Send + 'static>(self, what: &str, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    pub fn run<T: Send + 'static>(
+        self,
+        what: &str,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.run_while(what, || Ok(()), work)
     }
 
@@ -43,7 +51,13 @@ impl DiskTimeout {
         wanted: impl Fn() -> Result<()>,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let keep_waiting = |waited: Duration| if waited > self.0 { Err(self.error(what)) } else { wanted() };
+        let keep_waiting = |waited: Duration| {
+            if waited > self.0 {
+                Err(self.error(what))
+            } else {
+                wanted()
+            }
+        };
         Task::spawn("gpustream-disk", work)?.wait_while(keep_waiting, self.0)
     }
 }

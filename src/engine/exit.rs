@@ -44,8 +44,11 @@ pub fn register(stream: Weak<dyn StopsAtExit>, driver: String) {
 extern "C" fn stop_all_streams() {
     let stop_all = || {
         // The host may exit from a signal handler that interrupted `register`.
-        let Some(registry) = REGISTRY.try_lock_within(EXIT_TIMEOUT) else { return Ok(()) };
-        let streams: Vec<Arc<dyn StopsAtExit>> = registry.streams.iter().filter_map(Weak::upgrade).collect();
+        let Some(registry) = REGISTRY.try_lock_within(EXIT_TIMEOUT) else {
+            return Ok(());
+        };
+        let streams: Vec<Arc<dyn StopsAtExit>> =
+            registry.streams.iter().filter_map(Weak::upgrade).collect();
         drop(registry);
         for stream in &streams {
             stream.begin_exit();

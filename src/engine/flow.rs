@@ -9,10 +9,10 @@ use super::machine::{Armed, Engine, Pause};
 use crate::device::Event;
 use crate::error::{Result, bail};
 use crate::log::log;
-use crate::os::Patience;
-use crate::protocol::Marker;
+use crate::os::StallTimer;
+
 use crate::protocol::rules::{self, Verdict};
-use crate::source::{Flags, Note, Notice, Pace};
+use crate::source::{Flags, Notice, Pace, SourceMetadata};
 
 /// Work on the device that takes longer than this shows in the stream's health.
 const SLOW_DEVICE: Duration = Duration::from_millis(250);
@@ -24,9 +24,9 @@ pub(super) struct Job {
     /// Reserved for the buffer, if a reader has room.
     pub place: Option<usize>,
     /// What the source knows of the buffer. Without that, the buffer is not delivered.
-    note: Option<Note>,
+    note: Option<SourceMetadata>,
     noticed: Duration,
-    patience: Patience,
+    stall_timer: StallTimer,
 }
 
 impl Job {
@@ -49,7 +49,7 @@ impl Engine {
     ) -> Result<Pause> {
         if let Some(job) = &mut armed.job {
             if !job.event.finished()? {
-                let waited = job.patience.stalled_for(0, now, self.pool.device.bound);
+                let waited = job.stall_timer.stalled_for(0, now, self.pool.device.bound);
                 if waited > SLOW_DEVICE {
                     self.set_health(Health::DeviceSilent);
                 }
@@ -67,7 +67,9 @@ impl Engine {
             self.post.advance(now)?;
         } else if armed.overflowed && armed.ending.is_none() {
             self.stop_card(armed, Ending::Overflow)?;
-        } else if armed.ending.is_none() && (armed.lap.sequence() >= self.limit || stop && !self.finishing()) {
+        } else if armed.ending.is_none()
+            && (armed.lap.sequence() >= self.limit || stop && !self.finishing())
+        {
             self.stop_card(armed, Ending::Stop)?;
         } else if armed.lap.task.is_none() && armed.ending.is_none() {
             self.listen(armed, posting, now)?;
@@ -81,7 +83,7 @@ impl Engine {
     pub(super) fn finishing(&mut self) -> bool {
         if !self.run.finishing && !self.hub.lock().closed && self.source.finish() {
             self.run.finishing = true;
-            if self.manner.backlog > 0 {
+            if self.capabilities.backlog > 0 {
                 self.hub.lock().ledger.extend_for_stop();
             }
         }
@@ -93,13 +95,13 @@ impl Engine {
     /// After a stop, a ring has places for all that the source still has. Direct delivery has none, so its reader goes
     /// on taking those buffers after the stop has returned, until a start or a close gives them up.
     fn waits_for_readers(&mut self, blocked: bool) -> bool {
-        if self.manner.pace != Pace::Readers || !blocked {
+        if self.capabilities.pace != Pace::Readers || !blocked {
             return false;
         }
         if !self.run.finishing {
             return true;
         }
-        if !self.pool.direct || self.manner.backlog == 0 {
+        if !self.pool.direct || self.capabilities.backlog == 0 {
             return false;
         }
         self.hub.announce(|state| {
@@ -113,44 +115,69 @@ impl Engine {
         if !self.hub.lock().ledger.has_room() {
             self.sweep()?;
         }
-        let Some(place) = self.hub.lock().ledger.reserve(sequence) else { return Ok(None) };
+        let Some(place) = self.hub.lock().ledger.reserve(sequence) else {
+            return Ok(None);
+        };
         if let Err(failure) = self.pool.ensure_allocated(place) {
             self.hub.lock().ledger.cancel(place);
-            self.remarks.warn(format!("buffers that were pushed before the stop are lost, since {failure}"));
+            self.diagnostics.warn(format!(
+                "buffers that were pushed before the stop are lost, since {failure}"
+            ));
             return Ok(None);
         }
         Ok(Some(place))
     }
 
     /// Waits for news, with nothing of ours on the slots.
-    fn listen(&mut self, armed: &mut Armed, posting: Option<Duration>, now: Duration) -> Result<()> {
+    fn listen(
+        &mut self,
+        armed: &mut Armed,
+        posting: Option<Duration>,
+        now: Duration,
+    ) -> Result<()> {
         let draining = self.sweep()?;
         let (room, out, question) = {
             let state = self.hub.lock();
             let out = self.pool.direct && !state.ledger.is_empty();
-            (state.ledger.has_room(), out, state.checks.asked > state.checks.answered)
+            (
+                state.ledger.has_room(),
+                out,
+                state.checks.asked > state.checks.answered,
+            )
         };
         let held_up = self.waits_for_readers(out || !room);
-        if self.manner.pace != Pace::Free && !held_up {
+        if self.capabilities.pace != Pace::Free && !held_up {
             self.source.allow(armed.lap.epoch.expected())?;
         }
         let health = match posting {
             Some(waited) if waited > SLOW_DEVICE => Health::DeviceSilent,
             _ if held_up || !room => Health::ReaderHolds,
-            _ if self.run.overflows > 0 && !armed.fruitful && !self.pulse.silent(now) => Health::Overflowed,
+            _ if self.run.overflows > 0 && !armed.fruitful && !self.pulse.silent(now) => {
+                Health::Overflowed
+            }
             _ if self.pulse.silent(now) => Health::NoTriggers,
             _ => Health::Flowing,
         };
         self.set_health(health);
 
         let polling = posting.is_some() || held_up && draining;
-        self.hear(armed, if question { Duration::ZERO } else { self.pulse.patience(now, polling, out) })?;
+        self.hear(
+            armed,
+            if question {
+                Duration::ZERO
+            } else {
+                self.pulse.patience(now, polling, out)
+            },
+        )?;
         if armed.lap.task.is_some() {
             self.launch(armed)?;
         }
         if question && armed.ending.is_none() {
             self.check_overflow(armed)?;
-        } else if armed.job.is_none() && armed.ending.is_none() && self.pulse.check_due(self.clock.now()) {
+        } else if armed.job.is_none()
+            && armed.ending.is_none()
+            && self.pulse.check_due(self.clock.now())
+        {
             // An overflow can halt the card. Silence with a clean check only means that no triggers come.
             if self.check_overflow(armed)? {
                 armed.silent_at = Some(armed.lap.sequence());
@@ -168,7 +195,10 @@ impl Engine {
             Notice::Marker(marker) if armed.lap.notice(marker) => None,
             Notice::Marker(_) => {
                 if self.run.restart_log.allows() {
-                    log!(Warning, "the card's notices went backwards, so it is restarted");
+                    log!(
+                        Warning,
+                        "the card's notices went backwards, so it is restarted"
+                    );
                 }
                 Some(Ending::Restart)
             }
@@ -185,19 +215,25 @@ impl Engine {
                 Some(Ending::Restart)
             }
         };
-        ending.filter(|_| armed.ending.is_none()).map_or(Ok(()), |ending| self.stop_card(armed, ending))
+        ending
+            .filter(|_| armed.ending.is_none())
+            .map_or(Ok(()), |ending| self.stop_card(armed, ending))
     }
 
     /// Frees the places whose readers have finished, and says whether any are left. It never waits for one.
     pub(super) fn sweep(&mut self) -> Result<bool> {
-        self.draining.extend(self.hub.lock().ledger.draining_events());
+        self.draining
+            .extend(self.hub.lock().ledger.draining_events());
         if self.draining.is_empty() {
             return Ok(false);
         }
         // A queue that fails takes all its events with it, so each is asked, whatever the others say.
         let (mut all, mut failure) = (true, None);
         for event in self.draining.drain(..) {
-            all &= event.over().map_err(|cause| _ = failure.get_or_insert(cause)) != Ok(false);
+            all &= event
+                .over()
+                .map_err(|cause| _ = failure.get_or_insert(cause))
+                != Ok(false);
         }
         self.hub.lock().ledger.sweep();
         failure.map_or(Ok(!all), Err)
@@ -217,7 +253,11 @@ impl Engine {
             armed.overflowed = true;
             self.run.overflows += 1;
             if self.run.overflow_log.allows() {
-                log!(Warning, "the card overflowed after {} buffers", armed.lap.sequence());
+                log!(
+                    Warning,
+                    "the card overflowed after {} buffers",
+                    armed.lap.sequence()
+                );
             }
             self.hub.lock().totals.overflows = self.run.overflows;
             self.set_health(Health::Overflowed);
@@ -227,7 +267,8 @@ impl Engine {
         } else if open && !armed.overflowed {
             let known = armed.known();
             self.hub.announce(|state| {
-                (state.checks.answered, state.checks.noticed) = (checks.asked, armed.lap.base + known)
+                (state.checks.answered, state.checks.noticed) =
+                    (checks.asked, armed.lap.base + known)
             });
         }
         Ok(armed.overflowed)
@@ -246,21 +287,28 @@ impl Engine {
     }
 
     /// In a replay: counts what the recording lacks before the next buffer, as if it had been lost now.
-    pub(super) fn relive(&mut self, armed: &mut Armed, note: Option<&Note>) {
-        let Some(past) = note.and_then(|note| note.past) else { return };
-        let (before, first) = (std::mem::replace(&mut self.run.relived, past.missing), armed.lap.sequence());
-        let lost = past.missing.lost.saturating_sub(before.lost).min(self.limit - first);
+    pub(super) fn relive(&mut self, armed: &mut Armed, note: Option<&SourceMetadata>) {
+        let Some(gap) = note
+            .map(SourceMetadata::gap_before)
+            .filter(|gap| *gap != Default::default())
+        else {
+            return;
+        };
+        let first = armed.lap.sequence();
+        let lost = gap.lost.min(self.limit - first);
         self.post.lost(first, lost, Cause::Recorded);
         armed.lap.base += lost;
-        self.run.epochs += past.missing.restarts.saturating_sub(before.restarts);
-        self.run.overflows += past.missing.overflows.saturating_sub(before.overflows);
+        self.run.epochs += gap.restarts;
+        self.run.overflows += gap.overflows;
         let totals = &mut self.hub.lock().totals;
         (totals.restarts, totals.overflows) = (self.run.epochs - 1, self.run.overflows);
     }
 
     /// Submits the next task. Buffers before the newest are being overwritten, so their resets would be late.
     fn launch(&mut self, armed: &mut Armed) -> Result<()> {
-        let Some(task) = armed.lap.task else { return Ok(()) };
+        let Some(task) = armed.lap.task else {
+            return Ok(());
+        };
         let noticed = self.clock.now();
         let mut place = None;
         let mut note = None;
@@ -268,10 +316,15 @@ impl Engine {
             Task::Look => self.probe.look(&armed.slots),
             Task::Inspect(index) => {
                 let doomed = rules::spoils(armed.overflowed);
-                let (first, count) = self.settle(armed, index + u64::from(doomed) - armed.lap.epoch.settled);
-                self.post.lost(first, count, if doomed { Cause::Overflow } else { Cause::Late });
+                let (first, count) =
+                    self.settle(armed, index + u64::from(doomed) - armed.lap.epoch.settled);
+                self.post.lost(
+                    first,
+                    count,
+                    if doomed { Cause::Overflow } else { Cause::Late },
+                );
                 if !doomed {
-                    note = self.source.note(armed.lap.epoch.marker(index));
+                    note = self.source.take_metadata(armed.lap.epoch.marker(index));
                     self.relive(armed, note.as_ref());
                 }
                 if doomed || armed.lap.sequence() >= self.limit {
@@ -280,12 +333,30 @@ impl Engine {
                 }
                 place = self.reserve(armed.lap.sequence())?;
                 let to = place.and_then(|place| self.pool.own_samples(place));
-                self.probe.inspect(&armed.slots, armed.lap.epoch.marker(index).slot(), to, armed.lap.words)
+                self.probe.inspect(
+                    &armed.slots,
+                    armed.lap.epoch.marker(index).slot(),
+                    to,
+                    armed.lap.words,
+                )
             }
         };
-        let event = event.inspect_err(|_| place.into_iter().for_each(|place| self.hub.lock().ledger.cancel(place)))?;
-        (armed.lap.task, armed.job) =
-            (None, Some(Job { task, event, place, note, noticed, patience: Patience::default() }));
+        let event = event.inspect_err(|_| {
+            place
+                .into_iter()
+                .for_each(|place| self.hub.lock().ledger.cancel(place))
+        })?;
+        (armed.lap.task, armed.job) = (
+            None,
+            Some(Job {
+                task,
+                event,
+                place,
+                note,
+                noticed,
+                stall_timer: StallTimer::default(),
+            }),
+        );
         Ok(())
     }
 
@@ -302,9 +373,11 @@ impl Engine {
             );
         }
         if !armed.lap.words {
-            self.manner.words = false;
-            self.remarks
-                .warn("the card does not write its marker words, so every buffer is GPUSTREAM_UNVERIFIED".into());
+            self.capabilities.words = false;
+            self.diagnostics.warn(
+                "the card does not write its marker words, so every buffer is GPUSTREAM_UNVERIFIED"
+                    .into(),
+            );
         }
         Ok(())
     }
@@ -324,11 +397,25 @@ impl Engine {
             let ending = armed.ending;
             armed.lap.task = Some(Task::Inspect(index));
             self.hear(armed, Duration::ZERO)?;
-            armed.lap.task.take_if(|task| *task == Task::Inspect(index)).is_some() && armed.ending == ending
+            armed
+                .lap
+                .task
+                .take_if(|task| *task == Task::Inspect(index))
+                .is_some()
+                && armed.ending == ending
         };
         let verdict = rules::verdict(undisturbed, self.check_overflow(armed)?);
         let flags_right = armed.lap.resets.note(index, undisturbed);
-        let Some(Job { event, place, note, noticed, .. }) = armed.job.take() else { return Ok(()) };
+        let Some(Job {
+            event,
+            place,
+            note,
+            noticed,
+            ..
+        }) = armed.job.take()
+        else {
+            return Ok(());
+        };
 
         let complete = undisturbed || !words || armed.lap.epoch.newest(snapshots[0]).is_some();
         let (sequence, count) = self.settle(armed, complete.into());
@@ -338,33 +425,45 @@ impl Engine {
         armed.fruitful |= verdict == Verdict::Intact;
         match (verdict, place, note) {
             (Verdict::Intact, Some(place), Some(note)) => {
-                let past = note.past.unwrap_or_default();
-                let (shown, first_line) = past.place.unwrap_or((marker.0, index * self.pool.geometry.lines as u64));
-                let uncertain = past.uncertain
-                    || self.manner.flags == Flags::Unknown
-                    || self.manner.flags != Flags::Off && !flags_right;
+                let (shown, first_line) = note
+                    .original_position()
+                    .unwrap_or((marker, index * self.pool.geometry.lines as u64));
+                let uncertain = note.flags_uncertain()
+                    || self.capabilities.flags == Flags::Unknown
+                    || self.capabilities.flags != Flags::Off && !flags_right;
                 let arrival = Arrival {
                     sequence,
                     timestamp_ns: noticed.as_nanos() as u64,
-                    marker: Marker(shown),
+                    marker: shown,
                     live_marker: marker,
                     epoch: self.run.epochs - 1,
                     overflows: self.run.overflows - u64::from(armed.overflowed),
                     generation: armed.generation,
                     first_line,
                     uncertain,
-                    unverified: !words || past.unverified,
+                    unverified: !words || note.unverified(),
                     by_notices: !words,
                     ..Arrival::default()
                 };
-                let valid = |line: usize| !uncertain && self.probe.valid(line) && note.allows_line(line);
+                let valid =
+                    |line: usize| !uncertain && self.probe.valid(line) && note.allows_line(line);
                 self.pool.borrow(place, Some(&armed.slots));
                 self.post.sound(place, arrival, valid, event)?;
             }
             (Verdict::Intact, None, _) => self.post.lost(sequence, count, Cause::RingFull),
             (Verdict::Torn, ..) | (Verdict::Intact, Some(_), None) => {
-                place.into_iter().for_each(|place| self.hub.lock().ledger.cancel(place));
-                self.post.lost(sequence, count, if armed.overflowed { Cause::Overflow } else { Cause::Late });
+                place
+                    .into_iter()
+                    .for_each(|place| self.hub.lock().ledger.cancel(place));
+                self.post.lost(
+                    sequence,
+                    count,
+                    if armed.overflowed {
+                        Cause::Overflow
+                    } else {
+                        Cause::Late
+                    },
+                );
             }
         }
         if words {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::delivery::{Cause, Delivery, ReaderId};
 use super::ledger::{Finish, Ledger};
 use crate::error::{Error, Kind, Result, bail, error};
-use crate::os::{Bell, Clock, Deadline, Heartbeat, Monotonic, Patience};
+use crate::os::{Clock, Deadline, Heartbeat, Monotonic, StallTimer, Wakeup};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
 const LONGEST_SPIN: Duration = Duration::from_millis(10);
@@ -118,7 +118,7 @@ pub struct State<E> {
     pub health: Health,
     /// For direct verdicts.
     pub checks: Checks,
-    patience: Patience,
+    stall_timer: StallTimer,
 }
 
 impl<E> State<E> {
@@ -151,7 +151,10 @@ impl<E> State<E> {
     /// Refuses a stream that has never been started.
     pub fn check_started(&self) -> Result<()> {
         if self.phase == Phase::Ready {
-            bail!(State, "the stream has not been started; call gpustream_start, or its method start, first");
+            bail!(
+                State,
+                "the stream has not been started; call gpustream_start, or its method start, first"
+            );
         }
         Ok(())
     }
@@ -174,14 +177,19 @@ pub struct Hub<E> {
     news: AtomicU64,
     heartbeat: Arc<Heartbeat>,
     /// Wakes the engine.
-    pub bell: Arc<Bell>,
+    pub wakeup: Arc<Wakeup>,
     /// How long the engine may go without a step.
     pub bound: Duration,
 }
 
 impl<E: Finish> Hub<E> {
     /// The hub of a stream that has not started.
-    pub fn new(ledger: Ledger<E>, bell: Arc<Bell>, heartbeat: Arc<Heartbeat>, bound: Duration) -> Hub<E> {
+    pub fn new(
+        ledger: Ledger<E>,
+        wakeup: Arc<Wakeup>,
+        heartbeat: Arc<Heartbeat>,
+        bound: Duration,
+    ) -> Hub<E> {
         let state = State {
             ledger,
             phase: Phase::Ready,
@@ -197,9 +205,16 @@ impl<E: Finish> Hub<E> {
             totals: Totals::default(),
             health: Health::Flowing,
             checks: Checks::default(),
-            patience: Patience::default(),
+            stall_timer: StallTimer::default(),
         };
-        Hub { state: Mutex::new(state), changed: Condvar::new(), news: 0.into(), heartbeat, bell, bound }
+        Hub {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            news: 0.into(),
+            heartbeat,
+            wakeup,
+            bound,
+        }
     }
 
     /// The state, for changes that no waiter needs to hear of.
@@ -218,7 +233,7 @@ impl<E: Finish> Hub<E> {
     /// Changes the state, and wakes the engine too.
     pub fn order<T>(&self, change: impl FnOnce(&mut State<E>) -> T) -> T {
         let result = self.announce(change);
-        self.bell.ring();
+        self.wakeup.wake();
         result
     }
 
@@ -235,8 +250,12 @@ impl<E: Finish> Hub<E> {
     /// The engine cannot report that it hangs, so those who wait for it keep the watch.
     pub fn watch(&self, state: &mut State<E>) {
         if state.phase.idle() {
-            state.patience = Patience::default();
-        } else if state.patience.stalled_for(self.beats(), Monotonic.now(), self.bound) > self.bound {
+            state.stall_timer = StallTimer::default();
+        } else if state
+            .stall_timer
+            .stalled_for(self.beats(), Monotonic.now(), self.bound)
+            > self.bound
+        {
             state.dead = true;
             state.end(Some(self.hung()));
         }
@@ -253,7 +272,11 @@ impl<E: Finish> Hub<E> {
     }
 
     /// Waits until `answer` gives one; `None` at the deadline. It must give one once the run has ended.
-    pub fn wait<T>(&self, deadline: Deadline, mut answer: impl FnMut(&mut State<E>) -> Option<T>) -> Option<T> {
+    pub fn wait<T>(
+        &self,
+        deadline: Deadline,
+        mut answer: impl FnMut(&mut State<E>) -> Option<T>,
+    ) -> Option<T> {
         let (began, mut state) = (Instant::now(), self.lock());
         loop {
             self.watch(&mut state);
@@ -261,16 +284,21 @@ impl<E: Finish> Hub<E> {
             if found.is_some() || deadline.passed() {
                 return found;
             }
-            if self.bell.spins() && began.elapsed() < LONGEST_SPIN {
+            if self.wakeup.spins() && began.elapsed() < LONGEST_SPIN {
                 let news = self.news.load(Ordering::Relaxed);
                 drop(state);
-                while self.news.load(Ordering::Relaxed) == news && began.elapsed() < LONGEST_SPIN && !deadline.passed()
+                while self.news.load(Ordering::Relaxed) == news
+                    && began.elapsed() < LONGEST_SPIN
+                    && !deadline.passed()
                 {
                     std::hint::spin_loop();
                 }
                 state = self.lock();
             } else {
-                let woken = self.changed.wait_timeout(state, deadline.left().min(Patience::look_interval(self.bound)));
+                let woken = self.changed.wait_timeout(
+                    state,
+                    deadline.left().min(StallTimer::look_interval(self.bound)),
+                );
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
             }
         }
@@ -298,7 +326,8 @@ impl<E: Finish> Hub<E> {
         mut done: impl FnMut(&mut State<E>) -> Option<Result<()>>,
     ) -> Result<()> {
         let answer = |state: &mut State<E>| done(state).or_else(|| keep_waiting().err().map(Err));
-        self.wait(Deadline::NEVER, answer).unwrap_or_else(|| Err(self.hung()))
+        self.wait(Deadline::NEVER, answer)
+            .unwrap_or_else(|| Err(self.hung()))
     }
 
     /// Waits for a run that is ending, and refuses a stream that cannot be started.
@@ -306,7 +335,7 @@ impl<E: Finish> Hub<E> {
         self.wait_for_engine(keep_waiting, |state| {
             if state.phase == Phase::Stopping && !state.closed {
                 state.start_wanted = true;
-                self.bell.ring();
+                self.wakeup.wake();
                 return None;
             }
             Some(self.check_startable(state))
@@ -337,7 +366,10 @@ impl<E: Finish> Hub<E> {
             state.start_wanted = false;
             state.totals = Totals::default();
             state.health = Health::Flowing;
-            state.checks = Checks { generation: state.checks.generation + 1, ..Checks::default() };
+            state.checks = Checks {
+                generation: state.checks.generation + 1,
+                ..Checks::default()
+            };
             Ok(())
         })
     }

@@ -30,14 +30,26 @@ impl Lanes {
     /// Allocates lanes for reads of about this size.
     pub fn new(device: &Arc<Device>, bytes: usize) -> Result<Lanes> {
         let staged = if device.reachable() { 0 } else { bytes };
-        let chunk = staged.clamp(WORDS_BYTES, LONGEST_CHUNK).next_multiple_of(256);
-        let lane = |_| Ok(Mutex::new(Lane { queue: device.queue(true)?, staging: device.pinned(2 * chunk)? }));
-        Ok(Lanes { device: device.clone(), lanes: (0..LANES).map(lane).collect::<Result<_>>()?, chunk })
+        let chunk = staged
+            .clamp(WORDS_BYTES, LONGEST_CHUNK)
+            .next_multiple_of(256);
+        let lane = |_| {
+            Ok(Mutex::new(Lane {
+                queue: device.queue(true)?,
+                staging: device.pinned(2 * chunk)?,
+            }))
+        };
+        Ok(Lanes {
+            device: device.clone(),
+            lanes: (0..LANES).map(lane).collect::<Result<_>>()?,
+            chunk,
+        })
     }
 
     fn lane(&self) -> Result<MutexGuard<'_, Lane>> {
         let free = self.lanes.iter().find_map(Mutex::try_lock);
-        free.or_else(|| self.lanes[0].try_lock_within(self.device.bound)).ok_or_else(|| self.device.silent())
+        free.or_else(|| self.lanes[0].try_lock_within(self.device.bound))
+            .ok_or_else(|| self.device.silent())
     }
 
     /// A snapshot, taken now.
@@ -55,13 +67,20 @@ impl Lanes {
         }
         let (lane, total) = (self.lane()?, to.len());
         let fetch = |chunk: usize| -> Option<Result<Event>> {
-            let bytes = total.checked_sub(chunk * self.chunk).filter(|&left| left > 0)?.min(self.chunk);
+            let bytes = total
+                .checked_sub(chunk * self.chunk)
+                .filter(|&left| left > 0)?
+                .min(self.chunk);
             let half = lane.staging.span().part(chunk % 2 * self.chunk, bytes);
-            Some(lane.queue.submit(&[Op::Download(half, from.part(chunk * self.chunk, bytes))]))
+            Some(
+                lane.queue
+                    .submit(&[Op::Download(half, from.part(chunk * self.chunk, bytes))]),
+            )
         };
         let mut next = fetch(0).transpose()?;
         for (chunk, part) in to.chunks_mut(self.chunk).enumerate() {
-            std::mem::replace(&mut next, fetch(chunk + 1).transpose()?).map_or(Ok(()), |event| event.wait())?;
+            std::mem::replace(&mut next, fetch(chunk + 1).transpose()?)
+                .map_or(Ok(()), |event| event.wait())?;
             lane.staging.copy_out(chunk % 2 * self.chunk, part);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use crate::protocol::rules::Resets;
 use crate::protocol::{Epoch, Marker, Snapshot};
-use crate::source::Manner;
+use crate::source::Capabilities;
 
 /// This many rising notices with marker words that never move prove that the card does not write them.
 const UNCONFIRMED_LIMIT: u32 = 3;
@@ -53,17 +53,21 @@ pub struct Lap {
 
 impl Lap {
     /// An epoch that is about to be armed.
-    pub fn new(first: Option<Marker>, base: u64, manner: Manner) -> Lap {
+    pub fn new(first: Option<Marker>, base: u64, capabilities: Capabilities) -> Lap {
         Lap {
             epoch: Epoch::new(first.unwrap_or(Marker::FIRST)),
-            resets: if first.is_some() { Resets::FRESH } else { Resets::UNKNOWN },
+            resets: if first.is_some() {
+                Resets::FRESH
+            } else {
+                Resets::UNKNOWN
+            },
             base,
             task: None,
-            words: manner.words,
+            words: capabilities.words,
             preset: first.map_or(Snapshot::BLANK, |first| Snapshot::at(first.previous())),
             anchored: first.is_some(),
             // Where snapshots decide, only one of them can tell the first marker.
-            trusted: !manner.stale_notices && (first.is_some() || !manner.words),
+            trusted: !capabilities.stale_notices && (first.is_some() || !capabilities.words),
             last_notice: None,
             unconfirmed: 0,
         }
@@ -95,7 +99,9 @@ impl Lap {
             let rising = last.is_none_or(|last| marker.since(last).is_some_and(|ahead| ahead > 0));
             self.unconfirmed = if rising { self.unconfirmed + 1 } else { 1 };
             self.task = match self.epoch.index(marker) {
-                Some(index) if self.trusted && index == self.epoch.settled => Some(Task::Inspect(index)),
+                Some(index) if self.trusted && index == self.epoch.settled => {
+                    Some(Task::Inspect(index))
+                }
                 None if self.trusted => None,
                 _ => Some(Task::Look),
             };

@@ -121,7 +121,11 @@ impl<E: Finish> Ledger<E> {
     }
 
     fn seat(&mut self, id: ReaderId, mode: Mode, share: usize) {
-        let (waiting, counters, expects) = (VecDeque::with_capacity(share), Counters::default(), self.horizon);
+        let (waiting, counters, expects) = (
+            VecDeque::with_capacity(share),
+            Counters::default(),
+            self.horizon,
+        );
         let reader = Reader {
             serial: id.serial,
             open: true,
@@ -138,22 +142,30 @@ impl<E: Finish> Ledger<E> {
     }
 
     fn at(&mut self, seat: usize) -> &mut Reader {
-        self.readers[seat].as_mut().expect("a place's owner keeps its seat")
+        self.readers[seat]
+            .as_mut()
+            .expect("a place's owner keeps its seat")
     }
 
     fn open_readers(&self) -> impl Iterator<Item = (usize, &Reader)> {
         self.readers
             .iter()
             .enumerate()
-            .filter_map(|(seat, reader)| Some((seat, reader.as_ref().filter(|reader| reader.open)?)))
+            .filter_map(|(seat, reader)| {
+                Some((seat, reader.as_ref().filter(|reader| reader.open)?))
+            })
     }
 
     fn mask(&self, chosen: impl Fn(&Reader) -> bool) -> u8 {
-        self.open_readers().filter(|(_, reader)| chosen(reader)).fold(0, |mask, (seat, _)| mask | 1 << seat)
+        self.open_readers()
+            .filter(|(_, reader)| chosen(reader))
+            .fold(0, |mask, (seat, _)| mask | 1 << seat)
     }
 
     fn reader(&mut self, id: ReaderId) -> Result<&mut Reader> {
-        let reader = self.readers[id.seat].as_mut().filter(|reader| reader.serial == id.serial && reader.open);
+        let reader = self.readers[id.seat]
+            .as_mut()
+            .filter(|reader| reader.serial == id.serial && reader.open);
         reader.ok_or_else(|| error!(Handle, "that reader has been closed"))
     }
 
@@ -169,7 +181,9 @@ impl<E: Finish> Ledger<E> {
 
     /// Gives a reader nothing beyond what is waiting for it.
     pub fn seal(&mut self, id: ReaderId) {
-        self.reader(id).into_iter().for_each(|reader| reader.from = u64::MAX);
+        self.reader(id)
+            .into_iter()
+            .for_each(|reader| reader.from = u64::MAX);
     }
 
     /// The places that the stream's own reader can give up.
@@ -190,7 +204,11 @@ impl<E: Finish> Ledger<E> {
     /// The share of a new recorder: its own places, or without any, half of what the stream's own reader can give up.
     pub fn recorder_share(&mut self) -> Result<usize> {
         let spare = self.own_spare() + self.recorders_places;
-        let share = if self.sizes.for_recorder > 0 { self.sizes.for_recorder } else { spare.div_ceil(2).max(1) };
+        let share = if self.sizes.for_recorder > 0 {
+            self.sizes.for_recorder
+        } else {
+            spare.div_ceil(2).max(1)
+        };
         if share > spare {
             bail!(
                 Argument,
@@ -219,7 +237,10 @@ impl<E: Finish> Ledger<E> {
         self.recorders_places -= from_recorders_places;
         self.at(0).share -= share - from_recorders_places;
         self.issued += 1;
-        let id = ReaderId { seat, serial: self.issued };
+        let id = ReaderId {
+            seat,
+            serial: self.issued,
+        };
         self.seat(id, mode, share);
         self.at(seat).from_recorders_places = from_recorders_places;
         Ok(id)
@@ -243,7 +264,9 @@ impl<E: Finish> Ledger<E> {
     /// waiting buffers until such a place is free.
     fn reclaim_from_own_reader(&mut self) {
         while !self.has_free_place() && self.at(0).used > self.at(0).share {
-            let Some(place) = self.at(0).waiting.pop_back() else { return };
+            let Some(place) = self.at(0).waiting.pop_back() else {
+                return;
+            };
             self.at(0).counters.lost[Cause::RingFull as usize] += 1;
             self.disown(place, 0);
         }
@@ -267,7 +290,8 @@ impl<E: Finish> Ledger<E> {
 
     fn disown(&mut self, place: usize, seat: usize) {
         let entry = &mut self.places[place];
-        (entry.owners, entry.released) = (entry.owners & !(1 << seat), entry.released & !(1 << seat));
+        (entry.owners, entry.released) =
+            (entry.owners & !(1 << seat), entry.released & !(1 << seat));
         if entry.owners == 0 {
             entry.writing = None;
             let is_for_stop = place >= self.sizes.own + self.sizes.for_recorder;
@@ -284,7 +308,9 @@ impl<E: Finish> Ledger<E> {
     /// Drops the buffers that wait for a reader, and counts them if there is a cause.
     pub fn drop_waiting(&mut self, seat: usize, cause: Option<Cause>) {
         while let Some(place) = self.at(seat).waiting.pop_front() {
-            cause.into_iter().for_each(|cause| self.at(seat).counters.lost[cause as usize] += 1);
+            cause
+                .into_iter()
+                .for_each(|cause| self.at(seat).counters.lost[cause as usize] += 1);
             self.disown(place, seat);
         }
     }
@@ -297,13 +323,17 @@ impl<E: Finish> Ledger<E> {
             self.drop_waiting(seat, None);
             let reader = self.at(seat);
             (reader.from, reader.expects) = (0, (0, 0, 0));
-            reader.counters = Counters { held: reader.counters.held, ..Counters::default() };
+            reader.counters = Counters {
+                held: reader.counters.held,
+                ..Counters::default()
+            };
         }
     }
 
     /// Whether every reader that wants all buffers has room for another.
     pub fn has_room(&self) -> bool {
-        self.has_free_place() && self.mask(|reader| reader.mode == Mode::InOrder && self.is_full(reader)) == 0
+        self.has_free_place()
+            && self.mask(|reader| reader.mode == Mode::InOrder && self.is_full(reader)) == 0
     }
 
     /// Whether a place is in use.
@@ -319,7 +349,9 @@ impl<E: Finish> Ledger<E> {
     /// Takes a place for the buffer `sequence`, on behalf of each reader with room.
     pub fn reserve(&mut self, sequence: u64) -> Option<usize> {
         self.horizon.0 = self.horizon.0.max(sequence + 1);
-        for seat in seats(self.mask(|reader| reader.mode == Mode::Newest && reader.used >= reader.share)) {
+        for seat in
+            seats(self.mask(|reader| reader.mode == Mode::Newest && reader.used >= reader.share))
+        {
             self.drop_waiting(seat, Some(Cause::Skipped));
         }
         let owners = self.mask(|reader| !self.is_full(reader) && reader.from <= sequence);
@@ -358,10 +390,17 @@ impl<E: Finish> Ledger<E> {
 
     /// Hands a reserved place, whose `writing` event has finished, to its readers. The others lose the buffer.
     pub fn publish(&mut self, place: usize, arrival: Arrival, writing: E) {
-        self.horizon = (self.horizon.0.max(arrival.sequence + 1), arrival.epoch, arrival.overflows);
+        self.horizon = (
+            self.horizon.0.max(arrival.sequence + 1),
+            arrival.epoch,
+            arrival.overflows,
+        );
         let entry = &mut self.places[place];
         (entry.arrival, entry.writing) = (arrival, Some(writing));
-        let (owners, present) = (entry.owners, self.mask(|reader| reader.from <= arrival.sequence));
+        let (owners, present) = (
+            entry.owners,
+            self.mask(|reader| reader.from <= arrival.sequence),
+        );
         seats(owners & !present).for_each(|seat| self.disown(place, seat));
         for seat in seats(present) {
             self.at(seat).counters.completed += 1;
@@ -378,23 +417,41 @@ impl<E: Finish> Ledger<E> {
 
     /// The next buffer that waits for a reader.
     pub fn take(&mut self, id: ReaderId) -> Result<Option<Delivery>> {
-        let Some(place) = self.reader(id)?.waiting.pop_front() else { return Ok(None) };
+        let Some(place) = self.reader(id)?.waiting.pop_front() else {
+            return Ok(None);
+        };
         let (Place { arrival, stamp, .. }, run) = (&self.places[place], self.run);
         let (arrival, stamp, reader) = (*arrival, *stamp, self.at(id.seat));
-        let expected = std::mem::replace(&mut reader.expects, (arrival.sequence + 1, arrival.epoch, arrival.overflows));
+        let expected = std::mem::replace(
+            &mut reader.expects,
+            (arrival.sequence + 1, arrival.epoch, arrival.overflows),
+        );
         reader.counters.delivered += 1;
         reader.counters.held += 1;
         reader.counters.invalid_lines += u64::from(arrival.invalid_lines);
-        let (after_restart, after_overflow) = (arrival.epoch != expected.1, arrival.overflows != expected.2);
+        let (after_restart, after_overflow) =
+            (arrival.epoch != expected.1, arrival.overflows != expected.2);
         let lost_before = arrival.sequence - expected.0;
-        Ok(Some(Delivery { place, arrival, lost_before, after_overflow, after_restart, reader: id, run, stamp }))
+        Ok(Some(Delivery {
+            place,
+            arrival,
+            lost_before,
+            after_overflow,
+            after_restart,
+            reader: id,
+            run,
+            stamp,
+        }))
     }
 
     /// The place of a delivery that has not been released.
     fn held(&mut self, delivery: &Delivery) -> Result<&mut Place<E>> {
         let (place, bit) = (&mut self.places[delivery.place], 1 << delivery.reader.seat);
         if place.stamp != delivery.stamp || place.owners & !place.released & bit == 0 {
-            bail!(Handle, "that buffer has been released; use each buffer only until you release it");
+            bail!(
+                Handle,
+                "that buffer has been released; use each buffer only until you release it"
+            );
         }
         place.reading.retain(|(_, event)| !event.seen_finished());
         Ok(place)
@@ -407,7 +464,12 @@ impl<E: Finish> Ledger<E> {
 
     /// Its reading events, of all readers, that are not known to have finished.
     pub fn reading(&mut self, delivery: &Delivery) -> Result<impl Iterator<Item = E>> {
-        Ok(self.held(delivery)?.reading.iter().filter(|entry| entry.0 < MAX_READERS).map(|entry| entry.1.clone()))
+        Ok(self
+            .held(delivery)?
+            .reading
+            .iter()
+            .filter(|entry| entry.0 < MAX_READERS)
+            .map(|entry| entry.1.clone()))
     }
 
     /// Keeps the place from being used again until `event` has finished.
@@ -418,10 +480,17 @@ impl<E: Finish> Ledger<E> {
     /// In the list of reading events, a writer's is entered under its seat plus [`MAX_READERS`].
     fn keep(&mut self, delivery: &Delivery, under: usize, event: E) -> Result<()> {
         let place = self.held(delivery)?;
-        if place.reading.iter().filter(|entry| entry.0 % MAX_READERS == delivery.reader.seat).count()
+        if place
+            .reading
+            .iter()
+            .filter(|entry| entry.0 % MAX_READERS == delivery.reader.seat)
+            .count()
             >= MAX_READING_EVENTS
         {
-            bail!(Limit, "the buffer has {MAX_READING_EVENTS} unfinished events; add only the last one of each queue");
+            bail!(
+                Limit,
+                "the buffer has {MAX_READING_EVENTS} unfinished events; add only the last one of each queue"
+            );
         }
         place.reading.push((under, event));
         Ok(())
@@ -457,14 +526,20 @@ impl<E: Finish> Ledger<E> {
     fn drain(&mut self, place: usize) -> bool {
         let entry = &mut self.places[place];
         entry.reading.retain(|(_, event)| !event.seen_finished());
-        let busy = entry.reading.iter().fold(0, |mask, entry| mask | 1 << (entry.0 % MAX_READERS));
+        let busy = entry
+            .reading
+            .iter()
+            .fold(0, |mask, entry| mask | 1 << (entry.0 % MAX_READERS));
         seats(entry.released & !busy).for_each(|seat| self.disown(place, seat));
         self.places[place].released != 0
     }
 
     /// The events that keep released places from being free.
     pub fn draining_events(&self) -> impl Iterator<Item = E> {
-        self.draining.iter().flat_map(|&place| &self.places[place].reading).map(|entry| entry.1.clone())
+        self.draining
+            .iter()
+            .flat_map(|&place| &self.places[place].reading)
+            .map(|entry| entry.1.clone())
     }
 
     /// Frees the released places whose events have been seen to finish.
@@ -476,15 +551,21 @@ impl<E: Finish> Ledger<E> {
 
     /// Takes every event out, for a stream that closes.
     pub fn take_events(&mut self) -> Vec<E> {
-        let all = self
-            .places
-            .iter_mut()
-            .flat_map(|place| place.reading.drain(..).map(|entry| entry.1).chain(place.writing.take()));
+        let all = self.places.iter_mut().flat_map(|place| {
+            place
+                .reading
+                .drain(..)
+                .map(|entry| entry.1)
+                .chain(place.writing.take())
+        });
         all.collect()
     }
 
     /// A reader's counters.
     pub fn counters(&mut self, id: ReaderId) -> Result<Counters> {
-        self.reader(id).map(|reader| Counters { waiting: reader.waiting.len() as u64, ..reader.counters })
+        self.reader(id).map(|reader| Counters {
+            waiting: reader.waiting.len() as u64,
+            ..reader.counters
+        })
     }
 }

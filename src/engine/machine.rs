@@ -18,9 +18,9 @@ use super::pulse::Pulse;
 use crate::error::{Error, Result, bail, contain, error};
 use crate::log::{Throttle, log};
 use crate::os::Clock;
-use crate::recording::index::Gap;
+
 use crate::settings::{Key, Settings};
-use crate::source::{Manner, Remarks, Slots, Source};
+use crate::source::{Capabilities, Diagnostics, Slots, Source};
 
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(1);
 /// After this many epochs without one sound buffer, the user is told.
@@ -33,8 +33,8 @@ pub enum Pause {
     None,
     /// Let the device work. It has done so for this long.
     Device(Duration),
-    /// Wait for the bell, for this long at most.
-    Bell(Duration),
+    /// Wait for the wakeup, for this long at most.
+    Wakeup(Duration),
 }
 
 /// An armed epoch.
@@ -54,7 +54,12 @@ pub(super) struct Armed {
 impl Armed {
     /// The newest buffer that is known to be complete, the job's included, as a count from the epoch's start.
     pub fn known(&self) -> u64 {
-        self.lap.known().max(self.job.as_ref().and_then(Job::index).map_or(0, |index| index + 1))
+        self.lap.known().max(
+            self.job
+                .as_ref()
+                .and_then(Job::index)
+                .map_or(0, |index| index + 1),
+        )
     }
 }
 
@@ -65,8 +70,7 @@ pub(super) struct Run {
     pub sequence: u64,
     pub epochs: u64,
     pub overflows: u64,
-    /// In a replay, the recording's gaps so far.
-    pub relived: Gap,
+
     /// The source has been asked to end by itself.
     pub finishing: bool,
     /// When an overflow, and a restart for another cause, were last logged.
@@ -82,14 +86,14 @@ pub(super) struct Run {
 pub struct Engine {
     // The source goes first, so that the card has stopped before anything is freed.
     pub(super) source: Box<dyn Source>,
-    pub(super) manner: Manner,
+    pub(super) capabilities: Capabilities,
     pub(super) hub: Arc<Hub>,
     pub(super) pool: Arc<Pool>,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) probe: Probe,
     pub(super) post: Post,
     pub(super) pulse: Pulse,
-    pub(super) remarks: Arc<Remarks>,
+    pub(super) diagnostics: Arc<Diagnostics>,
     /// The run ends at this sequence.
     pub(super) limit: u64,
     stop_on_overflow: bool,
@@ -107,26 +111,29 @@ impl Engine {
         probe: Probe,
         post: Post,
         clock: Arc<dyn Clock>,
-        remarks: Arc<Remarks>,
+        diagnostics: Arc<Diagnostics>,
         settings: &Settings,
     ) -> Engine {
-        let (manner, hub, pool) = (source.manner(), post.hub.clone(), post.pool.clone());
+        let (capabilities, hub, pool) =
+            (source.capabilities(), post.hub.clone(), post.pool.clone());
         Engine {
             probe,
             post,
-            pulse: Pulse::new(settings, hub.bell.clone()),
-            limit: Some(settings.int(Key::Buffers).unsigned_abs()).filter(|&limit| limit > 0).unwrap_or(u64::MAX),
+            pulse: Pulse::new(settings, hub.wakeup.clone()),
+            limit: Some(settings.int(Key::Buffers).unsigned_abs())
+                .filter(|&limit| limit > 0)
+                .unwrap_or(u64::MAX),
             stop_on_overflow: settings.text(Key::OnOverflow) == "stop",
             run: Run::default(),
             draining: Vec::with_capacity(pool.places()),
             running: false,
             armed: None,
             source,
-            manner,
+            capabilities,
             hub,
             pool,
             clock,
-            remarks,
+            diagnostics,
         }
     }
 
@@ -150,7 +157,7 @@ impl Engine {
             match phase {
                 Phase::Starting => self.begin()?,
                 Phase::Stopping => self.stop_idle_card(),
-                _ => return Ok(Pause::Bell(Duration::from_secs(1))),
+                _ => return Ok(Pause::Wakeup(Duration::from_secs(1))),
             }
             return Ok(Pause::None);
         }
@@ -159,7 +166,9 @@ impl Engine {
         if let Some(mut armed) = self.armed.take() {
             let pause = self.flow(&mut armed, phase != Phase::Running, posting, now);
             match armed.ending {
-                Some(ending) if pause.is_ok() && armed.job.is_none() && armed.lap.task.is_none() => {
+                Some(ending)
+                    if pause.is_ok() && armed.job.is_none() && armed.lap.task.is_none() =>
+                {
                     self.close_epoch(armed, ending)
                 }
                 _ => self.armed = Some(armed),
@@ -174,7 +183,9 @@ impl Engine {
             (Some(_), Some(waited)) => return Ok(Pause::Device(waited)),
             (None, Some(waited)) if now < self.run.resume_at => return Ok(Pause::Device(waited)),
             (None, None) if now < self.run.resume_at => {
-                return Ok(Pause::Bell((self.run.resume_at - now).min(Pulse::LONGEST_WAIT)));
+                return Ok(Pause::Wakeup(
+                    (self.run.resume_at - now).min(Pulse::LONGEST_WAIT),
+                ));
             }
             (None, _) => self.arm()?,
         }
@@ -214,10 +225,12 @@ impl Engine {
     fn arm(&mut self) -> Result<()> {
         if self.pool.direct {
             let unused = |place: &usize| !self.hub.lock().ledger.in_use(*place);
-            (0..self.pool.places()).filter(unused).for_each(|place| self.pool.borrow(place, None));
+            (0..self.pool.places())
+                .filter(unused)
+                .for_each(|place| self.pool.borrow(place, None));
         }
         let (slots, first) = self.source.set_up(self.run.sequence)?;
-        let lap = Lap::new(first, self.run.sequence, self.manner);
+        let lap = Lap::new(first, self.run.sequence, self.capabilities);
         self.probe.preset(&slots, lap.preset)?;
         let generation = {
             let mut state = self.hub.lock();
@@ -243,8 +256,11 @@ impl Engine {
     /// From now on no direct buffer of this epoch is called intact.
     pub(super) fn disavow(&self, cause: Cause) {
         self.hub.announce(|state| {
-            state.checks =
-                Checks { generation: state.checks.generation + 1, ended_by: Some(cause), ..Checks::default() };
+            state.checks = Checks {
+                generation: state.checks.generation + 1,
+                ended_by: Some(cause),
+                ..Checks::default()
+            };
             if self.pool.direct {
                 state.ledger.drop_waiting(ReaderId::OWN.seat, Some(cause));
             }
@@ -276,7 +292,7 @@ impl Engine {
 
     fn close_epoch(&mut self, mut armed: Armed, ending: Ending) {
         if ending == Ending::End && !armed.overflowed {
-            let note = self.source.note(armed.lap.epoch.expected());
+            let note = self.source.take_metadata(armed.lap.epoch.expected());
             self.relive(&mut armed, note.as_ref());
         }
         self.run.sequence = armed.lap.sequence();
@@ -301,11 +317,16 @@ impl Engine {
         if !armed.overflowed {
             self.disavow(Cause::Late);
         }
-        self.run.fruitless = if armed.fruitful { 0 } else { self.run.fruitless + 1 };
-        let back_off = Duration::from_millis((1 << self.run.fruitless.min(16)) - 1).min(LONGEST_BACK_OFF);
+        self.run.fruitless = if armed.fruitful {
+            0
+        } else {
+            self.run.fruitless + 1
+        };
+        let back_off =
+            Duration::from_millis((1 << self.run.fruitless.min(16)) - 1).min(LONGEST_BACK_OFF);
         self.run.resume_at = self.clock.now() + back_off;
         if self.run.fruitless == FRUITLESS_WARNING {
-            self.remarks.warn(
+            self.diagnostics.warn(
                 "the card overflows before it completes a sound buffer, so restarts are slowing to one a second; lower the \
                  trigger rate or the record length, or check the PCIe link with `gpustream check`"
                     .into(),
@@ -335,8 +356,18 @@ impl Engine {
         }
         if let Some(armed) = self.armed.take() {
             let (known, first) = (armed.known(), armed.lap.sequence());
-            armed.job.and_then(|job| job.place).into_iter().for_each(|place| self.hub.lock().ledger.cancel(place));
-            self.post.lost(first, (armed.lap.base + known).min(self.limit).saturating_sub(first), Cause::Device);
+            armed
+                .job
+                .and_then(|job| job.place)
+                .into_iter()
+                .for_each(|place| self.hub.lock().ledger.cancel(place));
+            self.post.lost(
+                first,
+                (armed.lap.base + known)
+                    .min(self.limit)
+                    .saturating_sub(first),
+                Cause::Device,
+            );
         }
         self.post.give_up();
         self.end(Some(fault));

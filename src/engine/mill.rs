@@ -10,7 +10,7 @@ use super::delivery::Arrival;
 use super::pool::Pool;
 use crate::device::{Event, Queue, Span};
 use crate::error::Result;
-use crate::process::{self, Job, Plan, Processor, Tables};
+use crate::pipeline::{self, Job, Plan, Processor, Tables};
 use crate::settings::Settings;
 
 /// The latest calibration that the application has given, if the stream makes spectra.
@@ -32,12 +32,23 @@ pub struct Mill {
 
 impl Mill {
     /// Allocates it. It times itself on the first place, which in direct delivery has no samples of its own.
-    pub fn new(plan: &Plan, pool: &Pool, queue: &Queue, settings: &Settings, latest: Latest) -> Result<Mill> {
+    pub fn new(
+        plan: &Plan,
+        pool: &Pool,
+        queue: &Queue,
+        settings: &Settings,
+        latest: Latest,
+    ) -> Result<Mill> {
         let spare = pool
             .direct
-            .then(|| pool.device.alloc(pool.geometry.bytes(), crate::device::Usage::Plain, 0))
+            .then(|| {
+                pool.device
+                    .alloc(pool.geometry.bytes(), crate::device::Usage::Plain, 0)
+            })
             .transpose()?;
-        let samples = pool.own_samples(0).or(spare.as_ref().map(|spare| spare.span()));
+        let samples = pool
+            .own_samples(0)
+            .or(spare.as_ref().map(|spare| spare.span()));
         let trial = samples.zip(pool.result(0)).map(|(samples, result)| Job {
             samples,
             valid: pool.valid(0).span(),
@@ -45,12 +56,28 @@ impl Mill {
             records: 0,
             continues: false,
         });
-        let processor =
-            process::open(plan, &pool.device, settings, queue, trial.expect("a stream that processes has results"))?;
-        let block_len = if let &Plan::Average(buffers) = plan { buffers } else { 1 };
+        let processor = pipeline::open(
+            plan,
+            &pool.device,
+            settings,
+            queue,
+            trial.expect("a stream that processes has results"),
+        )?;
+        let block_len = if let &Plan::Average(buffers) = plan {
+            buffers
+        } else {
+            1
+        };
         let calibration = latest.lock().clone();
         let launches = Arc::new(AtomicUsize::new(processor.launches()));
-        Ok(Mill { processor, latest, calibration, launches, block_len, block: None })
+        Ok(Mill {
+            processor,
+            latest,
+            calibration,
+            launches,
+            block_len,
+            block: None,
+        })
     }
 
     /// The most launches that a buffer takes.
@@ -73,7 +100,8 @@ impl Mill {
         if arrival.invalid_lines == 0 && arrival.calibration == self.calibration_number() {
             self.processor.job_took(time);
         }
-        self.launches.store(self.processor.launches(), Ordering::Relaxed);
+        self.launches
+            .store(self.processor.launches(), Ordering::Relaxed);
     }
 
     /// Begins a run.
@@ -89,7 +117,11 @@ impl Mill {
         records: u64,
         arrival: &mut Arrival,
     ) -> Result<Event> {
-        let latest = self.latest.lock().clone().filter(|tables| tables.number != self.calibration_number());
+        let latest = self
+            .latest
+            .lock()
+            .clone()
+            .filter(|tables| tables.number != self.calibration_number());
         if let Some(tables) = latest
             && self.processor.calibrate(queue, &tables)?
         {
@@ -99,6 +131,15 @@ impl Mill {
         let before = self.block.filter(|last| last.0 == block).map(|last| last.1);
         let records = self.block.insert((block, before.unwrap_or(0) + records)).1;
         (arrival.calibration, arrival.result_records) = (self.calibration_number(), records);
-        self.processor.submit(queue, Job { samples, valid, result, records, continues: before.is_some() })
+        self.processor.submit(
+            queue,
+            Job {
+                samples,
+                valid,
+                result,
+                records,
+                continues: before.is_some(),
+            },
+        )
     }
 }

@@ -7,7 +7,7 @@ use crate::os::Mutex;
 
 use crate::device::{Device, Memory, Op, Pinned, Span, Usage};
 use crate::error::Result;
-use crate::process::Tables;
+use crate::pipeline::Tables;
 use crate::protocol::{Geometry, Slot};
 use crate::source::Slots;
 
@@ -59,9 +59,19 @@ impl Pool {
     ) -> Result<Pool> {
         let count = Pool::places_in(ring) + for_stop;
         let valid = device.pinned(count * geometry.lines * 4)?;
-        valid.words().iter().for_each(|word| word.store(1, Ordering::Relaxed));
+        valid
+            .words()
+            .iter()
+            .for_each(|word| word.store(1, Ordering::Relaxed));
         let places = (0..count).map(|_| OnceLock::new()).collect();
-        let pool = Pool { device: device.clone(), geometry, direct: ring == 0, result_bytes, places, valid };
+        let pool = Pool {
+            device: device.clone(),
+            geometry,
+            direct: ring == 0,
+            result_bytes,
+            places,
+            valid,
+        };
         for place in 0..Pool::places_in(ring) {
             pool.allocate(place)?;
         }
@@ -75,9 +85,18 @@ impl Pool {
         } else {
             Samples::Own(alloc(self.geometry.bytes(), 0)?)
         };
-        let result = if self.result_bytes > 0 { Some(alloc(self.result_bytes, 0)?) } else { None };
+        let result = if self.result_bytes > 0 {
+            Some(alloc(self.result_bytes, 0)?)
+        } else {
+            None
+        };
         let valid = alloc(self.geometry.lines * 4, 1)?;
-        let _ = self.places[place].set(Place { samples, valid, result, calibration: Mutex::default() });
+        let _ = self.places[place].set(Place {
+            samples,
+            valid,
+            result,
+            calibration: Mutex::default(),
+        });
         Ok(())
     }
 
@@ -86,12 +105,15 @@ impl Pool {
         if self.places[place].get().is_some() {
             return Ok(());
         }
-        self.device.check_room(self.geometry.bytes() as u128 + self.result_bytes as u128)?;
+        self.device
+            .check_room(self.geometry.bytes() as u128 + self.result_bytes as u128)?;
         self.allocate(place)
     }
 
     fn place(&self, place: usize) -> &Place {
-        self.places[place].get().expect("a place is allocated before it is used")
+        self.places[place]
+            .get()
+            .expect("a place is allocated before it is used")
     }
 
     /// The calibration that a place's result was made with.
@@ -107,7 +129,8 @@ impl Pool {
     /// The device memory that a stream with this ring needs, its slots included.
     pub fn bytes_needed(geometry: Geometry, ring: usize, result_bytes: usize) -> u128 {
         let places = Pool::places_in(ring) as u128;
-        (ring as u128 + 2) * geometry.bytes() as u128 + places * (geometry.lines as u128 * 8 + result_bytes as u128)
+        (ring as u128 + 2) * geometry.bytes() as u128
+            + places * (geometry.lines as u128 * 8 + result_bytes as u128)
     }
 
     /// How many places there are.
@@ -141,7 +164,8 @@ impl Pool {
 
     /// The samples of a place in use, whose buffer came from `slot`.
     pub fn samples(&self, place: usize, slot: Slot) -> Option<Span> {
-        self.own_samples(place).or_else(|| Some(self.slots(place)?.samples(slot)))
+        self.own_samples(place)
+            .or_else(|| Some(self.slots(place)?.samples(slot)))
     }
 
     /// A place's result, if the stream makes any.

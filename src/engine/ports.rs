@@ -15,21 +15,30 @@ const SLICE: Duration = Duration::from_millis(20);
 impl Stream {
     fn with_inlet<T>(&self, work: impl FnOnce(&Inlet) -> Result<T>) -> Result<T> {
         let rig = self.rig()?;
-        work(
-            rig.ports
-                .inlet
-                .as_ref()
-                .ok_or_else(|| error!(State, "this stream takes no samples; open it with source=external"))?,
-        )
+        work(rig.ports.inlet.as_ref().ok_or_else(|| {
+            error!(
+                State,
+                "this stream takes no samples; open it with source=external"
+            )
+        })?)
     }
 
     /// Tries `offer` until the inlet has room.
-    fn offer<T>(&self, deadline: Deadline, offer: impl Fn(&Inlet, Duration) -> Result<Room<T>>) -> Result<Outcome<T>> {
+    fn offer<T>(
+        &self,
+        deadline: Deadline,
+        offer: impl Fn(&Inlet, Duration) -> Result<Room<T>>,
+    ) -> Result<Outcome<T>> {
         self.with_inlet(|inlet| {
             loop {
-                let starting =
-                    |state: &mut super::hub::State<_>| (state.phase != Phase::Starting).then(|| state.obstacle());
-                if let Some(outcome) = self.hub.wait(deadline, starting).unwrap_or(Ok(Some(Outcome::Timeout)))? {
+                let starting = |state: &mut super::hub::State<_>| {
+                    (state.phase != Phase::Starting).then(|| state.obstacle())
+                };
+                if let Some(outcome) = self
+                    .hub
+                    .wait(deadline, starting)
+                    .unwrap_or(Ok(Some(Outcome::Timeout)))?
+                {
                     return Ok(outcome);
                 }
                 match offer(inlet, deadline.left().min(SLICE))? {
@@ -43,10 +52,17 @@ impl Stream {
     }
 
     /// Pushes samples of the application's. `taken` says how many, whatever the outcome.
-    pub fn push(&self, samples: Samples, deadline: Deadline, taken: &mut usize) -> Result<Outcome<()>> {
+    pub fn push(
+        &self,
+        samples: Samples,
+        deadline: Deadline,
+        taken: &mut usize,
+    ) -> Result<Outcome<()>> {
         loop {
             let first = *taken;
-            match self.offer(deadline, |inlet, timeout| inlet.push(samples, first, timeout))? {
+            match self.offer(deadline, |inlet, timeout| {
+                inlet.push(samples, first, timeout)
+            })? {
                 Outcome::Got(count) => *taken += count,
                 Outcome::Timeout if samples.count() == 0 => {}
                 Outcome::Timeout => return Ok(Outcome::Timeout),
@@ -97,7 +113,10 @@ impl Stream {
                 (
                     state.closing,
                     state.cancelled,
-                    state.fault.clone().filter(|fault| state.dead && fault.kind == Kind::Hung),
+                    state
+                        .fault
+                        .clone()
+                        .filter(|fault| state.dead && fault.kind == Kind::Hung),
                 )
             };
             if locked && closed {
@@ -115,8 +134,18 @@ impl Stream {
 
     /// Gives the card back to the engine.
     pub fn unlock_card(&self) -> Result<()> {
-        if !self.rig()?.ports.card.as_ref().ok_or_else(Stream::no_card)?.take_back() {
-            bail!(State, "the card is not locked; call gpustream_card_unlock once for each gpustream_card_lock");
+        if !self
+            .rig()?
+            .ports
+            .card
+            .as_ref()
+            .ok_or_else(Stream::no_card)?
+            .take_back()
+        {
+            bail!(
+                State,
+                "the card is not locked; call gpustream_card_unlock once for each gpustream_card_lock"
+            );
         }
         Ok(())
     }

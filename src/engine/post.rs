@@ -11,13 +11,22 @@ use super::{EVENTS, Hub, SharedEvent};
 use crate::device::{Event, Queue};
 use crate::error::Result;
 use crate::log::{Throttle, log};
-use crate::os::Patience;
-use crate::process::Plan;
+use crate::os::StallTimer;
+use crate::pipeline::Plan;
 use crate::settings::Settings;
 
 enum Finding {
-    Lost { first: u64, count: u64, cause: Cause },
-    Sound { place: usize, arrival: Arrival, writing: SharedEvent, submitted: Instant },
+    Lost {
+        first: u64,
+        count: u64,
+        cause: Cause,
+    },
+    Sound {
+        place: usize,
+        arrival: Arrival,
+        writing: SharedEvent,
+        submitted: Instant,
+    },
 }
 
 /// The findings that are on their way.
@@ -31,7 +40,7 @@ pub struct Post {
     queue: Queue,
     findings: VecDeque<Finding>,
     published: u64,
-    patience: Patience,
+    stall_timer: StallTimer,
     /// The cause of the present run of losses, so that it is logged once.
     losing: Option<Cause>,
     /// For each cause, when its losses were last logged.
@@ -48,7 +57,9 @@ impl Post {
         latest: Latest,
     ) -> Result<Post> {
         let queue = pool.device.queue(plan.is_none())?;
-        let mill = plan.map(|plan| Mill::new(plan, &pool, &queue, settings, latest)).transpose()?;
+        let mill = plan
+            .map(|plan| Mill::new(plan, &pool, &queue, settings, latest))
+            .transpose()?;
         Ok(Post {
             findings: VecDeque::with_capacity(2 * pool.places() + 1),
             mill,
@@ -56,7 +67,7 @@ impl Post {
             pool,
             queue,
             published: 0,
-            patience: Patience::default(),
+            stall_timer: StallTimer::default(),
             losing: None,
             throttles: Default::default(),
         })
@@ -73,9 +84,14 @@ impl Post {
 
     /// Nobody gets these `count` buffers.
     pub fn lost(&mut self, first: u64, count: u64, cause: Cause) {
-        if count > 0 && self.losing.replace(cause) != Some(cause) && self.throttles[cause as usize].allows() {
+        if count > 0
+            && self.losing.replace(cause) != Some(cause)
+            && self.throttles[cause as usize].allows()
+        {
             let why = match cause {
-                Cause::RingFull | Cause::Skipped => "the ring is full; release buffers sooner, or raise ring_buffers",
+                Cause::RingFull | Cause::Skipped => {
+                    "the ring is full; release buffers sooner, or raise ring_buffers"
+                }
                 Cause::Overflow => "the card overflowed",
                 Cause::Late if self.pool.device.reachable() => {
                     "the engine was late; use larger buffers or a lower rate, and leave it a free core"
@@ -93,8 +109,16 @@ impl Post {
         }
         match self.findings.back_mut() {
             _ if count == 0 => {}
-            Some(Finding::Lost { count: so_far, cause: same, .. }) if *same == cause => *so_far += count,
-            _ => self.findings.push_back(Finding::Lost { first, count, cause }),
+            Some(Finding::Lost {
+                count: so_far,
+                cause: same,
+                ..
+            }) if *same == cause => *so_far += count,
+            _ => self.findings.push_back(Finding::Lost {
+                first,
+                count,
+                cause,
+            }),
         }
     }
 
@@ -111,18 +135,32 @@ impl Post {
         (arrival.invalid_lines, self.losing) = (invalid_lines, None);
         let writing = update.map_or(Ok(copied), |update| self.queue.submit(&[update]));
         let (pool, geometry) = (&self.pool, self.pool.geometry);
-        let writing = match (&mut self.mill, pool.samples(place, arrival.live_marker.slot()), pool.result(place)) {
+        let writing = match (
+            &mut self.mill,
+            pool.samples(place, arrival.live_marker.slot()),
+            pool.result(place),
+        ) {
             (Some(mill), Some(samples), Some(result)) if writing.is_ok() => {
-                let records = (geometry.lines as u64 - u64::from(invalid_lines)) * geometry.records as u64;
-                let event =
-                    mill.submit(&self.queue, [samples, pool.valid(place).span(), result], records, &mut arrival);
+                let records =
+                    (geometry.lines as u64 - u64::from(invalid_lines)) * geometry.records as u64;
+                let event = mill.submit(
+                    &self.queue,
+                    [samples, pool.valid(place).span(), result],
+                    records,
+                    &mut arrival,
+                );
                 pool.set_calibration(place, mill.calibration());
                 event
             }
             _ => writing,
         };
         let writing = writing.inspect_err(|_| self.discard(place, arrival.sequence))?;
-        self.findings.push_back(Finding::Sound { place, arrival, writing: EVENTS.share(writing), submitted });
+        self.findings.push_back(Finding::Sound {
+            place,
+            arrival,
+            writing: EVENTS.share(writing),
+            submitted,
+        });
         Ok(())
     }
 
@@ -138,23 +176,48 @@ impl Post {
             if let Finding::Sound { writing, .. } = finding
                 && !writing.finished()?
             {
-                let waited = self.patience.stalled_for(self.published, now, self.pool.device.bound);
-                return if waited > self.pool.device.bound { Err(self.pool.device.silent()) } else { Ok(Some(waited)) };
+                let waited =
+                    self.stall_timer
+                        .stalled_for(self.published, now, self.pool.device.bound);
+                return if waited > self.pool.device.bound {
+                    Err(self.pool.device.silent())
+                } else {
+                    Ok(Some(waited))
+                };
             }
-            if let (Finding::Sound { arrival, submitted, .. }, Some(mill)) = (finding, &mut self.mill) {
+            if let (
+                Finding::Sound {
+                    arrival, submitted, ..
+                },
+                Some(mill),
+            ) = (finding, &mut self.mill)
+            {
                 mill.finished(arrival, submitted.elapsed());
             }
             self.published += 1;
             self.hub.announce(|state| match self.findings.pop_front() {
-                Some(Finding::Lost { first, count, cause }) => state.ledger.lose(first, count, cause),
+                Some(Finding::Lost {
+                    first,
+                    count,
+                    cause,
+                }) => state.ledger.lose(first, count, cause),
                 // A direct buffer whose epoch has ended could only be torn.
                 Some(Finding::Sound { place, arrival, .. })
                     if self.pool.direct && arrival.generation != state.checks.generation =>
                 {
                     state.ledger.cancel(place);
-                    state.ledger.lose(arrival.sequence, 1, state.checks.ended_by.unwrap_or(Cause::Late));
+                    state.ledger.lose(
+                        arrival.sequence,
+                        1,
+                        state.checks.ended_by.unwrap_or(Cause::Late),
+                    );
                 }
-                Some(Finding::Sound { place, arrival, writing, .. }) => state.ledger.publish(place, arrival, writing),
+                Some(Finding::Sound {
+                    place,
+                    arrival,
+                    writing,
+                    ..
+                }) => state.ledger.publish(place, arrival, writing),
                 None => {}
             });
         }
@@ -165,9 +228,12 @@ impl Post {
     pub fn give_up(&mut self) {
         for finding in std::mem::take(&mut self.findings) {
             match finding {
-                Finding::Sound { place, arrival, writing, .. } if !writing.seen_finished() => {
-                    self.discard(place, arrival.sequence)
-                }
+                Finding::Sound {
+                    place,
+                    arrival,
+                    writing,
+                    ..
+                } if !writing.seen_finished() => self.discard(place, arrival.sequence),
                 ready => self.findings.push_back(ready),
             }
         }

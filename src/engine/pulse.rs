@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::hub::Health;
 use crate::log::log;
-use crate::os::Bell;
+use crate::os::Wakeup;
 use crate::settings::{Key, Settings};
 
 const CHECK_EVERY: Duration = Duration::from_millis(20);
@@ -19,7 +19,7 @@ const SHORTEST_WAIT: Duration = Duration::from_micros(20);
 
 /// The timing of one stream.
 pub struct Pulse {
-    bell: Arc<Bell>,
+    wakeup: Arc<Wakeup>,
     /// It spins while buffers come closer together than this.
     spin_within: Duration,
     last_buffer: Duration,
@@ -34,7 +34,7 @@ impl Pulse {
     pub const LONGEST_WAIT: Duration = CHECK_EVERY;
 
     /// Timing by `engine_wait`.
-    pub fn new(settings: &Settings, bell: Arc<Bell>) -> Pulse {
+    pub fn new(settings: &Settings, wakeup: Arc<Wakeup>) -> Pulse {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let spin_within = Duration::from_millis(match &*settings.text(Key::EngineWait) {
             "spin" => 200,
@@ -43,7 +43,7 @@ impl Pulse {
         });
         let never = Duration::ZERO;
         Pulse {
-            bell,
+            wakeup,
             spin_within,
             last_buffer: never,
             interval: never,
@@ -66,7 +66,7 @@ impl Pulse {
 
     /// The run has ended.
     pub fn rest(&mut self) {
-        self.bell.set_spin(false);
+        self.wakeup.set_spin(false);
         (self.interval, self.health) = (Duration::ZERO, None);
     }
 
@@ -75,11 +75,12 @@ impl Pulse {
         now.saturating_sub(self.last_buffer) > SILENT_AFTER.max(self.interval * 4)
     }
 
-    /// How long to wait for news. `polling`: for something that rings no bell. `held`: a direct buffer is out.
+    /// How long to wait for news. `polling`: for something that rings no wakeup. `held`: a direct buffer is out.
     pub fn patience(&self, now: Duration, polling: bool, held: bool) -> Duration {
         let silence = now.saturating_sub(self.last_buffer);
-        self.bell.set_spin(self.interval.max(silence) < self.spin_within);
-        match (polling, held || self.bell.spins()) {
+        self.wakeup
+            .set_spin(self.interval.max(silence) < self.spin_within);
+        match (polling, held || self.wakeup.spins()) {
             _ if self.silent(now) && !polling => Pulse::LONGEST_WAIT * DROWSINESS,
             (true, _) => (silence / 16).clamp(SHORTEST_WAIT, Pulse::LONGEST_WAIT),
             (false, true) => (silence / 16).clamp(WHILE_HELD, Pulse::LONGEST_WAIT),
@@ -94,14 +95,17 @@ impl Pulse {
 
     /// Whether to check for an overflow now.
     pub fn check_due(&mut self, now: Duration) -> bool {
-        let due = self.last_check.is_none_or(|last| now.saturating_sub(last) >= CHECK_EVERY);
+        let due = self
+            .last_check
+            .is_none_or(|last| now.saturating_sub(last) >= CHECK_EVERY);
         self.last_check = if due { Some(now) } else { self.last_check };
         due
     }
 
     /// Whether to look at the marker words now, in case notices have stopped.
     pub fn look_due(&mut self, now: Duration) -> bool {
-        let due = now.saturating_sub(self.last_look) >= LOOK_EVERY * if self.silent(now) { DROWSINESS } else { 1 };
+        let due = now.saturating_sub(self.last_look)
+            >= LOOK_EVERY * if self.silent(now) { DROWSINESS } else { 1 };
         self.last_look = if due { now } else { self.last_look };
         due
     }
@@ -111,10 +115,16 @@ impl Pulse {
         let news = self.health.replace(health) != Some(health);
         match health {
             Health::NoTriggers if news => {
-                log!(Info, "no buffers come and the card has not overflowed: it gets no triggers")
+                log!(
+                    Info,
+                    "no buffers come and the card has not overflowed: it gets no triggers"
+                )
             }
             Health::DeviceSilent if news => {
-                log!(Warning, "the device is slow to answer; a long kernel may be holding it up")
+                log!(
+                    Warning,
+                    "the device is slow to answer; a long kernel may be holding it up"
+                )
             }
             _ => {}
         }

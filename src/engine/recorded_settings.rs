@@ -10,13 +10,18 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::{Result, bail, error};
 use crate::formats::RAW_KEYS;
-use crate::process::{Tables, gives_list_of, may_change};
+use crate::pipeline::{Tables, gives_list_of, may_change};
 use crate::recording::index::{FORMAT, Index, Line, Start, VERSION};
 use crate::recording::paths::file_or_parts;
 use crate::settings::{self, Key, SETTINGS, Setting, Settings, Type, Value};
 
 /// A new stream with these keys would record over the recording, or depend on an older one.
-const NOT_RECORDED: [Key; 4] = [Key::Record, Key::RecordOverwrite, Key::SettingsFrom, Key::SettingsFromCalibration];
+const NOT_RECORDED: [Key; 4] = [
+    Key::Record,
+    Key::RecordOverwrite,
+    Key::SettingsFrom,
+    Key::SettingsFromCalibration,
+];
 
 /// `settings_from` leaves out the keys that begin so. They belong to one machine or one run, not to the measurement.
 const NOT_REUSED: [&str; 18] = [
@@ -40,8 +45,13 @@ const NOT_REUSED: [&str; 18] = [
     "watchdog_",
 ];
 /// `settings_from` does take these keys of the card, which shape the signal.
-const REUSED_OF_THE_CARD: [Key; 5] =
-    [Key::Adq7Trigger, Key::Adq7Edge, Key::Adq7Level, Key::Adq7Period, Key::Adq7SampleSkip];
+const REUSED_OF_THE_CARD: [Key; 5] = [
+    Key::Adq7Trigger,
+    Key::Adq7Edge,
+    Key::Adq7Level,
+    Key::Adq7Period,
+    Key::Adq7SampleSkip,
+];
 
 /// A JSON object of the `chosen` keys that have a value.
 fn to_json(settings: &Settings, chosen: impl Fn(Key) -> bool) -> Result<Box<RawValue>> {
@@ -68,20 +78,27 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
         for setting in SETTINGS.iter().filter(|setting| may_change(setting.key)) {
             // A calibration has its files' numbers in place of their names.
             settings.copy(setting.key, &tables.settings);
-            if let (Type::Path, Some(file), 0) = (setting.kind, opened_with.given(setting.key), tables.number) {
+            if let (Type::Path, Some(file), 0) =
+                (setting.kind, opened_with.given(setting.key), tables.number)
+            {
                 calibration_files.insert(setting.name.into(), file.to_json());
             }
         }
     }
     // A new stream takes these keys as the user's word on its files, even if they have their defaults.
     let only_if_given = |key: Key| RAW_KEYS.contains(&key) || key == Key::ResampleMeaning;
-    let is_recorded = |key: Key| !NOT_RECORDED.contains(&key) && (!only_if_given(key) || settings.given(key).is_some());
+    let is_recorded = |key: Key| {
+        !NOT_RECORDED.contains(&key) && (!only_if_given(key) || settings.given(key).is_some())
+    };
     let number = |key: Key| settings.given(key).and_then(Value::real);
     Ok(Start {
         format: FORMAT.into(),
         version: VERSION,
         holds: settings.text(Key::RecordWhat),
-        started_unix: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+        started_unix: SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs_f64(),
         sample_rate: number(Key::SampleRate),
         volts_per_code: number(Key::VoltsPerCode),
         volts_offset: number(Key::VoltsOffset),
@@ -97,7 +114,9 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
 fn is_reused(setting: &Setting) -> bool {
     // Some indexes name a calibration's file beside its numbers. The numbers are what was used.
     let is_file = matches!(setting.kind, Type::Path);
-    let is_local = NOT_REUSED.iter().any(|start| setting.name.starts_with(start));
+    let is_local = NOT_REUSED
+        .iter()
+        .any(|start| setting.name.starts_with(start));
     REUSED_OF_THE_CARD.contains(&setting.key) || !(is_file || is_local)
 }
 
@@ -111,7 +130,10 @@ impl<'de> Visitor<'de> for ReusedSettings {
         out.write_str("an object of settings")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> std::result::Result<Settings, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(
+        self,
+        mut object: A,
+    ) -> std::result::Result<Settings, A::Error> {
         let mut settings = Settings::default();
         while let Some((name, json)) = object.next_entry::<String, &RawValue>()? {
             if settings::find(&name).is_some_and(is_reused) {
@@ -125,7 +147,12 @@ impl<'de> Visitor<'de> for ReusedSettings {
 
 fn parse_settings(json: &RawValue, path: &str) -> Result<Settings> {
     let parsed = serde_json::Deserializer::from_str(json.get()).deserialize_map(ReusedSettings);
-    parsed.map_err(|cause| error!(File, "the settings in the index of \"{path}\" are damaged ({cause}); restore it"))
+    parsed.map_err(|cause| {
+        error!(
+            File,
+            "the settings in the index of \"{path}\" are damaged ({cause}); restore it"
+        )
+    })
 }
 
 /// The keys of the calibration `number`, from the first line of any part that has them.
@@ -141,16 +168,24 @@ fn find_calibration(path: &str, number: u64) -> Result<Box<RawValue>> {
             }
         }
     }
-    bail!(Value, "\"{path}\" does not hold calibration {number}; choose the number in one of its buffers' lines")
+    bail!(
+        Value,
+        "\"{path}\" does not hold calibration {number}; choose the number in one of its buffers' lines"
+    )
 }
 
 /// Fills in the keys that were not given from the recording that `settings_from` names, if it names one.
 pub fn supply_from_recording(given: Settings) -> Result<Settings> {
     let path = given.text(Key::SettingsFrom);
-    let number = given.given(Key::SettingsFromCalibration).map(|_| given.int(Key::SettingsFromCalibration));
+    let number = given
+        .given(Key::SettingsFromCalibration)
+        .map(|_| given.int(Key::SettingsFromCalibration));
     if path.is_empty() {
         if number.is_some() {
-            bail!(Value, "settings_from_calibration needs a recording; set settings_from too");
+            bail!(
+                Value,
+                "settings_from_calibration needs a recording; set settings_from too"
+            );
         }
         return Ok(given);
     }

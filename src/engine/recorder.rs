@@ -76,7 +76,11 @@ pub struct Recorder {
 impl Recorder {
     /// A recording of the run with this number, by a `reader` that has joined the ring.
     pub fn new(hub: Arc<Hub>, reader: ReaderId, run: u64, extent: Extent) -> Recorder {
-        let skipped = if extent.volume_lines > 1 { None } else { Some(Skipped::default()) };
+        let skipped = if extent.volume_lines > 1 {
+            None
+        } else {
+            Some(Skipped::default())
+        };
         Recorder {
             hub,
             reader,
@@ -129,15 +133,24 @@ impl Recorder {
     pub fn lost(&self) -> u64 {
         let counters = {
             let mut state = self.hub.lock();
-            state.ledger.counters(self.reader).ok().filter(|_| state.ledger.run() == self.run)
+            state
+                .ledger
+                .counters(self.reader)
+                .ok()
+                .filter(|_| state.ledger.run() == self.run)
         };
         if let Some(counters) = counters
             && let Some(skipped) = *self.skipped.lock()
         {
-            let received = (counters.delivered + counters.waiting).saturating_sub(skipped.delivered);
+            let received =
+                (counters.delivered + counters.waiting).saturating_sub(skipped.delivered);
             // Losses after the last buffer that it wants are no part of it.
             if self.extent.buffers == 0 || received < self.extent.buffers {
-                let lost = counters.lost.iter().sum::<u64>().saturating_sub(skipped.lost);
+                let lost = counters
+                    .lost
+                    .iter()
+                    .sum::<u64>()
+                    .saturating_sub(skipped.lost);
                 self.lost.fetch_max(lost, Ordering::Relaxed);
             }
         }
@@ -151,7 +164,9 @@ impl Recorder {
     }
 
     fn leave_ring(&self) {
-        let _ = self.hub.order(|state| state.ledger.remove_reader(self.reader));
+        let _ = self
+            .hub
+            .order(|state| state.ledger.remove_reader(self.reader));
     }
 
     /// Waits until the files may be published, and says false if the recording was ended first.
@@ -165,18 +180,31 @@ impl Recorder {
 
     /// Waits for the next buffer or the end. A cancel is for the application's waiters, and ends no recording.
     fn next(&self) -> Result<Next> {
-        let found = self.hub.wait(Deadline::NEVER, |state| self.poll(state).transpose());
-        found.unwrap_or_else(|| Err(error!(Internal, "a wait without a deadline has ended; please report it")))
+        let found = self
+            .hub
+            .wait(Deadline::NEVER, |state| self.poll(state).transpose());
+        found.unwrap_or_else(|| {
+            Err(error!(
+                Internal,
+                "a wait without a deadline has ended; please report it"
+            ))
+        })
     }
 
     fn poll(&self, state: &mut State<SharedEvent>) -> Result<Option<Next>> {
         let stop = self.orders.lock().stop;
         if state.ledger.run() < self.run {
             let ended = stop.is_some() || state.closed;
-            return Ok(ended.then_some(Next::End { totals: Gap::default(), error: None }));
+            return Ok(ended.then_some(Next::End {
+                totals: Gap::default(),
+                error: None,
+            }));
         }
         if state.ledger.run() > self.run {
-            return Err(error!(Internal, "a new run began before the last was recorded; please report it"));
+            return Err(error!(
+                Internal,
+                "a new run began before the last was recorded; please report it"
+            ));
         }
         if let Some(delivery) = state.ledger.take(self.reader)? {
             return Ok(Some(Next::Buffer(delivery)));
@@ -184,14 +212,26 @@ impl Recorder {
         if stop.is_none() && !state.closed && state.phase != Phase::Ended {
             return Ok(None);
         }
-        let Totals { restarts, overflows, .. } = stop.unwrap_or(state.totals);
+        let Totals {
+            restarts,
+            overflows,
+            ..
+        } = stop.unwrap_or(state.totals);
         let lost = state.ledger.counters(self.reader)?.lost.iter().sum();
         let error = state.fault.as_ref().map(|fault| fault.text.clone());
-        Ok(Some(Next::End { totals: Gap { lost, restarts, overflows }, error }))
+        Ok(Some(Next::End {
+            totals: Gap {
+                lost,
+                restarts,
+                overflows,
+            },
+            error,
+        }))
     }
 
     fn release(&self, delivery: &Delivery) -> Result<()> {
-        self.hub.order(|state| state.ledger.release(delivery, Verdict::Intact))
+        self.hub
+            .order(|state| state.ledger.release(delivery, Verdict::Intact))
     }
 }
 
@@ -205,7 +245,11 @@ type HostBuffer = Vec<Vec<u8>>;
 
 /// What the fetching thread passes to the writing thread.
 enum ToWrite {
-    Buffer { data: HostBuffer, entry: Entry, calibration: Option<Arc<RawValue>> },
+    Buffer {
+        data: HostBuffer,
+        entry: Entry,
+        calibration: Option<Arc<RawValue>>,
+    },
     End(Ending),
 }
 
@@ -225,7 +269,12 @@ pub struct Fetcher {
 
 impl Fetcher {
     /// Allocates the host's buffers for these `arrays`.
-    pub fn new(pool: Arc<Pool>, lanes: Arc<Lanes>, arrays: &[Array], origin_ns: u64) -> Result<Fetcher> {
+    pub fn new(
+        pool: Arc<Pool>,
+        lanes: Arc<Lanes>,
+        arrays: &[Array],
+        origin_ns: u64,
+    ) -> Result<Fetcher> {
         let host_buffer = |_| arrays.iter().map(|array| filled(0, array.bytes)).collect();
         Ok(Fetcher {
             pool,
@@ -240,7 +289,12 @@ impl Fetcher {
 
     /// Makes the whole recording on the calling thread and one more. `before` is what the run had lost when it joined.
     /// It gives false if the recording was ended before its files were published.
-    pub fn record(mut self, recorder: &Arc<Recorder>, mut writer: Writer, before: Gap) -> Result<bool> {
+    pub fn record(
+        mut self,
+        recorder: &Arc<Recorder>,
+        mut writer: Writer,
+        before: Gap,
+    ) -> Result<bool> {
         self.accounted = before;
         if !recorder.wait_for_publishing() {
             return Ok(false);
@@ -252,7 +306,9 @@ impl Fetcher {
         }
         writer.publish()?;
         let theirs = recorder.clone();
-        let writing = Task::spawn("gpustream-write", move || write_all(writer, full, return_empty, &theirs))?;
+        let writing = Task::spawn("gpustream-write", move || {
+            write_all(writer, full, return_empty, &theirs)
+        })?;
         recorder.published.store(true, Ordering::Relaxed);
         *recorder.stage.lock() = Stage::Writing;
         let fetched = contain(|| self.fetch_all(recorder, &empty, &send_full));
@@ -277,18 +333,28 @@ impl Fetcher {
         let mut ending = Ending::default();
         let mut fetched = 0;
         while fetched < recorder.extent.buffers || recorder.extent.buffers == 0 {
-            let Ok(mut data) = empty.recv() else { return Ok(()) };
+            let Ok(mut data) = empty.recv() else {
+                return Ok(());
+            };
             let delivery = match self.next_wanted(recorder)? {
                 Next::Buffer(delivery) => delivery,
                 Next::End { totals, error } => {
-                    ending = Ending { after: totals.since(self.accounted), error, ..ending };
+                    ending = Ending {
+                        after: totals.since(self.accounted),
+                        error,
+                        ..ending
+                    };
                     break;
                 }
             };
             let entry = self.fetch(&delivery, &mut data);
             let calibration = self.calibration_of(&delivery);
             recorder.release(&delivery)?;
-            let _ = full.send(ToWrite::Buffer { data, entry: entry?, calibration: calibration? });
+            let _ = full.send(ToWrite::Buffer {
+                data,
+                entry: entry?,
+                calibration: calibration?,
+            });
             fetched += 1;
         }
         let _ = full.send(ToWrite::End(ending));
@@ -303,13 +369,21 @@ impl Fetcher {
         let mut delivered = 0;
         loop {
             match recorder.next()? {
-                Next::Buffer(early) if !early.arrival.first_line.is_multiple_of(recorder.extent.volume_lines) => {
+                Next::Buffer(early)
+                    if !early
+                        .arrival
+                        .first_line
+                        .is_multiple_of(recorder.extent.volume_lines) =>
+                {
                     self.account_for(&early);
                     recorder.release(&early)?;
                     delivered += 1;
                 }
                 wanted => {
-                    *recorder.skipped.lock() = Some(Skipped { delivered, lost: self.accounted.lost });
+                    *recorder.skipped.lock() = Some(Skipped {
+                        delivered,
+                        lost: self.accounted.lost,
+                    });
                     return Ok(wanted);
                 }
             }
@@ -335,7 +409,9 @@ impl Fetcher {
                 Content::Samples => self.pool.own_samples(delivery.place),
                 Content::Results => self.pool.result(delivery.place),
             };
-            let from = from.ok_or_else(|| error!(Internal, "a buffer lacks its {content:?}; please report it"))?;
+            let from = from.ok_or_else(|| {
+                error!(Internal, "a buffer lacks its {content:?}; please report it")
+            })?;
             self.lanes.read(as_room(bytes), from)?;
         }
         let arrival = delivery.arrival;
@@ -349,7 +425,15 @@ impl Fetcher {
             timestamp_ns: arrival.timestamp_ns.saturating_sub(self.origin_ns),
             flags: delivery.flags(),
             before,
-            valid: flags.map(|flag| if flag.load(Ordering::Relaxed) == 1 { '1' } else { '0' }).collect(),
+            valid: flags
+                .map(|flag| {
+                    if flag.load(Ordering::Relaxed) == 1 {
+                        '1'
+                    } else {
+                        '0'
+                    }
+                })
+                .collect(),
             calibration: arrival.calibration,
             result_records: arrival.result_records,
             crc32: data.iter().map(|bytes| crc32fast::hash(bytes)).collect(),
@@ -359,8 +443,14 @@ impl Fetcher {
 
     /// The keys of the calibration that a buffer's result was made with.
     fn calibration_of(&mut self, delivery: &Delivery) -> Result<Option<Arc<RawValue>>> {
-        let Some(tables) = self.pool.calibration(delivery.place) else { return Ok(None) };
-        if self.calibration.as_ref().is_none_or(|(number, _)| *number != tables.number) {
+        let Some(tables) = self.pool.calibration(delivery.place) else {
+            return Ok(None);
+        };
+        if self
+            .calibration
+            .as_ref()
+            .is_none_or(|(number, _)| *number != tables.number)
+        {
             self.calibration = Some((tables.number, calibration_json(&tables)?.into()));
         }
         Ok(self.calibration.as_ref().map(|(_, keys)| keys.clone()))
@@ -378,7 +468,11 @@ fn write_all(
         let mut lost = 0;
         for item in full {
             match item {
-                ToWrite::Buffer { data, entry, calibration } => {
+                ToWrite::Buffer {
+                    data,
+                    entry,
+                    calibration,
+                } => {
                     lost += entry.before.lost;
                     recorder.lost.fetch_max(lost, Ordering::Relaxed);
                     writer.append(&data, entry, calibration.as_deref())?;
@@ -386,7 +480,9 @@ fn write_all(
                     let _ = return_empty.send(data);
                 }
                 ToWrite::End(ending) => {
-                    recorder.lost.fetch_max(lost + ending.after.lost, Ordering::Relaxed);
+                    recorder
+                        .lost
+                        .fetch_max(lost + ending.after.lost, Ordering::Relaxed);
                     return Ok(Some(ending));
                 }
             }

@@ -9,13 +9,13 @@ use super::disk::DiskTimeout;
 use super::ledger::Role;
 use super::recorder::{Extent, Fetcher, Recorder, Stage};
 use crate::error::{Error, Result, bail, contain, error};
-use crate::os::{Clock, Monotonic, Mutex, Patience, Worker, nap};
-use crate::process::{Element, Shape};
+use crate::os::{Clock, Monotonic, Mutex, StallTimer, Worker, back_off};
+use crate::pipeline::{Element, Shape};
 use crate::protocol::Geometry;
 use crate::recording::index::{Gap, Start};
 use crate::recording::{Array, Content, Layout, Writer};
 use crate::settings::{Key, Settings};
-use crate::source::Remarks;
+use crate::source::Diagnostics;
 
 /// The files of a recording at `path` of a stream with these settings and results. It refuses what cannot be recorded.
 pub fn layout(path: &str, settings: &Settings, results: &Shape) -> Result<Layout> {
@@ -29,20 +29,40 @@ pub fn layout(path: &str, settings: &Settings, results: &Shape) -> Result<Layout
     let mut arrays = Vec::new();
     if what != "results" {
         let geometry = settings.geometry()?;
-        let Geometry { lines, records, record_len, channels } = geometry;
-        let shape = [lines, records, record_len, channels].map(|axis| axis as u64).into();
-        arrays.push(Array { content: Content::Samples, descr: "<i2", shape, bytes: geometry.bytes() });
+        let Geometry {
+            lines,
+            records,
+            record_len,
+            channels,
+        } = geometry;
+        let shape = [lines, records, record_len, channels]
+            .map(|axis| axis as u64)
+            .into();
+        arrays.push(Array {
+            content: Content::Samples,
+            descr: "<i2",
+            shape,
+            bytes: geometry.bytes(),
+        });
     }
     if what != "samples" {
         let descr = match results.element {
-            Element::None => bail!(Value, "recording_what={what} needs results; set the key process"),
+            Element::None => bail!(
+                Value,
+                "recording_what={what} needs results; set the key process"
+            ),
             Element::F32 => "<f4",
             Element::F64 => "<f8",
             Element::Complex => "<c8",
             Element::U8 => "|u1",
         };
         let shape = results.axes.iter().map(|&axis| axis as u64).collect();
-        arrays.push(Array { content: Content::Results, descr, shape, bytes: results.bytes() });
+        arrays.push(Array {
+            content: Content::Results,
+            descr,
+            shape,
+            bytes: results.bytes(),
+        });
     }
     let replayed = settings.given(Key::File).map(ToString::to_string);
     Layout::new(
@@ -80,7 +100,7 @@ pub struct Request {
 /// The recordings of one stream.
 pub struct Recordings {
     hub: Arc<Hub>,
-    remarks: Arc<Remarks>,
+    diagnostics: Arc<Diagnostics>,
     disk: DiskTimeout,
     /// Held while a recording is being begun.
     beginning: Mutex<()>,
@@ -94,10 +114,10 @@ type Failure = (Arc<Recorder>, Error);
 
 impl Recordings {
     /// A stream that has not been recorded yet.
-    pub fn new(hub: Arc<Hub>, remarks: Arc<Remarks>, disk: DiskTimeout) -> Recordings {
+    pub fn new(hub: Arc<Hub>, diagnostics: Arc<Diagnostics>, disk: DiskTimeout) -> Recordings {
         Recordings {
             hub,
-            remarks,
+            diagnostics,
             disk,
             beginning: Mutex::default(),
             latest: Mutex::default(),
@@ -112,20 +132,32 @@ impl Recordings {
 
     /// Whether a recording has begun and not ended.
     pub fn is_active(&self) -> bool {
-        self.latest().is_some_and(|recorder| !matches!(recorder.stage(), Stage::Ended(_)))
+        self.latest()
+            .is_some_and(|recorder| !matches!(recorder.stage(), Stage::Ended(_)))
     }
 
     /// Begins a recording of this run or, if none is under way, of the next.
     pub fn begin(&self, request: Request) -> Result<()> {
         let turn = self.beginning.try_lock();
         if turn.is_none() || self.is_active() {
-            bail!(State, "the stream is being recorded; call gpustream_recording_stop first");
+            bail!(
+                State,
+                "the stream is being recorded; call gpustream_recording_stop first"
+            );
         }
         // A refusal should come before the disk is touched.
         self.hub.lock().ledger.recorder_share()?;
-        let Request { origin, layout, start, extent, fetcher } = request;
+        let Request {
+            origin,
+            layout,
+            start,
+            extent,
+            fetcher,
+        } = request;
         let still_open = || self.hub.lock().check_open();
-        let writer = self.disk.run_while("the recording", still_open, move || Writer::create(layout, start))?;
+        let writer = self.disk.run_while("the recording", still_open, move || {
+            Writer::create(layout, start)
+        })?;
         let replaces_nothing = origin == Origin::Call && !writer.replaces_files();
 
         // A start reads `latest` to learn what it must wait for, so the recorder joins the ring under this lock.
@@ -145,28 +177,46 @@ impl Recordings {
         self.hub.order(|state| {
             state.check_open()?;
             let share = state.ledger.recorder_share()?;
-            let reader = state.ledger.add_reader(Mode::InOrder, share, Role::Recorder)?;
-            let recorder_of = |run: u64| Arc::new(Recorder::new(self.hub.clone(), reader, run, extent));
+            let reader = state
+                .ledger
+                .add_reader(Mode::InOrder, share, Role::Recorder)?;
+            let recorder_of =
+                |run: u64| Arc::new(Recorder::new(self.hub.clone(), reader, run, extent));
             if state.phase.idle() {
                 let recorder = recorder_of(state.ledger.run() + 1);
-                return Ok(Joined { recorder, before: Gap::default(), card_armed: false });
+                return Ok(Joined {
+                    recorder,
+                    before: Gap::default(),
+                    card_armed: false,
+                });
             }
             let (restarts, overflows) = state.ledger.latest_epoch();
-            let before = Gap { lost: 0, restarts, overflows };
-            Ok(Joined { recorder: recorder_of(state.ledger.run()), before, card_armed: state.armed })
+            let before = Gap {
+                lost: 0,
+                restarts,
+                overflows,
+            };
+            Ok(Joined {
+                recorder: recorder_of(state.ledger.run()),
+                before,
+                card_armed: state.armed,
+            })
         })
     }
 
     fn spawn(&self, joined: &Joined, fetcher: Fetcher, writer: Writer) -> Result<()> {
         let recorder = joined.recorder.clone();
         let before = joined.before;
-        let remarks = self.remarks.clone();
+        let diagnostics = self.diagnostics.clone();
         let unreported = self.unreported.clone();
         let record = move || match contain(|| fetcher.record(&recorder, writer, before)) {
             Ok(true) => recorder.end(Ok(())),
-            Ok(false) => recorder.end(Err(error!(State, "no run began, so nothing was recorded or replaced"))),
+            Ok(false) => recorder.end(Err(error!(
+                State,
+                "no run began, so nothing was recorded or replaced"
+            ))),
             Err(failure) => {
-                remarks.warn(failure.text.clone());
+                diagnostics.warn(failure.text.clone());
                 unreported.lock().push((recorder.clone(), failure.clone()));
                 recorder.end(Err(failure));
             }
@@ -182,12 +232,17 @@ impl Recordings {
     fn publish(&self, recorder: &Arc<Recorder>) -> Result<()> {
         recorder.allow_publishing();
         self.wait_for(recorder, |stage| !matches!(stage, Stage::Drafted))?;
-        if recorder.was_published() { Ok(()) } else { self.take_failure_of(recorder) }
+        if recorder.was_published() {
+            Ok(())
+        } else {
+            self.take_failure_of(recorder)
+        }
     }
 
     /// The recording that waits for a start to succeed, if there is one.
     fn drafted(&self) -> Option<Arc<Recorder>> {
-        self.latest().filter(|recorder| matches!(recorder.stage(), Stage::Drafted))
+        self.latest()
+            .filter(|recorder| matches!(recorder.stage(), Stage::Drafted))
     }
 
     /// A start has armed the card, so a recording that waited for that may now replace old files.
@@ -216,7 +271,9 @@ impl Recordings {
 
     /// Ends the latest recording, and waits until it is whole. If it has failed, this gives the cause, once.
     pub fn stop(&self) -> Result<()> {
-        let Some(recorder) = self.latest() else { return Ok(()) };
+        let Some(recorder) = self.latest() else {
+            return Ok(());
+        };
         recorder.request_stop();
         self.wait_for_end(&recorder)?;
         self.take_failure_of(&recorder)
@@ -232,7 +289,11 @@ impl Recordings {
     }
 
     fn take_failure_of(&self, recorder: &Arc<Recorder>) -> Result<()> {
-        match self.unreported.lock().pop_if(|(failed, _)| Arc::ptr_eq(failed, recorder)) {
+        match self
+            .unreported
+            .lock()
+            .pop_if(|(failed, _)| Arc::ptr_eq(failed, recorder))
+        {
             Some((_, failure)) => Err(failure),
             None => Ok(()),
         }
@@ -244,15 +305,16 @@ impl Recordings {
 
     /// Waits for as long as the recording goes on writing buffers.
     fn wait_for(&self, recorder: &Recorder, reached: impl Fn(&Stage) -> bool) -> Result<()> {
-        let mut patience = Patience::default();
+        let mut stall_timer = StallTimer::default();
         while !reached(&recorder.stage()) {
-            let waited = patience.stalled_for(recorder.written(), Monotonic.now(), self.disk.duration());
+            let waited =
+                stall_timer.stalled_for(recorder.written(), Monotonic.now(), self.disk.duration());
             if waited > self.disk.duration() {
                 let mut hung = self.disk.error("the recording");
                 hung.text += ", then run `gpustream recover`";
                 return Err(hung);
             }
-            nap(waited);
+            back_off(waited);
         }
         Ok(())
     }

@@ -56,8 +56,8 @@ reports! { now;
     "running" = u64::from(now.running), "1 from the start until the run has ended.";
     "health" = now.health,
         "Text: `stopped`, `flowing`, `no_triggers`, `overflowed`, `reader_holds`, `device_silent` or `failed`.";
-    "warning" = &**now.stream.remarks.warning.lock(), "Text: the latest thing to know that is no error, or nothing.";
-    "rate_kept" = u64::from(now.stream.remarks.rate_kept()), "0 if `sim` or `file` fell 250 ms behind its `rate`.";
+    "warning" = &**now.stream.diagnostics.warning.lock(), "Text: the latest thing to know that is no error, or nothing.";
+    "rate_kept" = u64::from(now.stream.diagnostics.rate_kept()), "0 if `sim` or `file` fell 250 ms behind its `rate`.";
     "source_behind_ms" = now.behind_ms(), "The most that it was behind.";
     "buffers_expected" = now.stream.length.unwrap_or(0), "The buffers in a run, less a recording's gaps; 0 if it has no known end.";
     "buffer_samples" = now.stream.geometry.samples() as u64, "Samples in a buffer, over all channels.";
@@ -101,11 +101,15 @@ impl Moment<'_> {
     }
 
     fn axis(&self, at: usize) -> u64 {
-        self.stream.shape.axes.get(at).map_or(1, |&length| length as u64)
+        self.stream
+            .shape
+            .axes
+            .get(at)
+            .map_or(1, |&length| length as u64)
     }
 
     fn behind_ms(&self) -> u64 {
-        self.stream.remarks.behind_ms.load(Ordering::Relaxed)
+        self.stream.diagnostics.behind_ms.load(Ordering::Relaxed)
     }
 }
 
@@ -136,9 +140,15 @@ impl Stream {
             }
         };
         let value = |name: &&str| {
-            let report = REPORTS.iter().find(|report| report.name == *name).map(|report| (report.read)(&moment));
-            let found = report.or_else(|| settings::find(name).map(|setting| self.settings.get(setting.key)));
-            found.ok_or_else(|| settings::unknown_key(name, REPORTS.iter().map(|report| report.name)))
+            let report = REPORTS
+                .iter()
+                .find(|report| report.name == *name)
+                .map(|report| (report.read)(&moment));
+            let found = report
+                .or_else(|| settings::find(name).map(|setting| self.settings.get(setting.key)));
+            found.ok_or_else(|| {
+                settings::unknown_key(name, REPORTS.iter().map(|report| report.name))
+            })
         };
         names.iter().map(value).collect()
     }

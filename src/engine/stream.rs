@@ -22,11 +22,11 @@ use super::recordings::{self, Origin, Recordings, Request};
 use super::{Buffer, EVENTS, Hub, thread};
 use crate::device::{self, Info, Queue};
 use crate::error::{Result, bail, error};
-use crate::os::{Clock, Deadline, Monotonic, Patience, Worker, nap, now_ns};
-use crate::process::{Plan, Shape};
+use crate::os::{Clock, Deadline, Monotonic, StallTimer, Worker, back_off, now_ns};
+use crate::pipeline::{Plan, Shape};
 use crate::protocol::Geometry;
 use crate::settings::{Key, Settings, Value, unused_keys};
-use crate::source::{Ports, Prepared, Remarks, Source, Wiring};
+use crate::source::{Diagnostics, Ports, Prepared, Source, SourceContext};
 
 /// Events that are made at open, beyond those for each place.
 const SPARE_EVENTS: usize = 64;
@@ -71,7 +71,7 @@ pub struct Stream {
     /// Room for results on their way to floats: one for each thread that has read at the same time.
     pub(super) scratch: Mutex<Vec<Vec<u8>>>,
     pub(super) hub: Arc<Hub>,
-    pub(super) remarks: Arc<Remarks>,
+    pub(super) diagnostics: Arc<Diagnostics>,
     rig: Mutex<Option<Arc<Rig>>>,
     freed: Arc<AtomicU64>,
     worker: Mutex<Option<Worker>>,
@@ -80,23 +80,26 @@ pub struct Stream {
 /// Reads the files that the settings name, opens the source, and fills in the settings that follow from them.
 fn prepare(
     settings: Settings,
-    remarks: &Arc<Remarks>,
+    diagnostics: &Arc<Diagnostics>,
     disk: DiskTimeout,
 ) -> Result<(Settings, Prepared, Option<Plan>)> {
     let mut settings = disk.run("settings_from", move || supply_from_recording(settings))?;
     let prepared;
     if settings.given(Key::File).is_some() {
-        let remarks = remarks.clone();
-        (prepared, settings) = disk.run("the file", move || Ok((Prepared::new(&mut settings, &remarks)?, settings)))?;
+        let diagnostics = diagnostics.clone();
+        (prepared, settings) = disk.run("the file", move || {
+            Ok((Prepared::new(&mut settings, &diagnostics)?, settings))
+        })?;
     } else {
-        prepared = Prepared::new(&mut settings, remarks)?;
+        prepared = Prepared::new(&mut settings, diagnostics)?;
     }
     let samples = prepared.known_samples(&settings);
-    let (plan, settings) =
-        disk.run("a calibration file", move || Ok((Plan::new(&mut settings, samples)?, settings)))?;
+    let (plan, settings) = disk.run("a calibration file", move || {
+        Ok((Plan::new(&mut settings, samples)?, settings))
+    })?;
     if let Some(Plan::Spectrum(_, tables)) = &plan {
         for warning in &tables.warnings {
-            remarks.add_warning(warning.clone());
+            diagnostics.add_warning(warning.clone());
         }
     }
     Ok((settings, prepared, plan))
@@ -104,19 +107,21 @@ fn prepare(
 
 /// The ring's depth, the recorder's places included.
 fn ring(settings: &Settings) -> usize {
-    Some(settings.count(Key::RingBuffers)).filter(|&own| own > 0).map_or(0, |own| own + settings.count(Key::RecordRing))
+    Some(settings.count(Key::RingBuffers))
+        .filter(|&own| own > 0)
+        .map_or(0, |own| own + settings.count(Key::RecordRing))
 }
 
 impl Stream {
     /// Allocates and checks everything, and arms nothing.
     pub fn open(settings: Settings) -> Result<Arc<Stream>> {
-        let remarks = Arc::new(Remarks::default());
+        let diagnostics = Arc::new(Diagnostics::default());
         let disk = DiskTimeout::new(settings.millis(Key::WatchdogMs));
-        let (mut settings, prepared, plan) = prepare(settings, &remarks, disk)?;
+        let (mut settings, prepared, plan) = prepare(settings, &diagnostics, disk)?;
         let geometry = settings.geometry()?;
         let length = prepared.length(&settings);
         if let Some(unused) = unused_keys(&settings) {
-            remarks.add_warning(unused);
+            diagnostics.add_warning(unused);
         }
         let result_bytes = plan.as_ref().map_or(0, |plan| plan.shape(geometry).bytes());
         if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {
@@ -124,9 +129,15 @@ impl Stream {
         }
         let device = device::open(&settings)?;
         device.check_room(Pool::bytes_needed(geometry, ring(&settings), result_bytes))?;
-        let wiring = Wiring { device, bell: Arc::default(), heartbeat: Arc::default(), remarks };
-        let (source, ports) = prepared.open(&settings, &wiring)?;
-        let (mut stream, engine) = Stream::assemble(settings, plan, wiring, source, ports, Arc::new(Monotonic))?;
+        let context = SourceContext {
+            device,
+            wakeup: Arc::default(),
+            heartbeat: Arc::default(),
+            diagnostics,
+        };
+        let (source, ports) = prepared.open(&settings, &context)?;
+        let (mut stream, engine) =
+            Stream::assemble(settings, plan, context, source, ports, Arc::new(Monotonic))?;
         stream.length = length.into_iter().chain(stream.length).min();
         let (worker, tuned) = thread::spawn(engine, stream.rig()?, &stream.settings)?;
         stream.worker = Mutex::new(Some(worker));
@@ -145,37 +156,79 @@ impl Stream {
     pub(super) fn assemble(
         mut settings: Settings,
         plan: Option<Plan>,
-        wiring: Wiring,
+        context: SourceContext,
         source: Box<dyn Source>,
         ports: Ports,
         clock: Arc<dyn Clock>,
     ) -> Result<(Stream, Engine)> {
-        let (Wiring { device, bell, heartbeat, remarks }, geometry) = (wiring, settings.geometry()?);
+        let (
+            SourceContext {
+                device,
+                wakeup,
+                heartbeat,
+                diagnostics,
+            },
+            geometry,
+        ) = (context, settings.geometry()?);
         let info = device.info().clone();
         settings.set("device", Value::from(&*info.name))?;
-        let shape = plan.as_ref().map(|plan| plan.shape(geometry)).unwrap_or_default();
+        let shape = plan
+            .as_ref()
+            .map(|plan| plan.shape(geometry))
+            .unwrap_or_default();
         let own = Pool::places_in(settings.count(Key::RingBuffers));
         let sizes = match ring(&settings) {
-            0 => Sizes { own, ..Sizes::default() },
-            depth => Sizes { own, for_recorder: depth - own, for_stop: source.manner().backlog },
+            0 => Sizes {
+                own,
+                ..Sizes::default()
+            },
+            depth => Sizes {
+                own,
+                for_recorder: depth - own,
+                for_stop: source.capabilities().backlog,
+            },
         };
-        let pool = Arc::new(Pool::new(&device, geometry, ring(&settings), sizes.for_stop, shape.bytes())?);
-        let mode = if pool.direct || settings.text(Key::Reader) == "newest" { Mode::Newest } else { Mode::InOrder };
+        let pool = Arc::new(Pool::new(
+            &device,
+            geometry,
+            ring(&settings),
+            sizes.for_stop,
+            shape.bytes(),
+        )?);
+        let mode = if pool.direct || settings.text(Key::Reader) == "newest" {
+            Mode::Newest
+        } else {
+            Mode::InOrder
+        };
         // Longer than the engine's own bounded waits, which name a better cause.
-        let bound = device.bound * 3 / 2 + source.manner().quiet;
-        let hub = Arc::new(Hub::new(Ledger::new(sizes, mode), bell, heartbeat, bound));
-        let latest =
-            Arc::new(Mutex::new(if let Some(Plan::Spectrum(_, tables)) = &plan { Some(tables.clone()) } else { None }));
-        let probe = Probe::new(&device, geometry, source.manner())?;
-        let post = Post::new(hub.clone(), pool.clone(), plan.as_ref(), &settings, latest.clone())?;
+        let bound = device.bound * 3 / 2 + source.capabilities().quiet;
+        let hub = Arc::new(Hub::new(Ledger::new(sizes, mode), wakeup, heartbeat, bound));
+        let latest = Arc::new(Mutex::new(if let Some(Plan::Spectrum(_, tables)) = &plan {
+            Some(tables.clone())
+        } else {
+            None
+        }));
+        let probe = Probe::new(&device, geometry, source.capabilities())?;
+        let post = Post::new(
+            hub.clone(),
+            pool.clone(),
+            plan.as_ref(),
+            &settings,
+            latest.clone(),
+        )?;
         let launches = post.mill.as_ref().map(Mill::launches).unwrap_or_default();
-        let engine = Engine::new(source, probe, post, clock, remarks.clone(), &settings);
+        let engine = Engine::new(source, probe, post, clock, diagnostics.clone(), &settings);
         let lanes = Arc::new(Lanes::new(&device, geometry.bytes().max(shape.bytes()))?);
         let disk = DiskTimeout::new(device.bound);
         let events = pool.places() * 3 + SPARE_EVENTS;
         device.stock_events(events)?;
         EVENTS.stock(events);
-        let rig = Mutex::new(Some(Arc::new(Rig { pool, lanes, helpers: Default::default(), ports })));
+        let rig = Mutex::new(Some(Arc::new(Rig {
+            pool,
+            lanes,
+            helpers: Default::default(),
+            ports,
+        })));
         let length = Some(engine.limit).filter(|&limit| limit < u64::MAX);
         let (freed, worker) = (device.freed.clone(), Mutex::default());
         Ok((
@@ -189,11 +242,11 @@ impl Stream {
                 latest,
                 calibrating: Mutex::default(),
                 starting: Mutex::default(),
-                recordings: Recordings::new(hub.clone(), remarks.clone(), disk),
+                recordings: Recordings::new(hub.clone(), diagnostics.clone(), disk),
                 disk,
                 scratch: Mutex::default(),
                 hub,
-                remarks,
+                diagnostics,
                 rig,
                 freed,
                 worker,
@@ -203,15 +256,18 @@ impl Stream {
     }
 
     pub(super) fn rig(&self) -> Result<Arc<Rig>> {
-        self.rig.lock().clone().ok_or_else(|| error!(Handle, "the stream has been closed"))
+        self.rig
+            .lock()
+            .clone()
+            .ok_or_else(|| error!(Handle, "the stream has been closed"))
     }
 
     /// For a wait for the engine: gives an error once the application has kept the card from it for too long.
     fn card_watch(&self) -> impl FnMut() -> Result<()> {
         let rig = self.rig().ok();
-        let mut patience = Patience::default();
+        let mut stall_timer = StallTimer::default();
         move || match rig.as_ref().and_then(|rig| rig.ports.card.as_ref()) {
-            Some(card) => card.check_not_kept(&mut patience),
+            Some(card) => card.check_not_kept(&mut stall_timer),
             None => Ok(()),
         }
     }
@@ -223,7 +279,10 @@ impl Stream {
         // A start drops what is waiting, so the last run's recorder must have had it.
         self.recordings.wait_for_ended_run()?;
         if let Some(path) = self.settings.given(Key::Record) {
-            let extent = Extent { buffers: self.settings.int(Key::RecordBuffers).unsigned_abs(), volume_lines: 0 };
+            let extent = Extent {
+                buffers: self.settings.int(Key::RecordBuffers).unsigned_abs(),
+                volume_lines: 0,
+            };
             self.begin_recording(&path.to_string(), extent, Origin::Key)?;
         }
         if let Err(failure) = self.hub.start(self.card_watch()) {
@@ -260,9 +319,20 @@ impl Stream {
         let origin_ns = now_ns();
         let fetcher = {
             let rig = self.rig()?;
-            Fetcher::new(rig.pool.clone(), rig.lanes.clone(), layout.arrays(), origin_ns)?
+            Fetcher::new(
+                rig.pool.clone(),
+                rig.lanes.clone(),
+                layout.arrays(),
+                origin_ns,
+            )?
         };
-        self.recordings.begin(Request { origin, layout, start, extent, fetcher })
+        self.recordings.begin(Request {
+            origin,
+            layout,
+            start,
+            extent,
+            fetcher,
+        })
     }
 
     /// Ends the recording, and returns once it is whole on the disk. If it has failed, this gives the cause, once.
@@ -289,7 +359,9 @@ impl Stream {
             let _ = self.stop_run();
         }
         let recorded = self.recordings.stop();
-        self.shut_down().and(recorded).and(self.recordings.take_unreported_failure())
+        self.shut_down()
+            .and(recorded)
+            .and(self.recordings.take_unreported_failure())
     }
 
     fn take_back_card(&self) {
@@ -308,15 +380,22 @@ impl Stream {
         });
         let Some(worker) = worker else { return Ok(()) };
         // An engine that was given up for dead gets a moment, in case its call has returned since.
-        let bound = if hung.is_some() { self.hub.bound / 10 } else { self.hub.bound };
-        let mut patience = Patience::default();
+        let bound = if hung.is_some() {
+            self.hub.bound / 10
+        } else {
+            self.hub.bound
+        };
+        let mut stall_timer = StallTimer::default();
         while !worker.finished() {
-            let waited =
-                patience.stalled_for(self.hub.beats() + self.freed.load(Ordering::Relaxed), Monotonic.now(), bound);
+            let waited = stall_timer.stalled_for(
+                self.hub.beats() + self.freed.load(Ordering::Relaxed),
+                Monotonic.now(),
+                bound,
+            );
             if waited > bound {
                 return Err(hung.unwrap_or_else(|| self.hub.hung()));
             }
-            nap(waited);
+            back_off(waited);
         }
         worker.join(bound);
         self.hub.lock().fault.clone().map_or(Ok(()), Err)
@@ -330,15 +409,19 @@ impl Stream {
     /// Changes the spectrum's calibration from one of the next buffers on, and gives the new one's number.
     pub fn calibrate(&self, changes: &Settings) -> Result<u64> {
         let _turn = self.calibrating.lock();
-        let old = self
-            .latest
-            .lock()
-            .clone()
-            .ok_or_else(|| error!(State, "only spectra have a calibration; open with process=spectrum"))?;
+        let old = self.latest.lock().clone().ok_or_else(|| {
+            error!(
+                State,
+                "only spectra have a calibration; open with process=spectrum"
+            )
+        })?;
         let changes = changes.clone();
-        let new = Arc::new(self.disk.run("a calibration file", move || old.revise(&changes))?);
+        let new = Arc::new(
+            self.disk
+                .run("a calibration file", move || old.revise(&changes))?,
+        );
         if !new.warnings.is_empty() {
-            self.remarks.warn(new.warnings.join(". Also: "));
+            self.diagnostics.warn(new.warnings.join(". Also: "));
         }
         Ok(self.latest.lock().insert(new).number)
     }
@@ -346,9 +429,13 @@ impl Stream {
     /// Adds a reader with a share of the ring.
     pub fn add_reader(&self, mode: Mode, share: usize) -> Result<ReaderId> {
         if self.rig()?.pool.direct {
-            bail!(State, "direct delivery has one reader; for more, set ring_buffers to 2 or more");
+            bail!(
+                State,
+                "direct delivery has one reader; for more, set ring_buffers to 2 or more"
+            );
         }
-        self.hub.order(|state| state.ledger.add_reader(mode, share, Role::Application))
+        self.hub
+            .order(|state| state.ledger.add_reader(mode, share, Role::Application))
     }
 
     /// Closes a reader. The buffers that it holds stay good until they are released.
@@ -362,9 +449,15 @@ impl Stream {
     }
 
     /// A reader's next buffer. Its writing event has finished.
-    pub fn acquire(self: &Arc<Self>, reader: ReaderId, deadline: Deadline) -> Result<Outcome<Buffer>> {
+    pub fn acquire(
+        self: &Arc<Self>,
+        reader: ReaderId,
+        deadline: Deadline,
+    ) -> Result<Outcome<Buffer>> {
         Ok(match self.hub.acquire(reader, deadline)? {
-            Outcome::Got(delivery) => Buffer::new(self.clone(), delivery).map_or(Outcome::Cancelled, Outcome::Got),
+            Outcome::Got(delivery) => {
+                Buffer::new(self.clone(), delivery).map_or(Outcome::Cancelled, Outcome::Got)
+            }
             Outcome::Timeout => Outcome::Timeout,
             Outcome::End => Outcome::End,
             Outcome::Cancelled => Outcome::Cancelled,
@@ -381,8 +474,13 @@ impl StopsAtExit for Stream {
     }
 
     fn finish_exit(&self, deadline: Deadline) {
-        let deadline = if self.recordings.is_active() { Deadline::NEVER } else { deadline };
-        self.hub.wait(deadline, |state| state.stopped().then_some(()));
+        let deadline = if self.recordings.is_active() {
+            Deadline::NEVER
+        } else {
+            deadline
+        };
+        self.hub
+            .wait(deadline, |state| state.stopped().then_some(()));
         let _ = self.recordings.stop();
     }
 }

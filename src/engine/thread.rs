@@ -6,13 +6,15 @@ use super::hub::Phase;
 use super::machine::{Engine, Pause};
 use super::stream::Rig;
 use crate::error::{Error, Kind, Result, contain};
-use crate::os::{Worker, nap, poll_until, tune_this_thread};
+use crate::os::{Worker, back_off, poll_until, tune_this_thread};
 use crate::settings::{Key, Settings};
 
 /// Starts the thread, and says whether it got the priority and core that were asked for.
 pub fn spawn(engine: Engine, rig: Arc<Rig>, settings: &Settings) -> Result<(Worker, Result<()>)> {
-    let (priority, core) =
-        (settings.int(Key::EnginePriority) as i32, usize::try_from(settings.int(Key::EngineCore)).ok());
+    let (priority, core) = (
+        settings.int(Key::EnginePriority) as i32,
+        usize::try_from(settings.int(Key::EngineCore)).ok(),
+    );
     let (hub, (tuned, outcome)) = (engine.hub.clone(), mpsc::channel());
 
     let worker = Worker::spawn("gpustream", move || {
@@ -25,7 +27,9 @@ pub fn spawn(engine: Engine, rig: Arc<Rig>, settings: &Settings) -> Result<(Work
         });
     })?;
     let mut tuning = Err(hub.hung());
-    poll_until::<Error>(hub.bound, || Ok(outcome.try_recv().map(|told| tuning = told).is_ok()))?;
+    poll_until::<Error>(hub.bound, || {
+        Ok(outcome.try_recv().map(|told| tuning = told).is_ok())
+    })?;
     Ok((worker, tuning))
 }
 
@@ -35,8 +39,8 @@ fn serve(mut engine: Engine, rig: Arc<Rig>) -> Result<()> {
     while engine.running() || !hub.lock().closed {
         match engine.step() {
             Pause::None => {}
-            Pause::Device(waited) => nap(waited),
-            Pause::Bell(timeout) => hub.bell.wait(timeout),
+            Pause::Device(waited) => back_off(waited),
+            Pause::Wakeup(timeout) => hub.wakeup.wait(timeout),
         }
     }
     let alive = |done: bool| {
@@ -44,10 +48,17 @@ fn serve(mut engine: Engine, rig: Arc<Rig>) -> Result<()> {
         Ok::<bool, Error>(done)
     };
     // Calls that were under way at the close end within their own bounds.
-    poll_until(device.bound, || alive(Arc::strong_count(&rig) == 1 && Arc::strong_count(&rig.lanes) == 1))?;
+    poll_until(device.bound, || {
+        alive(Arc::strong_count(&rig) == 1 && Arc::strong_count(&rig.lanes) == 1)
+    })?;
     let events = hub.lock().ledger.take_events();
     // An event whose work has failed is over too.
-    let over = || alive(device.abandoned().is_some() || events.iter().all(|event| event.finished() != Ok(false)));
+    let over = || {
+        alive(
+            device.abandoned().is_some()
+                || events.iter().all(|event| event.finished() != Ok(false)),
+        )
+    };
     if !poll_until(device.bound, over)? {
         device.abandon(Kind::Hung, "an event of the application's has not finished");
     }

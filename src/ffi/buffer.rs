@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::guard::{BUFFERS, Entry, SPARE_BUFFERS, outcome_status, verdict_status, with_buffer, with_reader};
+use super::guard::{
+    BUFFERS, Entry, SPARE_BUFFERS, outcome_status, verdict_status, with_buffer, with_reader,
+};
 use super::pointers::{Out, room, text};
 use super::types::*;
 use crate::engine::Buffer;
@@ -40,24 +42,36 @@ pub(super) fn acquire<P: FnOnce(gpustream_buffer) -> i32>(
     with_reader(stream, |entry| {
         let (stream, deadline) = (&entry.object.stream, Deadline::from_ms(timeout_ms));
         let put = check(stream)?;
-        Ok(outcome_status(stream.acquire(entry.object.id, deadline)?, |buffer| {
-            let object = SPARE_BUFFERS.share(buffer);
-            let handle = BUFFERS.insert(Entry { object: object.clone(), error: entry.error.clone() });
-            if stream.closed() {
-                BUFFERS.remove_if(handle, |_| true);
-                return GPUSTREAM_CANCELLED;
-            }
-            put(describe(handle, &object))
-        }))
+        Ok(outcome_status(
+            stream.acquire(entry.object.id, deadline)?,
+            |buffer| {
+                let object = SPARE_BUFFERS.share(buffer);
+                let handle = BUFFERS.insert(Entry {
+                    object: object.clone(),
+                    error: entry.error.clone(),
+                });
+                if stream.closed() {
+                    BUFFERS.remove_if(handle, |_| true);
+                    return GPUSTREAM_CANCELLED;
+                }
+                put(describe(handle, &object))
+            },
+        ))
     })
 }
 
 /// Gives the next buffer, ready to be read from the host or from any queue. Release it when you have done.
 /// Otherwise: `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`, `GPUSTREAM_CANCELLED`, or the error that ended the run.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_acquire(stream: u64, timeout_ms: u32, out: *mut gpustream_buffer) -> i32 {
+pub unsafe extern "C" fn gpustream_acquire(
+    stream: u64,
+    timeout_ms: u32,
+    out: *mut gpustream_buffer,
+) -> i32 {
     // SAFETY: the module's rule.
-    acquire(stream, timeout_ms, |_| unsafe { Out::new(out, "out") }.map(|out| move |buffer| out.put(buffer)))
+    acquire(stream, timeout_ms, |_| {
+        unsafe { Out::new(out, "out") }.map(|out| move |buffer| out.put(buffer))
+    })
 }
 
 /// The same, for work that you will put on `queue`: a `CUstream`, a `cl_command_queue`, or 0 on the host.
@@ -72,17 +86,28 @@ pub unsafe extern "C" fn gpustream_acquire_on(
         // SAFETY: the module's rule.
         let out = unsafe { Out::new(out, "out") }?;
         // A stream that has just been closed answers as it does to `gpustream_acquire`.
-        stream.check_queue(queue).or_else(|refused| if stream.closed() { Ok(()) } else { Err(refused) })?;
+        stream.check_queue(queue).or_else(|refused| {
+            if stream.closed() {
+                Ok(())
+            } else {
+                Err(refused)
+            }
+        })?;
         Ok(move |buffer| out.put(buffer))
     })
 }
 
 /// The same with no struct: it gives only the buffer's handle, for `gpustream_buffer_get`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_acquire_handle(stream: u64, timeout_ms: u32, buffer: *mut u64) -> i32 {
+pub unsafe extern "C" fn gpustream_acquire_handle(
+    stream: u64,
+    timeout_ms: u32,
+    buffer: *mut u64,
+) -> i32 {
     acquire(stream, timeout_ms, |_| {
         // SAFETY: the module's rule.
-        unsafe { Out::new(buffer, "buffer") }.map(|out| move |buffer: gpustream_buffer| out.put(buffer.handle))
+        unsafe { Out::new(buffer, "buffer") }
+            .map(|out| move |buffer: gpustream_buffer| out.put(buffer.handle))
     })
 }
 
@@ -103,7 +128,9 @@ pub extern "C" fn gpustream_release(buffer: u64) -> i32 {
 /// refused, you still hold the buffer.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_release_on(buffer: u64, queue: u64) -> i32 {
-    with_buffer(buffer, |held| held.read_until(queue).and_then(|()| release(buffer, held)))
+    with_buffer(buffer, |held| {
+        held.read_until(queue).and_then(|()| release(buffer, held))
+    })
 }
 
 /// Copies the samples to the host. Capacities count elements. In direct delivery a read may be `GPUSTREAM_TORN`.
@@ -112,7 +139,9 @@ pub unsafe extern "C" fn gpustream_read_samples(buffer: u64, to: *mut i16, capac
     with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
         buffer
-            .read_samples(unsafe { room(to, capacity, buffer.stream.geometry.samples(), "samples") }?)
+            .read_samples(unsafe {
+                room(to, capacity, buffer.stream.geometry.samples(), "samples")
+            }?)
             .map(verdict_status)
     })
 }
@@ -122,7 +151,9 @@ pub unsafe extern "C" fn gpustream_read_samples(buffer: u64, to: *mut i16, capac
 pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacity: u64) -> i32 {
     with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
-        buffer.read_valid(unsafe { room(to, capacity, buffer.stream.geometry.lines, "lines") }?).map(verdict_status)
+        buffer
+            .read_valid(unsafe { room(to, capacity, buffer.stream.geometry.lines, "lines") }?)
+            .map(verdict_status)
     })
 }
 
@@ -132,17 +163,30 @@ pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacit
 pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capacity: u64) -> i32 {
     with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
-        buffer.read_floats(unsafe { room(to, capacity, buffer.stream.shape.floats(), "floats") }?).map(verdict_status)
+        buffer
+            .read_floats(unsafe { room(to, capacity, buffer.stream.shape.floats(), "floats") }?)
+            .map(verdict_status)
     })
 }
 
 /// Copies the result to the host as it is: `result_bytes` of `result_type`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_read_result_bytes(buffer: u64, to: *mut c_void, capacity: u64) -> i32 {
+pub unsafe extern "C" fn gpustream_read_result_bytes(
+    buffer: u64,
+    to: *mut c_void,
+    capacity: u64,
+) -> i32 {
     with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
         buffer
-            .read_result(unsafe { room(to.cast::<u8>(), capacity, buffer.stream.shape.bytes(), "bytes") }?)
+            .read_result(unsafe {
+                room(
+                    to.cast::<u8>(),
+                    capacity,
+                    buffer.stream.shape.bytes(),
+                    "bytes",
+                )
+            }?)
             .map(verdict_status)
     })
 }
@@ -150,10 +194,20 @@ pub unsafe extern "C" fn gpustream_read_result_bytes(buffer: u64, to: *mut c_voi
 /// Any field of a buffer's struct by its name, or one of two more: `calibration`, the number of the one that its
 /// result was made with, and `result_records`, the valid records that went into that.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_buffer_get(buffer: u64, key: *const c_char, out: *mut u64) -> i32 {
+pub unsafe extern "C" fn gpustream_buffer_get(
+    buffer: u64,
+    key: *const c_char,
+    out: *mut u64,
+) -> i32 {
     with_buffer(buffer, |held| {
         // SAFETY: the module's rule.
-        let (key, out, fields) = unsafe { (text(key, "key")?, Out::new(out, "out")?, describe(buffer, held)) };
+        let (key, out, fields) = unsafe {
+            (
+                text(key, "key")?,
+                Out::new(out, "out")?,
+                describe(buffer, held),
+            )
+        };
         macro_rules! named {
             ($($from:expr => $($field:ident)+);+) => { [$($((stringify!($field), u64::from($from.$field))),+),+] };
         }
@@ -162,25 +216,61 @@ pub unsafe extern "C" fn gpustream_buffer_get(buffer: u64, key: *const c_char, o
                 first_line result_bytes memory_kind result_type;
             held.delivery.arrival => calibration result_records
         };
-        let unknown = || error!(Key, "a buffer has no \"{key:.64}\"; it has {}", all.map(|field| field.0).join(", "));
-        Ok(out.put(all.iter().find(|field| field.0 == key).ok_or_else(unknown)?.1))
+        let unknown = || {
+            error!(
+                Key,
+                "a buffer has no \"{key:.64}\"; it has {}",
+                all.map(|field| field.0).join(", ")
+            )
+        };
+        Ok(out.put(
+            all.iter()
+                .find(|field| field.0 == key)
+                .ok_or_else(unknown)?
+                .1,
+        ))
     })
 }
 
-unsafe fn view(buffer: &Buffer, first_record: u64, records: u64, out: *mut gpustream_view) -> Result<i32> {
+unsafe fn view(
+    buffer: &Buffer,
+    first_record: u64,
+    records: u64,
+    out: *mut gpustream_view,
+) -> Result<i32> {
     // SAFETY: the module's rule.
-    let (out, part) = (unsafe { Out::new(out, "out") }?, buffer.view(first_record, records)?);
-    let [offset, bytes, alignment] = [part.offset, part.bytes, part.alignment].map(|count| count as u64);
-    Ok(out.put(gpustream_view { samples: part.samples, parent: buffer.samples(), offset, bytes, alignment }))
+    let (out, part) = (
+        unsafe { Out::new(out, "out") }?,
+        buffer.view(first_record, records)?,
+    );
+    let [offset, bytes, alignment] =
+        [part.offset, part.bytes, part.alignment].map(|count| count as u64);
+    Ok(out.put(gpustream_view {
+        samples: part.samples,
+        parent: buffer.samples(),
+        offset,
+        bytes,
+        alignment,
+    }))
 }
 
 /// A view of one line.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_view_line(buffer: u64, line: u64, out: *mut gpustream_view) -> i32 {
+pub unsafe extern "C" fn gpustream_view_line(
+    buffer: u64,
+    line: u64,
+    out: *mut gpustream_view,
+) -> i32 {
     with_buffer(buffer, |buffer| {
-        let (lines, records) = (buffer.stream.geometry.lines as u64, buffer.stream.geometry.records as u64);
+        let (lines, records) = (
+            buffer.stream.geometry.lines as u64,
+            buffer.stream.geometry.records as u64,
+        );
         if line >= lines {
-            bail!(Argument, "there is no line {line}, as a buffer has {lines}; count them from 0");
+            bail!(
+                Argument,
+                "there is no line {line}, as a buffer has {lines}; count them from 0"
+            );
         }
         // SAFETY: the module's rule.
         unsafe { view(buffer, line * records, records, out) }
@@ -189,7 +279,12 @@ pub unsafe extern "C" fn gpustream_view_line(buffer: u64, line: u64, out: *mut g
 
 /// A view of `count` records. `first` counts through all the buffer's lines.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_view_records(buffer: u64, first: u64, count: u64, out: *mut gpustream_view) -> i32 {
+pub unsafe extern "C" fn gpustream_view_records(
+    buffer: u64,
+    first: u64,
+    count: u64,
+    out: *mut gpustream_view,
+) -> i32 {
     // SAFETY: the module's rule.
     with_buffer(buffer, |buffer| unsafe { view(buffer, first, count, out) })
 }

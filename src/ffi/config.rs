@@ -15,38 +15,63 @@ pub unsafe extern "C" fn gpustream_config_new(config: *mut u64) -> i32 {
     guard(|| {
         // SAFETY: the module's rule.
         let out = unsafe { Out::new(config, "config") }?;
-        Ok(out.put(CONFIGS.insert(Entry { object: Arc::default(), error: Arc::default() })))
+        Ok(out.put(CONFIGS.insert(Entry {
+            object: Arc::default(),
+            error: Arc::default(),
+        })))
     })
 }
 
 /// Frees a config. Streams that were opened with it keep their own copy.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_config_free(config: u64) -> i32 {
-    guard(|| CONFIGS.remove_if(config, |_| true).map(|_| GPUSTREAM_OK).ok_or_else(|| stale("config", config)))
+    guard(|| {
+        CONFIGS
+            .remove_if(config, |_| true)
+            .map(|_| GPUSTREAM_OK)
+            .ok_or_else(|| stale("config", config))
+    })
 }
 
 unsafe fn set(config: u64, key: *const c_char, value: impl FnOnce() -> Result<Value>) -> i32 {
     // SAFETY: the module's rule.
-    with_config(config, |settings| settings.lock().set(unsafe { text(key, "key") }?, value()?).map(|()| GPUSTREAM_OK))
+    with_config(config, |settings| {
+        settings
+            .lock()
+            .set(unsafe { text(key, "key") }?, value()?)
+            .map(|()| GPUSTREAM_OK)
+    })
 }
 
 /// Sets any key from text. After an error the old value stands. `gpustream run --help` lists the keys.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_config_set(config: u64, key: *const c_char, value: *const c_char) -> i32 {
+pub unsafe extern "C" fn gpustream_config_set(
+    config: u64,
+    key: *const c_char,
+    value: *const c_char,
+) -> i32 {
     // SAFETY: the module's rule.
     unsafe { set(config, key, || text(value, "value").map(Value::from)) }
 }
 
 /// Sets a key that takes a number.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_config_set_int(config: u64, key: *const c_char, value: i64) -> i32 {
+pub unsafe extern "C" fn gpustream_config_set_int(
+    config: u64,
+    key: *const c_char,
+    value: i64,
+) -> i32 {
     // SAFETY: the module's rule.
     unsafe { set(config, key, || Ok(Value::Int(value))) }
 }
 
 /// Sets a key that takes a number. One that takes whole numbers refuses a fraction.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_config_set_double(config: u64, key: *const c_char, value: f64) -> i32 {
+pub unsafe extern "C" fn gpustream_config_set_double(
+    config: u64,
+    key: *const c_char,
+    value: f64,
+) -> i32 {
     // SAFETY: the module's rule.
     unsafe { set(config, key, || Ok(Value::Real(value))) }
 }
@@ -60,13 +85,20 @@ pub unsafe extern "C" fn gpustream_config_set_array(
     count: u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { set(config, key, || Value::from_numbers(array(values, count, "values")?)) }
+    unsafe {
+        set(config, key, || {
+            Value::from_numbers(array(values, count, "values")?)
+        })
+    }
 }
 
 fn set_context(config: u64, pointer: *mut c_void, context: Context) -> i32 {
     with_config(config, |settings| {
         if pointer.is_null() {
-            bail!(Argument, "context is a null pointer; pass a live context, or leave this call out");
+            bail!(
+                Argument,
+                "context is a null pointer; pass a live context, or leave this call out"
+            );
         }
         settings.lock().context = Some(context);
         Ok(GPUSTREAM_OK)
@@ -83,14 +115,26 @@ pub extern "C" fn gpustream_config_set_cuda_context(config: u64, context: *mut c
 /// Works in your `cl_context`, on that `cl_device_id` or, for null, on its first. `gpustream_open` retains it.
 /// Without this call, the stream makes a context, which the key `context` gives you.
 #[unsafe(no_mangle)]
-pub extern "C" fn gpustream_config_set_opencl_context(config: u64, context: *mut c_void, device: *mut c_void) -> i32 {
-    set_context(config, context, Context::OpenCl(context as u64, device as u64))
+pub extern "C" fn gpustream_config_set_opencl_context(
+    config: u64,
+    context: *mut c_void,
+    device: *mut c_void,
+) -> i32 {
+    set_context(
+        config,
+        context,
+        Context::OpenCl(context as u64, device as u64),
+    )
 }
 
 /// Streams from an ADQ7 that you have opened, configured and not started. It stays yours, and must outlive the
 /// stream. While the stream is open, call the SDK for it only under `gpustream_card_lock`.
 #[unsafe(no_mangle)]
-pub extern "C" fn gpustream_config_adopt_card(config: u64, control_unit: *mut c_void, adq_num: i32) -> i32 {
+pub extern "C" fn gpustream_config_adopt_card(
+    config: u64,
+    control_unit: *mut c_void,
+    adq_num: i32,
+) -> i32 {
     with_config(config, |settings| {
         if control_unit.is_null() || adq_num < 1 {
             bail!(
@@ -98,7 +142,10 @@ pub extern "C" fn gpustream_config_adopt_card(config: u64, control_unit: *mut c_
                 "the control unit is null or adq_num ({adq_num}) is below 1; pass those that you give the SDK"
             );
         }
-        settings.lock().card = Some(CardAddress { unit: control_unit as u64, number: adq_num });
+        settings.lock().card = Some(CardAddress {
+            unit: control_unit as u64,
+            number: adq_num,
+        });
         Ok(GPUSTREAM_OK)
     })
 }

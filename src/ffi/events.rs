@@ -12,21 +12,27 @@ use crate::os::{Deadline, poll_until};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_writing_event(buffer: u64, event: *mut u64) -> i32 {
     // SAFETY: the module's rule.
-    with_buffer(buffer, |buffer| Ok(unsafe { Out::new(event, "event") }?.put(buffer.writing_event()?)))
+    with_buffer(buffer, |buffer| {
+        Ok(unsafe { Out::new(event, "event") }?.put(buffer.writing_event()?))
+    })
 }
 
 /// Says that you are writing to the buffer until `event`, which is retained. Only a ring's only reader may. Make
 /// your write wait for the writing event and all reading events first.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_set_writing_event(buffer: u64, event: u64) -> i32 {
-    with_buffer(buffer, |buffer| buffer.set_writing_event(event).map(|()| GPUSTREAM_OK))
+    with_buffer(buffer, |buffer| {
+        buffer.set_writing_event(event).map(|()| GPUSTREAM_OK)
+    })
 }
 
 /// Says that you are reading the buffer until `event`, which is retained. Its place is not used again before
 /// then, even if you release it. A `CUevent` must have been recorded, and you may then reuse or destroy it.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_add_reading_event(buffer: u64, event: u64) -> i32 {
-    with_buffer(buffer, |buffer| buffer.add_reading_event(event).map(|()| GPUSTREAM_OK))
+    with_buffer(buffer, |buffer| {
+        buffer.add_reading_event(event).map(|()| GPUSTREAM_OK)
+    })
 }
 
 /// Lists the reading events that have not finished, of all readers. They are owned as the writing event is.
@@ -47,10 +53,15 @@ pub unsafe extern "C" fn gpustream_get_reading_events(
             }
             match buffer.reading_events(capacity.try_into().unwrap_or(usize::MAX))? {
                 Ok(events) if events.is_empty() => Ok(count.put(0)),
-                Ok(events) => put_all(to, capacity, &events, "events").map(|_| count.put(events.len() as u64)),
+                Ok(events) => {
+                    put_all(to, capacity, &events, "events").map(|_| count.put(events.len() as u64))
+                }
                 Err(needed) if capacity == 0 => Ok(count.put(needed as u64)),
                 Err(needed) => {
-                    bail!(Capacity, "the capacity is {capacity}, and there are {needed} events; pass a larger array")
+                    bail!(
+                        Capacity,
+                        "the capacity is {capacity}, and there are {needed} events; pass a larger array"
+                    )
                 }
             }
         }
@@ -62,7 +73,10 @@ pub unsafe extern "C" fn gpustream_get_reading_events(
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_sync(buffer: u64, readonly: u32, timeout_ms: u32) -> i32 {
     with_buffer(buffer, |buffer| {
-        Ok(outcome_status(buffer.sync(readonly != 0, Deadline::from_ms(timeout_ms))?, |()| GPUSTREAM_OK))
+        Ok(outcome_status(
+            buffer.sync(readonly != 0, Deadline::from_ms(timeout_ms))?,
+            |()| GPUSTREAM_OK,
+        ))
     })
 }
 
@@ -84,8 +98,14 @@ pub extern "C" fn gpustream_event_finish(event: u64) -> i32 {
 pub extern "C" fn gpustream_event_wait(event: u64, timeout_ms: u32) -> i32 {
     guard(|| {
         let deadline = Deadline::from_ms(timeout_ms);
-        poll_until(std::time::Duration::MAX, || events::finished(event).map(|finished| finished || deadline.passed()))?;
-        Ok(if events::finished(event)? { GPUSTREAM_OK } else { GPUSTREAM_TIMEOUT })
+        poll_until(std::time::Duration::MAX, || {
+            events::finished(event).map(|finished| finished || deadline.passed())
+        })?;
+        Ok(if events::finished(event)? {
+            GPUSTREAM_OK
+        } else {
+            GPUSTREAM_TIMEOUT
+        })
     })
 }
 

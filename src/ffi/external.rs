@@ -18,7 +18,8 @@ unsafe fn push<'a>(
     with_stream(stream, |stream| {
         // SAFETY: the module's rule.
         let (out, mut taken) = (unsafe { Out::new(taken, "taken") }?, 0);
-        let outcome = samples().and_then(|samples| stream.push(samples, Deadline::from_ms(timeout_ms), &mut taken));
+        let outcome = samples()
+            .and_then(|samples| stream.push(samples, Deadline::from_ms(timeout_ms), &mut taken));
         out.put(taken as u64);
         Ok(outcome_status(outcome?, |()| GPUSTREAM_OK))
     })
@@ -39,7 +40,11 @@ pub unsafe extern "C" fn gpustream_external_push(
     taken: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { push(stream, timeout_ms, taken, || array(samples, count, "samples").map(Samples::Interleaved)) }
+    unsafe {
+        push(stream, timeout_ms, taken, || {
+            array(samples, count, "samples").map(Samples::Interleaved)
+        })
+    }
 }
 
 /// The same from an array for each of two channels. `count` and `taken` are for each channel.
@@ -53,7 +58,14 @@ pub unsafe extern "C" fn gpustream_external_push_planar(
     taken: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { push(stream, timeout_ms, taken, || Ok(Samples::Planar(array(a, count, "a")?, array(b, count, "b")?))) }
+    unsafe {
+        push(stream, timeout_ms, taken, || {
+            Ok(Samples::Planar(
+                array(a, count, "a")?,
+                array(b, count, "b")?,
+            ))
+        })
+    }
 }
 
 /// Lends you pinned host memory to fill, which saves the copy: the address of what is left of the present buffer,
@@ -67,17 +79,27 @@ pub unsafe extern "C" fn gpustream_external_lend(
 ) -> i32 {
     with_stream(stream, |stream| {
         // SAFETY: the module's rule.
-        let (address, capacity) = unsafe { (Out::new(address, "address")?, Out::new(capacity, "capacity")?) };
-        Ok(outcome_status(stream.lend(Deadline::from_ms(timeout_ms))?, |lent| {
-            address.put(lent.0) | capacity.put(lent.1 as u64)
-        }))
+        let (address, capacity) = unsafe {
+            (
+                Out::new(address, "address")?,
+                Out::new(capacity, "capacity")?,
+            )
+        };
+        Ok(outcome_status(
+            stream.lend(Deadline::from_ms(timeout_ms))?,
+            |lent| address.put(lent.0) | capacity.put(lent.1 as u64),
+        ))
     })
 }
 
 /// Gives back what was lent, with `count` samples in it. `GPUSTREAM_END`: the run had ended, so they were not taken.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
-    with_stream(stream, |stream| stream.commit(count.try_into().unwrap_or(usize::MAX)).map(going_on))
+    with_stream(stream, |stream| {
+        stream
+            .commit(count.try_into().unwrap_or(usize::MAX))
+            .map(going_on)
+    })
 }
 
 /// Says that your digitizer has lost samples here. A partial buffer goes out with its incomplete lines invalid,
@@ -105,10 +127,16 @@ pub unsafe extern "C" fn gpustream_card_lock(
 ) -> i32 {
     with_stream(stream, |stream| {
         // SAFETY: the module's rule.
-        let (unit, number) = unsafe { (Out::new(control_unit, "control_unit")?, Out::new(adq_num, "adq_num")?) };
-        Ok(outcome_status(stream.lock_card(Deadline::from_ms(timeout_ms))?, |card| {
-            unit.put(card.unit as _) | number.put(card.number)
-        }))
+        let (unit, number) = unsafe {
+            (
+                Out::new(control_unit, "control_unit")?,
+                Out::new(adq_num, "adq_num")?,
+            )
+        };
+        Ok(outcome_status(
+            stream.lock_card(Deadline::from_ms(timeout_ms))?,
+            |card| unit.put(card.unit as _) | number.put(card.number),
+        ))
     })
 }
 

@@ -35,14 +35,19 @@ pub static READERS: PerProcess<Table<Entry<Arc<Reader>>>> = PerProcess::new();
 pub static BUFFERS: PerProcess<Table<Entry<Recycled<Buffer>>>> = PerProcess::new();
 pub static SPARE_BUFFERS: Spares<Buffer> = Spares::new();
 /// For errors that belong to no live handle.
-pub static HOMELESS: PerProcess<Arc<LastError>> = PerProcess::new();
+pub static GLOBAL_ERROR: PerProcess<Arc<LastError>> = PerProcess::new();
 
 /// A config is plain data, so a forked child keeps a copy of each that no other thread was using at the fork.
 fn inherit_configs(parent: Option<&Configs>) -> Configs {
-    let Some(parent) = parent else { return Configs::default() };
+    let Some(parent) = parent else {
+        return Configs::default();
+    };
     parent.copy_for_child(|entry| {
         let settings = entry.object.try_lock()?.clone();
-        Some(Entry { object: Arc::new(Mutex::new(settings)), error: Arc::default() })
+        Some(Entry {
+            object: Arc::new(Mutex::new(settings)),
+            error: Arc::default(),
+        })
     })
 }
 
@@ -68,7 +73,11 @@ pub fn code(kind: Kind) -> i32 {
 }
 
 pub fn verdict_status(verdict: Verdict) -> i32 {
-    if verdict == Verdict::Intact { GPUSTREAM_OK } else { GPUSTREAM_TORN }
+    if verdict == Verdict::Intact {
+        GPUSTREAM_OK
+    } else {
+        GPUSTREAM_TORN
+    }
 }
 
 /// The status of an outcome. `got` gives that of a success.
@@ -91,14 +100,17 @@ pub fn stale(what: &str, handle: u64) -> Error {
         "reader" => ("gpustream_reader_open", "closed"),
         _ => ("gpustream_open", "closed"),
     };
-    error!(Handle, "{handle} is not a live {what} handle; use one from {made} that has not been {ended}")
+    error!(
+        Handle,
+        "{handle} is not a live {what} handle; use one from {made} that has not been {ended}"
+    )
 }
 
 /// Runs an export. `work` may move the place where its error is kept.
 fn guard_into(work: impl FnOnce(&mut Option<Arc<LastError>>) -> Result<i32>) -> i32 {
     let mut home = None;
     in_default_float_mode(|| contain(|| work(&mut home))).unwrap_or_else(|Error { kind, text }| {
-        home.as_ref().unwrap_or(&HOMELESS).set(text);
+        home.as_ref().unwrap_or(&GLOBAL_ERROR).set(text);
         code(kind)
     })
 }
@@ -115,7 +127,9 @@ fn with<T: Clone>(
     work: impl FnOnce(&Entry<T>) -> Result<i32>,
 ) -> i32 {
     guard_into(|home| {
-        let entry = table.with(handle, |entry| entry.clone()).ok_or_else(|| stale(what, handle))?;
+        let entry = table
+            .with(handle, |entry| entry.clone())
+            .ok_or_else(|| stale(what, handle))?;
         *home = Some(entry.error.clone());
         work(&entry)
     })
@@ -127,7 +141,11 @@ pub fn with_config(config: u64, work: impl FnOnce(&Mutex<Settings>) -> Result<i3
 
 /// A copy of a config, for a call whose errors are its stream's.
 pub fn settings_of(config: u64) -> Result<Settings> {
-    Ok(CONFIGS.with(config, |entry| entry.object.clone()).ok_or_else(|| stale("config", config))?.lock().clone())
+    Ok(CONFIGS
+        .with(config, |entry| entry.object.clone())
+        .ok_or_else(|| stale("config", config))?
+        .lock()
+        .clone())
 }
 
 /// Takes a stream or one of its readers.
@@ -139,7 +157,10 @@ pub fn with_reader(stream: u64, work: impl FnOnce(&Entry<Arc<Reader>>) -> Result
 pub fn with_stream(stream: u64, work: impl FnOnce(&Arc<Stream>) -> Result<i32>) -> i32 {
     with_reader(stream, |entry| match entry.object.id {
         ReaderId::OWN => work(&entry.object.stream),
-        _ => Err(error!(Handle, "{stream} is a reader, and this call takes the stream itself")),
+        _ => Err(error!(
+            Handle,
+            "{stream} is a reader, and this call takes the stream itself"
+        )),
     })
 }
 

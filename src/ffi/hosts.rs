@@ -24,9 +24,15 @@ unsafe fn node(instance: *mut *mut c_void) -> Result<usize> {
 /// Notes that a node uses a stream, and says whether the node may go on.
 fn enlist(node: usize, stream: Option<u64>) -> Result<bool> {
     let mut nodes = NODES.lock();
-    let unreserved =
-        || error!(State, "this node is not reserved; choose the gpustream_labview_ functions on its Callbacks tab");
-    let Some(streams) = nodes.get_mut(&node).ok_or_else(unreserved)? else { return Ok(false) };
+    let unreserved = || {
+        error!(
+            State,
+            "this node is not reserved; choose the gpustream_labview_ functions on its Callbacks tab"
+        )
+    };
+    let Some(streams) = nodes.get_mut(&node).ok_or_else(unreserved)? else {
+        return Ok(false);
+    };
     streams.retain(|&known| Some(known) != stream && READERS.with(known, |_| ()).is_some());
     streams.extend(stream);
     Ok(true)
@@ -47,7 +53,10 @@ pub unsafe extern "C" fn gpustream_labview_reserve(instance: *mut *mut c_void) -
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     guard(|| {
         // SAFETY: the module's rule.
-        let (out, node) = (unsafe { Out::new(instance, "instance") }?, NEXT.fetch_add(1, Ordering::Relaxed));
+        let (out, node) = (
+            unsafe { Out::new(instance, "instance") }?,
+            NEXT.fetch_add(1, Ordering::Relaxed),
+        );
         NODES.lock().insert(node, Some(Vec::new()));
         Ok(out.put(node as *mut c_void))
     })
@@ -57,19 +66,31 @@ pub unsafe extern "C" fn gpustream_labview_reserve(instance: *mut *mut c_void) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_unreserve(instance: *mut *mut c_void) -> i32 {
     // SAFETY: the module's rule.
-    guard(|| unsafe { node(instance) }.map(|node| NODES.lock().remove(&node).flatten()).map(close_all))
+    guard(|| {
+        unsafe { node(instance) }
+            .map(|node| NODES.lock().remove(&node).flatten())
+            .map(close_all)
+    })
 }
 
 /// Its Abort callback, which does so too, and so ends a wait and frees the card.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_abort(instance: *mut *mut c_void) -> i32 {
     // SAFETY: the module's rule.
-    guard(|| unsafe { node(instance) }.map(|node| NODES.lock().get_mut(&node).and_then(Option::take)).map(close_all))
+    guard(|| {
+        unsafe { node(instance) }
+            .map(|node| NODES.lock().get_mut(&node).and_then(Option::take))
+            .map(close_all)
+    })
 }
 
 /// `gpustream_open` for a node with those callbacks. `instance` is its Instance Data Pointer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_labview_open(config: u64, instance: *mut *mut c_void, stream: *mut u64) -> i32 {
+pub unsafe extern "C" fn gpustream_labview_open(
+    config: u64,
+    instance: *mut *mut c_void,
+    stream: *mut u64,
+) -> i32 {
     // SAFETY: the module's rule.
     guard(|| unsafe {
         let (node, out, mut opened) = (node(instance)?, Out::new(stream, "stream")?, 0);
@@ -94,9 +115,15 @@ pub unsafe extern "C" fn gpustream_labview_acquire(
     // SAFETY: the module's rule.
     guard(|| unsafe {
         Out::new(buffer, "buffer")?;
-        READERS.with(stream, |_| ()).ok_or_else(|| super::guard::stale("stream", stream))?;
+        READERS
+            .with(stream, |_| ())
+            .ok_or_else(|| super::guard::stale("stream", stream))?;
         let going = enlist(node(instance)?, Some(stream))?;
-        Ok(if going { gpustream_acquire_handle(stream, timeout_ms, buffer) } else { GPUSTREAM_CANCELLED })
+        Ok(if going {
+            gpustream_acquire_handle(stream, timeout_ms, buffer)
+        } else {
+            GPUSTREAM_CANCELLED
+        })
     })
 }
 

@@ -38,7 +38,11 @@ impl LastError {
         if errors.by_thread.len() == MAX_THREADS {
             errors.by_thread.pop_front();
         }
-        errors.by_thread.push_back(ThreadError { thread, text, read_after: None });
+        errors.by_thread.push_back(ThreadError {
+            thread,
+            text,
+            read_after: None,
+        });
         errors.count += 1;
     }
 
@@ -47,13 +51,22 @@ impl LastError {
         let thread = std::thread::current().id();
         let mut errors = self.0.lock();
         let count = errors.count;
-        let is_current = |error: &ThreadError| error.read_after.is_none_or(|read_after| read_after == count);
-        let own = errors.by_thread.iter().position(|error| error.thread == thread && is_current(error));
+        let is_current = |error: &ThreadError| {
+            error
+                .read_after
+                .is_none_or(|read_after| read_after == count)
+        };
+        let own = errors
+            .by_thread
+            .iter()
+            .position(|error| error.thread == thread && is_current(error));
         let chosen = match own {
             Some(position) => errors.by_thread.get_mut(position),
             None => errors.by_thread.back_mut(),
         };
-        let Some(error) = chosen else { return String::new() };
+        let Some(error) = chosen else {
+            return String::new();
+        };
         error.read_after.get_or_insert(count);
         error.text.clone()
     }

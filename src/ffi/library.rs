@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_void};
 
-use super::guard::{BUFFERS, CONFIGS, HOMELESS, READERS, code, guard};
+use super::guard::{BUFFERS, CONFIGS, GLOBAL_ERROR, READERS, code, guard};
 use super::pointers::{Out, cut, put_text};
 use super::types::*;
 use crate::error::{bail, contain};
@@ -10,7 +10,11 @@ use crate::log;
 
 /// The version, and what it was built with.
 pub fn version() -> String {
-    format!("{} (host, {}opencl)", env!("CARGO_PKG_VERSION"), if cfg!(feature = "cuda") { "cuda, " } else { "" })
+    format!(
+        "{} (host, {}opencl)",
+        env!("CARGO_PKG_VERSION"),
+        if cfg!(feature = "cuda") { "cuda, " } else { "" }
+    )
 }
 
 /// The cause and the cure of the last error of a config (a failed open too) or a stream (its readers and buffers
@@ -24,10 +28,14 @@ pub unsafe extern "C" fn gpustream_last_error(handle: u64, to: *mut c_char, capa
         let home = CONFIGS.with(handle, |entry| entry.error.clone());
         let home = home.or_else(|| READERS.with(handle, |entry| entry.error.clone()));
         let home = home.or_else(|| BUFFERS.with(handle, |entry| entry.error.clone()));
-        let text = home.as_ref().unwrap_or(&HOMELESS).get();
+        let text = home.as_ref().unwrap_or(&GLOBAL_ERROR).get();
         // SAFETY: the module's rule.
         unsafe { put_text(to, capacity, cut(&text, capacity)) }?;
-        Ok(if home.is_none() && handle != 0 { GPUSTREAM_ERROR_HANDLE } else { GPUSTREAM_OK })
+        Ok(if home.is_none() && handle != 0 {
+            GPUSTREAM_ERROR_HANDLE
+        } else {
+            GPUSTREAM_OK
+        })
     });
     copied.unwrap_or_else(|failure| code(failure.kind))
 }
@@ -51,7 +59,10 @@ pub unsafe extern "C" fn gpustream_devices(to: *mut c_char, capacity: u64) -> i3
 pub extern "C" fn gpustream_log_level(level: u32) -> i32 {
     guard(|| {
         if level > GPUSTREAM_LOG_INFO {
-            bail!(Argument, "log level {level} is unknown; use GPUSTREAM_LOG_OFF to GPUSTREAM_LOG_INFO");
+            bail!(
+                Argument,
+                "log level {level} is unknown; use GPUSTREAM_LOG_OFF to GPUSTREAM_LOG_INFO"
+            );
         }
         log::set_level(level);
         Ok(GPUSTREAM_OK)
@@ -60,24 +71,34 @@ pub extern "C" fn gpustream_log_level(level: u32) -> i32 {
 
 /// Takes the oldest log line, cut to fit; `GPUSTREAM_TIMEOUT` if there is none. The last 256 are kept.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_log_poll(level: *mut u32, to: *mut c_char, capacity: u64) -> i32 {
+pub unsafe extern "C" fn gpustream_log_poll(
+    level: *mut u32,
+    to: *mut c_char,
+    capacity: u64,
+) -> i32 {
     // SAFETY: the module's rule.
     guard(|| unsafe {
         let level = Out::new(level, "level")?;
         put_text(to, capacity, "")?;
-        let Some((severity, line)) = log::poll() else { return Ok(GPUSTREAM_TIMEOUT) };
+        let Some((severity, line)) = log::poll() else {
+            return Ok(GPUSTREAM_TIMEOUT);
+        };
         put_text(to, capacity, cut(&line, capacity)).map(|_| level.put(severity as u32))
     })
 }
 
 /// Takes a log line. The text lives until it returns. It must not throw.
 #[expect(non_camel_case_types)]
-pub type gpustream_log_function = Option<unsafe extern "C" fn(level: u32, text: *const c_char, user: *mut c_void)>;
+pub type gpustream_log_function =
+    Option<unsafe extern "C" fn(level: u32, text: *const c_char, user: *mut c_void)>;
 
 /// Sends log lines to `function`, on a thread of ours that nothing waits for. Null ends that, and once this call
 /// has succeeded, the old function has returned: call it before you unload that function's code.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_log_callback(function: gpustream_log_function, user: *mut c_void) -> i32 {
+pub unsafe extern "C" fn gpustream_log_callback(
+    function: gpustream_log_function,
+    user: *mut c_void,
+) -> i32 {
     let user = user as usize;
     let callback = function.map(|function| -> log::Callback {
         Box::new(move |level, line| {

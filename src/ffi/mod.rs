@@ -19,7 +19,7 @@ mod library;
 
 mod hosts;
 
-mod twins;
+mod indexing;
 
 mod guard;
 mod last_error;

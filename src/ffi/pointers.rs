@@ -16,7 +16,11 @@ impl<T> Out<T> {
     /// # Safety
     /// `pointer` must be null or writable for as long as this lives.
     pub unsafe fn new(pointer: *mut T, name: &str) -> Result<Out<T>> {
-        if pointer.is_null() { Err(null(name)) } else { Ok(Out(pointer)) }
+        if pointer.is_null() {
+            Err(null(name))
+        } else {
+            Ok(Out(pointer))
+        }
     }
 
     /// Writes the result, and gives the status for success.
@@ -35,8 +39,13 @@ pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
     }
     // SAFETY: the caller's promise.
     let text = unsafe { CStr::from_ptr(pointer) };
-    text.to_str()
-        .map_err(|_| error!(Argument, "{name} (\"{}\") is not UTF-8; convert it first", text.to_string_lossy()))
+    text.to_str().map_err(|_| {
+        error!(
+            Argument,
+            "{name} (\"{}\") is not UTF-8; convert it first",
+            text.to_string_lossy()
+        )
+    })
 }
 
 /// # Safety
@@ -45,12 +54,18 @@ pub unsafe fn array<'a, T>(pointer: *const T, count: u64, name: &str) -> Result<
     match usize::try_from(count) {
         Ok(0) => Ok(&[]),
         _ if pointer.is_null() => Err(null(name)),
-        _ if !pointer.is_aligned() => bail!(Argument, "{name} is not aligned to its elements; pass an aligned array"),
+        _ if !pointer.is_aligned() => bail!(
+            Argument,
+            "{name} is not aligned to its elements; pass an aligned array"
+        ),
         Ok(count) if count < isize::MAX as usize / size_of::<T>() => {
             // SAFETY: the caller's promise.
             Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
         }
-        _ => bail!(Argument, "{name} cannot have {count} elements; pass its real length"),
+        _ => bail!(
+            Argument,
+            "{name} cannot have {count} elements; pass its real length"
+        ),
     }
 }
 
@@ -81,10 +96,17 @@ pub unsafe fn room<'a, T>(
 ///
 /// # Safety
 /// As for [`room`].
-pub unsafe fn put_all<T: bytemuck::Pod>(pointer: *mut T, capacity: u64, from: &[T], what: &str) -> Result<i32> {
+pub unsafe fn put_all<T: bytemuck::Pod>(
+    pointer: *mut T,
+    capacity: u64,
+    from: &[T],
+    what: &str,
+) -> Result<i32> {
     // SAFETY: the caller's promise.
     let to = unsafe { room(pointer, capacity, from.len(), what) }?;
-    to.iter_mut().zip(bytemuck::cast_slice::<T, u8>(from)).for_each(|(to, &byte)| *to = MaybeUninit::new(byte));
+    to.iter_mut()
+        .zip(bytemuck::cast_slice::<T, u8>(from))
+        .for_each(|(to, &byte)| *to = MaybeUninit::new(byte));
     Ok(super::types::GPUSTREAM_OK)
 }
 
@@ -94,11 +116,23 @@ pub unsafe fn put_all<T: bytemuck::Pod>(pointer: *mut T, capacity: u64, from: &[
 /// As for [`room`].
 pub unsafe fn put_text(to: *mut c_char, capacity: u64, text: &str) -> Result<i32> {
     // SAFETY: the caller's promise.
-    unsafe { put_all(to.cast(), capacity, &[text.as_bytes(), &[0]].concat(), "bytes of text, its terminator included") }
+    unsafe {
+        put_all(
+            to.cast(),
+            capacity,
+            &[text.as_bytes(), &[0]].concat(),
+            "bytes of text, its terminator included",
+        )
+    }
 }
 
 /// As many whole characters of `text` as fit with a terminator.
 pub fn cut(text: &str, capacity: u64) -> &str {
-    let most = usize::try_from(capacity.saturating_sub(1)).unwrap_or(usize::MAX).min(text.len());
-    &text[..(0..=most).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0)]
+    let most = usize::try_from(capacity.saturating_sub(1))
+        .unwrap_or(usize::MAX)
+        .min(text.len());
+    &text[..(0..=most)
+        .rev()
+        .find(|&end| text.is_char_boundary(end))
+        .unwrap_or(0)]
 }

@@ -3,7 +3,10 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use super::guard::{BUFFERS, Entry, READERS, Reader, guard, settings_of, stale, with_config, with_reader, with_stream};
+use super::guard::{
+    BUFFERS, Entry, READERS, Reader, guard, settings_of, stale, with_config, with_reader,
+    with_stream,
+};
 use super::pointers::{Out, put_all, put_text, text};
 use super::types::*;
 use crate::engine::{Extent, Mode, ReaderId, Stream};
@@ -16,9 +19,18 @@ use crate::settings::Value;
 pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
     with_config(config, |settings| {
         // SAFETY: the module's rule.
-        let (out, settings) = (unsafe { Out::new(stream, "stream") }?, settings.lock().clone());
-        let reader = Reader { stream: Stream::open(settings)?, id: ReaderId::OWN };
-        Ok(out.put(READERS.insert(Entry { object: Arc::new(reader), error: Arc::default() })))
+        let (out, settings) = (
+            unsafe { Out::new(stream, "stream") }?,
+            settings.lock().clone(),
+        );
+        let reader = Reader {
+            stream: Stream::open(settings)?,
+            id: ReaderId::OWN,
+        };
+        Ok(out.put(READERS.insert(Entry {
+            object: Arc::new(reader),
+            error: Arc::default(),
+        })))
     })
 }
 
@@ -93,7 +105,15 @@ pub unsafe extern "C" fn gpustream_recording_start(
     with_stream(stream, |stream| {
         // SAFETY: the module's rule.
         let path = unsafe { text(path, "path") }?;
-        stream.start_recording(path, Extent { buffers, volume_lines }).map(|()| GPUSTREAM_OK)
+        stream
+            .start_recording(
+                path,
+                Extent {
+                    buffers,
+                    volume_lines,
+                },
+            )
+            .map(|()| GPUSTREAM_OK)
     })
 }
 
@@ -101,25 +121,43 @@ pub unsafe extern "C" fn gpustream_recording_start(
 /// gives the cause.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_recording_stop(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.stop_recording().map(|()| GPUSTREAM_OK))
+    with_stream(stream, |stream| {
+        stream.stop_recording().map(|()| GPUSTREAM_OK)
+    })
 }
 
 /// Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own
 /// reader's, and has its own counters. Pass it as the `stream` of the acquire and get calls. A newest-only reader
 /// needs a share of 2 more than it holds. End it with `gpustream_reader_close`, or with its stream.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_reader_open(stream: u64, mode: u32, share: u32, reader: *mut u64) -> i32 {
+pub unsafe extern "C" fn gpustream_reader_open(
+    stream: u64,
+    mode: u32,
+    share: u32,
+    reader: *mut u64,
+) -> i32 {
     with_reader(stream, |entry| {
         // SAFETY: the module's rule.
-        let (out, stream) = (unsafe { Out::new(reader, "reader") }?, entry.object.stream.clone());
+        let (out, stream) = (
+            unsafe { Out::new(reader, "reader") }?,
+            entry.object.stream.clone(),
+        );
         let mode = match mode {
             GPUSTREAM_READER_IN_ORDER => Mode::InOrder,
             GPUSTREAM_READER_NEWEST => Mode::Newest,
-            _ => bail!(Argument, "mode {mode} is unknown; use GPUSTREAM_READER_IN_ORDER or GPUSTREAM_READER_NEWEST"),
+            _ => bail!(
+                Argument,
+                "mode {mode} is unknown; use GPUSTREAM_READER_IN_ORDER or GPUSTREAM_READER_NEWEST"
+            ),
         };
         let id = stream.add_reader(mode, share as usize)?;
-        let handle = READERS
-            .insert(Entry { object: Arc::new(Reader { stream: stream.clone(), id }), error: entry.error.clone() });
+        let handle = READERS.insert(Entry {
+            object: Arc::new(Reader {
+                stream: stream.clone(),
+                id,
+            }),
+            error: entry.error.clone(),
+        });
         if stream.closed() {
             READERS.remove_if(handle, |_| true);
         }
@@ -134,38 +172,70 @@ pub extern "C" fn gpustream_reader_close(reader: u64) -> i32 {
         let entry = READERS
             .remove_if(reader, |entry| entry.object.id != ReaderId::OWN)
             .ok_or_else(|| stale("reader", reader))?;
-        entry.object.stream.remove_reader(entry.object.id).map(|()| GPUSTREAM_OK)
+        entry
+            .object
+            .stream
+            .remove_reader(entry.object.id)
+            .map(|()| GPUSTREAM_OK)
     })
 }
 
-unsafe fn get(stream: u64, key: *const c_char, put: impl FnOnce(&str, Value) -> Result<i32>) -> i32 {
+unsafe fn get(
+    stream: u64,
+    key: *const c_char,
+    put: impl FnOnce(&str, Value) -> Result<i32>,
+) -> i32 {
     with_reader(stream, |entry| {
         // SAFETY: the module's rule.
         let key = unsafe { text(key, "key") }?;
-        put(key, entry.object.stream.get(entry.object.id, &[key])?.remove(0))
+        put(
+            key,
+            entry.object.stream.get(entry.object.id, &[key])?.remove(0),
+        )
     })
 }
 
 fn int(key: &str, value: &Value) -> Result<i64> {
     let number = value.int().filter(|_| !matches!(value, Value::Text(_)));
-    number.ok_or_else(|| error!(Value, "{key} is \"{value}\", which is no whole number; use gpustream_get_string"))
+    number.ok_or_else(|| {
+        error!(
+            Value,
+            "{key} is \"{value}\", which is no whole number; use gpustream_get_string"
+        )
+    })
 }
 
 /// A counter, or a setting as it was at open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_int(stream: u64, key: *const c_char, out: *mut i64) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { get(stream, key, |key, value| Ok(Out::new(out, "out")?.put(int(key, &value)?))) }
+    unsafe {
+        get(stream, key, |key, value| {
+            Ok(Out::new(out, "out")?.put(int(key, &value)?))
+        })
+    }
 }
 
 /// Several, all from one moment, so that their sums close. Spaces or commas part the keys.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_ints(stream: u64, keys: *const c_char, to: *mut i64, capacity: u64) -> i32 {
+pub unsafe extern "C" fn gpustream_get_ints(
+    stream: u64,
+    keys: *const c_char,
+    to: *mut i64,
+    capacity: u64,
+) -> i32 {
     with_reader(stream, |entry| {
         // SAFETY: the module's rule.
-        let keys: Vec<&str> = unsafe { text(keys, "keys") }?.split([' ', ',']).filter(|key| !key.is_empty()).collect();
+        let keys: Vec<&str> = unsafe { text(keys, "keys") }?
+            .split([' ', ','])
+            .filter(|key| !key.is_empty())
+            .collect();
         let values = entry.object.stream.get(entry.object.id, &keys)?;
-        let numbers = keys.iter().zip(&values).map(|(key, value)| int(key, value)).collect::<Result<Vec<_>>>()?;
+        let numbers = keys
+            .iter()
+            .zip(&values)
+            .map(|(key, value)| int(key, value))
+            .collect::<Result<Vec<_>>>()?;
         // SAFETY: the module's rule.
         unsafe { put_all(to, capacity, &numbers, "keys") }
     })
@@ -173,18 +243,40 @@ pub unsafe extern "C" fn gpustream_get_ints(stream: u64, keys: *const c_char, to
 
 /// A setting or a counter. `rate=max` reads as infinity.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_double(stream: u64, key: *const c_char, out: *mut f64) -> i32 {
+pub unsafe extern "C" fn gpustream_get_double(
+    stream: u64,
+    key: *const c_char,
+    out: *mut f64,
+) -> i32 {
     let real = |key: &str, value: Value| {
         let number = value.real().filter(|_| !matches!(value, Value::Text(_)));
-        number.ok_or_else(|| error!(Value, "{key} is \"{value}\", which is no number; use gpustream_get_string"))
+        number.ok_or_else(|| {
+            error!(
+                Value,
+                "{key} is \"{value}\", which is no number; use gpustream_get_string"
+            )
+        })
     };
     // SAFETY: the module's rule.
-    unsafe { get(stream, key, |key, value| Ok(Out::new(out, "out")?.put(real(key, value)?))) }
+    unsafe {
+        get(stream, key, |key, value| {
+            Ok(Out::new(out, "out")?.put(real(key, value)?))
+        })
+    }
 }
 
 /// Any setting or counter, as text.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_string(stream: u64, key: *const c_char, to: *mut c_char, capacity: u64) -> i32 {
+pub unsafe extern "C" fn gpustream_get_string(
+    stream: u64,
+    key: *const c_char,
+    to: *mut c_char,
+    capacity: u64,
+) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { get(stream, key, |_, value| put_text(to, capacity, &value.to_string())) }
+    unsafe {
+        get(stream, key, |_, value| {
+            put_text(to, capacity, &value.to_string())
+        })
+    }
 }

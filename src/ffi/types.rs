@@ -178,15 +178,26 @@ const _: () = assert!(size_of::<gpustream_buffer>() == 128);
 const _: () = {
     use crate::device::MemoryKind::{Cuda, Host, OpenCl};
     use crate::log::Level;
-    use crate::process::{Element, LEVELS};
+    use crate::pipeline::{Element, LEVELS};
     use crate::protocol::flags::*;
 
-    assert!(AFTER_OVERFLOW == GPUSTREAM_AFTER_OVERFLOW && VALID_UNCERTAIN == GPUSTREAM_VALID_UNCERTAIN);
+    assert!(
+        AFTER_OVERFLOW == GPUSTREAM_AFTER_OVERFLOW && VALID_UNCERTAIN == GPUSTREAM_VALID_UNCERTAIN
+    );
     assert!(UNVERIFIED == GPUSTREAM_UNVERIFIED && AFTER_RESTART == GPUSTREAM_AFTER_RESTART);
     assert!(Host as u32 == GPUSTREAM_MEMORY_HOST && Cuda as u32 == GPUSTREAM_MEMORY_CUDA);
     assert!(OpenCl as u32 == GPUSTREAM_MEMORY_OPENCL && LEVELS as u32 == GPUSTREAM_LEVELS);
-    assert!(Element::F32 as u32 == GPUSTREAM_RESULT_FLOAT32 && Element::F64 as u32 == GPUSTREAM_RESULT_FLOAT64);
-    assert!(Element::Complex as u32 == GPUSTREAM_RESULT_COMPLEX64 && Element::U8 as u32 == GPUSTREAM_RESULT_UINT8);
-    assert!(Level::Error as u32 == GPUSTREAM_LOG_ERROR && Level::Warning as u32 == GPUSTREAM_LOG_WARNING);
+    assert!(
+        Element::F32 as u32 == GPUSTREAM_RESULT_FLOAT32
+            && Element::F64 as u32 == GPUSTREAM_RESULT_FLOAT64
+    );
+    assert!(
+        Element::Complex as u32 == GPUSTREAM_RESULT_COMPLEX64
+            && Element::U8 as u32 == GPUSTREAM_RESULT_UINT8
+    );
+    assert!(
+        Level::Error as u32 == GPUSTREAM_LOG_ERROR
+            && Level::Warning as u32 == GPUSTREAM_LOG_WARNING
+    );
     assert!(Level::Info as u32 == GPUSTREAM_LOG_INFO);
 };

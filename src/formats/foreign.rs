@@ -36,16 +36,40 @@ struct Signature {
     format: Foreign,
 }
 
-const fn at(offsets: &'static [usize], bytes: &'static [u8], name: &'static str, cure: &'static str) -> Signature {
-    Signature { offsets, bytes, format: Foreign { name, cure } }
+const fn at(
+    offsets: &'static [usize],
+    bytes: &'static [u8],
+    name: &'static str,
+    cure: &'static str,
+) -> Signature {
+    Signature {
+        offsets,
+        bytes,
+        format: Foreign { name, cure },
+    }
 }
 
 /// Each signature is long enough that real samples do not begin with it by chance.
 const SIGNATURES: &[Signature] = &[
-    at(&[0], b"MATLAB 7.3 MAT-file", "a MATLAB MAT file of version 7.3, which is HDF5", FROM_MATLAB),
-    at(&[0], b"MATLAB ?.? MAT-file", "a MATLAB MAT file", FROM_MATLAB),
+    at(
+        &[0],
+        b"MATLAB 7.3 MAT-file",
+        "a MATLAB MAT file of version 7.3, which is HDF5",
+        FROM_MATLAB,
+    ),
+    at(
+        &[0],
+        b"MATLAB ?.? MAT-file",
+        "a MATLAB MAT file",
+        FROM_MATLAB,
+    ),
     at(&[0], b"Octave-1-", "an Octave binary MAT file", FROM_MATLAB),
-    at(&[0, 512, 1024, 2048], b"\x89HDF\r\n\x1a\n", "an HDF5 file", FROM_HDF5),
+    at(
+        &[0, 512, 1024, 2048],
+        b"\x89HDF\r\n\x1a\n",
+        "an HDF5 file",
+        FROM_HDF5,
+    ),
     at(&[0], b"TDSm", "an NI TDMS file", FROM_TDMS),
     at(&[0], b"TDSh", "the index of an NI TDMS file", FROM_TDMS),
     at(&[0], b"PK\x03\x04", "a zip archive, such as .npz", FROM_ZIP),
@@ -56,14 +80,49 @@ const SIGNATURES: &[Signature] = &[
     at(&[0], b"\x28\xb5\x2f\xfd", "compressed with zstd", UNPACK),
     at(&[0], b"7z\xbc\xaf\x27\x1c", "a 7z archive", UNPACK),
     at(&[257], b"ustar", "a tar archive, such as .sigmf", UNPACK),
-    at(&[2], b":WFM#???", "a Tektronix oscilloscope's WFM file", FROM_INSTRUMENT),
-    at(&[0], b":WFM", "a Tektronix oscilloscope's ISF file", FROM_INSTRUMENT),
+    at(
+        &[2],
+        b":WFM#???",
+        "a Tektronix oscilloscope's WFM file",
+        FROM_INSTRUMENT,
+    ),
+    at(
+        &[0],
+        b":WFM",
+        "a Tektronix oscilloscope's ISF file",
+        FROM_INSTRUMENT,
+    ),
     at(&[0], b"<DataFile ", "a Tektronix TIQ file", FROM_INSTRUMENT),
-    at(&[0], b"Tektronix RSA", "a Tektronix R3F file", FROM_INSTRUMENT),
-    at(&[0], b"AG0?", "a Keysight (Agilent) oscilloscope's BIN file", FROM_INSTRUMENT),
-    at(&[0], b"AG1?", "a Keysight (Agilent) oscilloscope's BIN file", FROM_INSTRUMENT),
-    at(&[0], b"RG0?", "a Rigol oscilloscope's BIN file", FROM_INSTRUMENT),
-    at(&[0], b"%WDF", "a Yokogawa oscilloscope's WDF file", FROM_INSTRUMENT),
+    at(
+        &[0],
+        b"Tektronix RSA",
+        "a Tektronix R3F file",
+        FROM_INSTRUMENT,
+    ),
+    at(
+        &[0],
+        b"AG0?",
+        "a Keysight (Agilent) oscilloscope's BIN file",
+        FROM_INSTRUMENT,
+    ),
+    at(
+        &[0],
+        b"AG1?",
+        "a Keysight (Agilent) oscilloscope's BIN file",
+        FROM_INSTRUMENT,
+    ),
+    at(
+        &[0],
+        b"RG0?",
+        "a Rigol oscilloscope's BIN file",
+        FROM_INSTRUMENT,
+    ),
+    at(
+        &[0],
+        b"%WDF",
+        "a Yokogawa oscilloscope's WDF file",
+        FROM_INSTRUMENT,
+    ),
     at(&[0], b"GS V.?", "a GaGe SIG file", FROM_INSTRUMENT),
     at(&[0], b"<SALEAE>", "a Saleae export", FROM_INSTRUMENT),
     at(&[0], b"BLUE", "a MIDAS BLUE file", FROM_INSTRUMENT),
@@ -71,13 +130,23 @@ const SIGNATURES: &[Signature] = &[
     at(&[0], b"fLaC", "a FLAC file", TO_WAV),
     at(&[0], b"OggS", "an Ogg file", TO_WAV),
     at(&[8], b"AIFF", "an AIFF file", TO_WAV),
-    at(&[0], b"\x89PNG\r\n\x1a\n", "a PNG picture", "give the file of samples"),
+    at(
+        &[0],
+        b"\x89PNG\r\n\x1a\n",
+        "a PNG picture",
+        "give the file of samples",
+    ),
 ];
 
 impl Signature {
     fn matches(&self, start: &[u8]) -> bool {
-        let agrees =
-            |(&wanted, found): (&u8, &u8)| if wanted == b'?' { found.is_ascii_digit() } else { wanted == *found };
+        let agrees = |(&wanted, found): (&u8, &u8)| {
+            if wanted == b'?' {
+                found.is_ascii_digit()
+            } else {
+                wanted == *found
+            }
+        };
         let is_at = |&offset: &usize| match start.get(offset..offset + self.bytes.len()) {
             Some(found) => self.bytes.iter().zip(found).all(agrees),
             None => false,
@@ -88,7 +157,10 @@ impl Signature {
 
 /// The format whose signature is in the `start` of a file, if any is.
 pub fn by_signature(start: &[u8]) -> Option<Foreign> {
-    SIGNATURES.iter().find(|signature| signature.matches(start)).map(|signature| signature.format)
+    SIGNATURES
+        .iter()
+        .find(|signature| signature.matches(start))
+        .map(|signature| signature.format)
 }
 
 /// The format of a file that begins with `start`, if it is one that gpustream does not read.
@@ -97,14 +169,25 @@ pub fn recognise(path: &Path, start: &[u8]) -> Option<Foreign> {
         return Some(format);
     }
     let name = path.to_string_lossy().to_ascii_lowercase();
-    let instrument = |name: &'static str| Some(Foreign { name, cure: FROM_INSTRUMENT });
+    let instrument = |name: &'static str| {
+        Some(Foreign {
+            name,
+            cure: FROM_INSTRUMENT,
+        })
+    };
     // A length of varying size comes before LeCroy's signature.
-    if start[..start.len().min(64)].windows(8).any(|bytes| bytes == b"WAVEDESC") {
+    if start[..start.len().min(64)]
+        .windows(8)
+        .any(|bytes| bytes == b"WAVEDESC")
+    {
         return instrument("a LeCroy oscilloscope's TRC file");
     }
     // These formats have no signature that samples could not have too, so their names must agree.
     if name.ends_with(".mat") && is_mat_version_4(start) {
-        return Some(Foreign { name: "a MATLAB MAT file of version 4", cure: FROM_MATLAB });
+        return Some(Foreign {
+            name: "a MATLAB MAT file of version 4",
+            cure: FROM_MATLAB,
+        });
     }
     if name.ends_with(".wfm") {
         return instrument("an oscilloscope's WFM file, such as Rigol's");
@@ -112,9 +195,14 @@ pub fn recognise(path: &Path, start: &[u8]) -> Option<Foreign> {
     if name.ends_with(".wfm.bin") {
         return instrument("a Rohde & Schwarz oscilloscope's waveform file");
     }
-    let named_as_text = [".txt", ".csv", ".tsv", ".json", ".lvm"].iter().any(|ending| name.ends_with(ending));
+    let named_as_text = [".txt", ".csv", ".tsv", ".json", ".lvm"]
+        .iter()
+        .any(|ending| name.ends_with(ending));
     if is_text(start) || named_as_text && (is_printable(start) || is_printable_utf16(start)) {
-        return Some(Foreign { name: "text, such as CSV", cure: FROM_TEXT });
+        return Some(Foreign {
+            name: "text, such as CSV",
+            cure: FROM_TEXT,
+        });
     }
     None
 }
@@ -122,12 +210,18 @@ pub fn recognise(path: &Path, start: &[u8]) -> Option<Foreign> {
 /// Version 4 begins with five 32-bit numbers: a type code, rows, columns, a flag for complex, and the name's length.
 fn is_mat_version_4(start: &[u8]) -> bool {
     let (words, _) = start.as_chunks::<4>();
-    let [type_code, _, _, complex, name_bytes, ..] = *words else { return false };
-    [u32::from_le_bytes, u32::from_be_bytes].into_iter().any(|number| {
-        let name = start[20..].get(..number(name_bytes) as usize).unwrap_or_default();
-        let is_a_name = matches!(name, [first, .., 0] if first.is_ascii_alphabetic());
-        number(type_code) < 2000 && number(complex) <= 1 && is_a_name
-    })
+    let [type_code, _, _, complex, name_bytes, ..] = *words else {
+        return false;
+    };
+    [u32::from_le_bytes, u32::from_be_bytes]
+        .into_iter()
+        .any(|number| {
+            let name = start[20..]
+                .get(..number(name_bytes) as usize)
+                .unwrap_or_default();
+            let is_a_name = matches!(name, [first, .., 0] if first.is_ascii_alphabetic());
+            number(type_code) < 2000 && number(complex) <= 1 && is_a_name
+        })
 }
 
 /// Whether nearly all bytes are printable ASCII, and none is a control character. A heading may have a µ or a °.

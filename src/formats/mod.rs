@@ -25,8 +25,12 @@ pub fn failed(what: &str, path: impl AsRef<Path>, cause: &io::Error) -> Error {
     let path = path.as_ref().display();
     let cure = match cause.kind() {
         io::ErrorKind::NotFound => "check the path, which is relative to the working directory",
-        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "check its permissions",
-        io::ErrorKind::UnexpectedEof => "it has become shorter, so open it again once nothing changes it",
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            "check its permissions"
+        }
+        io::ErrorKind::UnexpectedEof => {
+            "it has become shorter, so open it again once nothing changes it"
+        }
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
             "make room, or use another disk"
         }
@@ -53,12 +57,19 @@ pub fn open_regular(path: impl AsRef<Path>) -> Result<(File, u64)> {
     let name = path.display();
     let facts = std::fs::metadata(path).map_err(|cause| failed("open", path, &cause))?;
     if !facts.is_file() {
-        bail!(File, "\"{name}\" is not a regular file; give the path of a file, not of a folder, pipe or device");
+        bail!(
+            File,
+            "\"{name}\" is not a regular file; give the path of a file, not of a folder, pipe or device"
+        );
     }
     if facts.len() == 0 {
-        bail!(File, "\"{name}\" is empty; check that it was saved or copied whole");
+        bail!(
+            File,
+            "\"{name}\" is empty; check that it was saved or copied whole"
+        );
     }
-    let file = open_file(path, File::options().read(true)).map_err(|cause| failed("open", path, &cause))?;
+    let file = open_file(path, File::options().read(true))
+        .map_err(|cause| failed("open", path, &cause))?;
     Ok((file, facts.len()))
 }
 

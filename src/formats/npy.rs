@@ -20,7 +20,13 @@ pub fn header_bytes(descr: &str, count: u64, shape: &[u64]) -> Vec<u8> {
         format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({count}{axes}), }}"),
         HEADER_BYTES as usize - 10,
     );
-    [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), format!("{text:<0$}\n", length - 1).as_bytes()].concat()
+    [
+        MAGIC,
+        &[1, 0],
+        &(length as u16).to_le_bytes(),
+        format!("{text:<0$}\n", length - 1).as_bytes(),
+    ]
+    .concat()
 }
 
 /// What a header says.
@@ -41,12 +47,16 @@ impl Header {
     pub fn read(file: &File, length: u64, path: &str) -> Result<Option<Header>> {
         let mut start = vec![0; length.min(LONGEST_HEADER as u64) as usize];
         read_at(file, 0, &mut start).map_err(|cause| failed("read", path, &cause))?;
-        let damaged =
-            |why: &str| error!(File, "\"{path}\" is not a sound .npy file: {why}; save it again with numpy.save");
+        let damaged = |why: &str| {
+            error!(
+                File,
+                "\"{path}\" is not a sound .npy file: {why}; save it again with numpy.save"
+            )
+        };
         match Header::parse(&start) {
-            _ if !start.starts_with(MAGIC) && path.to_ascii_lowercase().ends_with(".npy") => {
-                Err(damaged("it does not begin as one (if it is raw, give it another name)"))
-            }
+            _ if !start.starts_with(MAGIC) && path.to_ascii_lowercase().ends_with(".npy") => Err(
+                damaged("it does not begin as one (if it is raw, give it another name)"),
+            ),
             _ if !start.starts_with(MAGIC) => Ok(None),
             parsed => parsed.map(Some).map_err(|why| damaged(&why)),
         }
@@ -57,19 +67,30 @@ impl Header {
         let (text_start, text_len) = match start.strip_prefix(MAGIC) {
             Some(&[1, _, low, high, ..]) => (10, usize::from(u16::from_le_bytes([low, high]))),
             Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-            Some(&[version @ (0 | 4..), ..]) => return Err(format!("it has version {version}, and 1 to 3 are known")),
+            Some(&[version @ (0 | 4..), ..]) => {
+                return Err(format!("it has version {version}, and 1 to 3 are known"));
+            }
             _ => return Err("it ends within its header".into()),
         };
         let text = start[text_start..].get(..text_len);
-        let text = text.ok_or(format!("its header claims {text_len} bytes, more than the file has or NumPy allows"))?;
-        let text: String = String::from_utf8_lossy(text).replace('"', "'").split_whitespace().collect();
+        let text = text.ok_or(format!(
+            "its header claims {text_len} bytes, more than the file has or NumPy allows"
+        ))?;
+        let text: String = String::from_utf8_lossy(text)
+            .replace('"', "'")
+            .split_whitespace()
+            .collect();
         let after = |key: &str| {
-            text.split_once(&format!("'{key}':")).map(|parts| parts.1).ok_or(format!("its header lacks {key}"))
+            text.split_once(&format!("'{key}':"))
+                .map(|parts| parts.1)
+                .ok_or(format!("its header lacks {key}"))
         };
-        let within =
-            |text: &'_ str, open: char, close: char| Some(text.strip_prefix(open)?.split_once(close)?.0.to_owned());
+        let within = |text: &'_ str, open: char, close: char| {
+            Some(text.strip_prefix(open)?.split_once(close)?.0.to_owned())
+        };
 
-        let descr = within(after("descr")?, '\'', '\'').ok_or("its elements are structures, not numbers")?;
+        let descr = within(after("descr")?, '\'', '\'')
+            .ok_or("its elements are structures, not numbers")?;
         let fortran = match after("fortran_order")? {
             order if order.starts_with("True") => true,
             order if order.starts_with("False") => false,
@@ -77,13 +98,26 @@ impl Header {
         };
         let axes = within(after("shape")?, '(', ')').ok_or("its shape is no tuple")?;
         // Python 2 wrote long integers with an L.
-        let shape = axes.split_terminator(',').map(|axis| axis.trim_end_matches('L').parse());
-        let shape: Vec<u64> =
-            shape.collect::<std::result::Result<_, _>>().map_err(|_| "its shape is not of whole numbers")?;
-        if shape.len() > 64 || shape.iter().try_fold(16u64, |bytes, &axis| bytes.checked_mul(axis.max(1))).is_none() {
+        let shape = axes
+            .split_terminator(',')
+            .map(|axis| axis.trim_end_matches('L').parse());
+        let shape: Vec<u64> = shape
+            .collect::<std::result::Result<_, _>>()
+            .map_err(|_| "its shape is not of whole numbers")?;
+        if shape.len() > 64
+            || shape
+                .iter()
+                .try_fold(16u64, |bytes, &axis| bytes.checked_mul(axis.max(1)))
+                .is_none()
+        {
             return Err(format!("its shape ({axes}) is larger than any file"));
         }
-        Ok(Header { descr, fortran, shape, data: (text_start + text_len) as u64 })
+        Ok(Header {
+            descr,
+            fortran,
+            shape,
+            data: (text_start + text_len) as u64,
+        })
     }
 
     /// Whether gpustream wrote it. NumPy pads a header of so few axes to 128 bytes.
@@ -94,7 +128,10 @@ impl Header {
     /// The size of an element, if that is a number.
     pub fn element_bytes(&self) -> Option<u64> {
         let (_, kind) = self.element();
-        kind.get(1..)?.parse().ok().filter(|bytes| (1..=16).contains(bytes))
+        kind.get(1..)?
+            .parse()
+            .ok()
+            .filter(|bytes| (1..=16).contains(bytes))
     }
 
     /// How many elements it has.
@@ -121,7 +158,13 @@ mod tests {
 
     fn file(version: u8, text: &str) -> Vec<u8> {
         let length = (text.len() as u32).to_le_bytes();
-        [MAGIC, &[version, 0], &length[..if version == 1 { 2 } else { 4 }], text.as_bytes()].concat()
+        [
+            MAGIC,
+            &[version, 0],
+            &length[..if version == 1 { 2 } else { 4 }],
+            text.as_bytes(),
+        ]
+        .concat()
     }
 
     proptest! {

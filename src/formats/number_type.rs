@@ -26,7 +26,11 @@ impl NumberType {
             ("f", 2 | 4 | 8) => Kind::Float,
             _ => return None,
         };
-        Some(NumberType { kind, bytes, big_endian })
+        Some(NumberType {
+            kind,
+            bytes,
+            big_endian,
+        })
     }
 
     /// The size of one number.

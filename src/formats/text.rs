@@ -14,21 +14,31 @@ const CTRL_Z: char = '\x1a';
 
 /// The error for memory that reading a file needs and cannot have.
 pub fn no_memory_to_read() -> Error {
-    error!(Memory, "there is not enough memory to read it; free some, or check that it is the right file")
+    error!(
+        Memory,
+        "there is not enough memory to read it; free some, or check that it is the right file"
+    )
 }
 
 /// Puts the name of the file before an error's text.
 pub fn in_file(path: &str, cause: Error) -> Error {
-    Error { kind: cause.kind, text: format!("\"{path}\": {cause}") }
+    Error {
+        kind: cause.kind,
+        text: format!("\"{path}\": {cause}"),
+    }
 }
 
 /// All bytes of a file. A file of more than `most_bytes` is refused unread, and the error ends with `cure`.
 pub fn read_small(path: &str, most_bytes: u64, cure: &str) -> Result<Vec<u8>> {
     let (file, length) = open_regular(path)?;
     if length > most_bytes {
-        bail!(File, "\"{path}\" has {length} bytes, and at most {most_bytes} are read; {cure}");
+        bail!(
+            File,
+            "\"{path}\" has {length} bytes, and at most {most_bytes} are read; {cure}"
+        );
     }
-    let mut bytes = crate::os::filled(0, length as usize).map_err(|_| in_file(path, no_memory_to_read()))?;
+    let mut bytes =
+        crate::os::filled(0, length as usize).map_err(|_| in_file(path, no_memory_to_read()))?;
     read_at(&file, 0, &mut bytes).map_err(|cause| failed("read", path, &cause))?;
     Ok(bytes)
 }
@@ -47,7 +57,8 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
     // A byte order mark overrules the guess.
     let mut decoder = guess_encoding(&bytes).new_decoder();
     let mut text = String::new();
-    text.try_reserve_exact(bytes.len()).map_err(|_| no_memory_to_read())?;
+    text.try_reserve_exact(bytes.len())
+        .map_err(|_| no_memory_to_read())?;
 
     let mut piece = String::with_capacity(PIECE_BYTES);
     let mut unread = &bytes[..];
@@ -63,7 +74,8 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
             plain = plain.strip_prefix('\n').unwrap_or(plain);
         }
         after_carriage_return = piece.ends_with('\r');
-        text.try_reserve(plain.len()).map_err(|_| no_memory_to_read())?;
+        text.try_reserve(plain.len())
+            .map_err(|_| no_memory_to_read())?;
         text.push_str(&plain.replace("\r\n", "\n").replace('\r', "\n"));
         if state == CoderResult::InputEmpty {
             break;

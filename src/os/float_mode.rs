@@ -31,12 +31,17 @@ mod registers {
         x87: u16,
     }
 
-    pub const DEFAULT: Mode = Mode { sse: 0x1f80, x87: 0x037f };
+    pub const DEFAULT: Mode = Mode {
+        sse: 0x1f80,
+        x87: 0x037f,
+    };
 
     pub fn read() -> Mode {
         let mut mode = DEFAULT;
         // SAFETY: each instruction stores one register in a field of that register's size.
-        unsafe { asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut mode.sse, in(reg) &raw mut mode.x87) };
+        unsafe {
+            asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut mode.sse, in(reg) &raw mut mode.x87)
+        };
         mode
     }
 

@@ -58,7 +58,10 @@ impl<T: Default> PerProcess<T> {
 impl<T> PerProcess<T> {
     /// Each process begins with what `make` gives for its parent's value. `make` must not wait for any lock in that.
     pub const fn from_parent(make: fn(Option<&T>) -> T) -> PerProcess<T> {
-        PerProcess { first: OnceBox::new(), make }
+        PerProcess {
+            first: OnceBox::new(),
+            make,
+        }
     }
 }
 
@@ -70,7 +73,13 @@ impl<T> std::ops::Deref for PerProcess<T> {
         let mut link = &self.first;
         let mut parent = None;
         loop {
-            let make = || Box::new(Generation { depth, value: (self.make)(parent), child: OnceBox::new() });
+            let make = || {
+                Box::new(Generation {
+                    depth,
+                    value: (self.make)(parent),
+                    child: OnceBox::new(),
+                })
+            };
             let generation = link.get_or_init(make);
             if generation.depth == depth {
                 return &generation.value;
@@ -91,13 +100,19 @@ pub struct DriverOwner {
 impl DriverOwner {
     /// A driver that has not been started. Errors call it `name`.
     pub const fn new(name: &'static str) -> DriverOwner {
-        DriverOwner { name, owner: AtomicU32::new(0) }
+        DriverOwner {
+            name,
+            owner: AtomicU32::new(0),
+        }
     }
 
     /// Call this before the first call into the driver. It refuses a driver that a parent process started.
     pub fn claim(&self) -> Result<()> {
         let this_process = fork_depth() + 1;
-        match self.owner.compare_exchange(0, this_process, Ordering::SeqCst, Ordering::SeqCst) {
+        match self
+            .owner
+            .compare_exchange(0, this_process, Ordering::SeqCst, Ordering::SeqCst)
+        {
             Err(owner) if owner != this_process => bail!(
                 NoDevice,
                 "{} was started before this process was forked, and does not work in a child; start the worker as a \

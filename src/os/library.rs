@@ -14,8 +14,16 @@ impl Library {
     pub fn load(file: &str, what: &str, cure: &str) -> Result<Library> {
         // SAFETY: the user named this library, or installed it under the vendor's name.
         let library = super::signals::keeping_signals(|| unsafe { libloading::Library::new(file) })
-            .map_err(|cause| error!(Library, "{what} was not found: looked for {file} ({cause}); {cure}"))?;
-        Ok(Library { library: std::mem::ManuallyDrop::new(library), file: file.into() })
+            .map_err(|cause| {
+                error!(
+                    Library,
+                    "{what} was not found: looked for {file} ({cause}); {cure}"
+                )
+            })?;
+        Ok(Library {
+            library: std::mem::ManuallyDrop::new(library),
+            file: file.into(),
+        })
     }
 
     /// The function `name`. The error ends with `cure`.
@@ -25,6 +33,8 @@ impl Library {
     pub unsafe fn function<F: Copy>(&self, name: &str, cure: &str) -> Result<F> {
         // SAFETY: the caller vouches for the type, and the library is never unloaded.
         let symbol = unsafe { self.library.get::<F>(name.as_bytes()) };
-        symbol.map(|symbol| *symbol).map_err(|_| error!(Library, "{} does not export {name}; {cure}", self.file))
+        symbol
+            .map(|symbol| *symbol)
+            .map_err(|_| error!(Library, "{} does not export {name}; {cure}", self.file))
     }
 }

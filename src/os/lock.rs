@@ -11,7 +11,7 @@ pub use std::sync::MutexGuard;
 use std::sync::{PoisonError, TryLockError};
 use std::time::Duration;
 
-use super::time::{Clock, Monotonic, Patience, poll_until};
+use super::time::{Clock, Monotonic, StallTimer, poll_until};
 
 /// A mutex that a panic does not poison.
 #[derive(Debug, Default)]
@@ -64,7 +64,11 @@ impl Condvar {
     }
 
     /// Waits for a notification or the timeout.
-    pub fn wait_timeout<'a, T>(&self, guard: MutexGuard<'a, T>, timeout: Duration) -> MutexGuard<'a, T> {
+    pub fn wait_timeout<'a, T>(
+        &self,
+        guard: MutexGuard<'a, T>,
+        timeout: Duration,
+    ) -> MutexGuard<'a, T> {
         let woken = self.0.wait_timeout(guard, timeout);
         woken.unwrap_or_else(PoisonError::into_inner).0
     }
@@ -108,14 +112,16 @@ impl FairLock {
         let ticket = state.next_ticket;
         state.next_ticket += 1;
         state.queue.push_back(ticket);
-        let mut patience = Patience::default();
+        let mut stall_timer = StallTimer::default();
         while state.locked || state.queue.front() != Some(&ticket) {
-            if patience.stalled_for(0, Monotonic.now(), timeout) >= timeout {
+            if stall_timer.stalled_for(0, Monotonic.now(), timeout) >= timeout {
                 state.queue.retain(|&waiting| waiting != ticket);
                 self.changed.notify_all();
                 return false;
             }
-            state = self.changed.wait_timeout(state, Patience::look_interval(timeout));
+            state = self
+                .changed
+                .wait_timeout(state, StallTimer::look_interval(timeout));
         }
         state.queue.pop_front();
         state.locked = true;
@@ -141,7 +147,10 @@ pub struct FairMutex<T> {
 impl<T> FairMutex<T> {
     /// Makes an unlocked mutex.
     pub fn new(value: T) -> FairMutex<T> {
-        FairMutex { turn: FairLock::default(), value: Mutex::new(value) }
+        FairMutex {
+            turn: FairLock::default(),
+            value: Mutex::new(value),
+        }
     }
 
     /// Waits for the mutex, and gives `None` after the timeout.
@@ -149,7 +158,10 @@ impl<T> FairMutex<T> {
         if !self.turn.lock_within(timeout) {
             return None;
         }
-        Some(FairGuard { value: self.value.lock(), turn: &self.turn })
+        Some(FairGuard {
+            value: self.value.lock(),
+            turn: &self.turn,
+        })
     }
 }
 

@@ -8,11 +8,21 @@ use crate::error::{Error, Result, error};
 pub fn available_memory() -> Option<u64> {
     let read = |path: &str| std::fs::read_to_string(path).ok();
     let field = |text: &str, name: &str| -> Option<u64> {
-        text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+        text.lines()
+            .find_map(|line| line.strip_prefix(name))?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
     };
     let machine = field(&read("/proc/meminfo")?, "MemAvailable:")? * 1024;
     let groups = read("/proc/self/cgroup").unwrap_or_default();
-    let own = std::path::Path::new(groups.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/"));
+    let own = std::path::Path::new(
+        groups
+            .lines()
+            .find_map(|line| line.strip_prefix("0::"))
+            .unwrap_or("/"),
+    );
     let left_in_groups = own.ancestors().filter_map(|group| {
         let file = |name: &str| read(&format!("/sys/fs/cgroup{}/{name}", group.display()));
         let limit = field(&file("memory.max")?, "")?;
@@ -23,7 +33,10 @@ pub fn available_memory() -> Option<u64> {
 
 /// The error for host memory that cannot be had.
 pub fn no_memory(bytes: usize) -> Error {
-    error!(Memory, "cannot allocate {bytes} bytes of host memory; use smaller buffers or fewer ring_buffers")
+    error!(
+        Memory,
+        "cannot allocate {bytes} bytes of host memory; use smaller buffers or fewer ring_buffers"
+    )
 }
 
 /// Refuses a large allocation that Linux would grant, and then kill the process for.

@@ -1,6 +1,5 @@
 //! What gpustream needs of the operating system: a clock, threads, locks, and ways to leave the host as it was.
 
-mod bell;
 mod float_mode;
 mod fork;
 mod library;
@@ -9,9 +8,9 @@ mod memory;
 mod signals;
 mod task;
 mod time;
+mod wakeup;
 mod worker;
 
-pub use bell::Bell;
 pub use float_mode::in_default_float_mode;
 pub use fork::{DriverOwner, PerProcess};
 pub use library::Library;
@@ -19,5 +18,6 @@ pub use lock::{Condvar, FairGuard, FairLock, FairMutex, Mutex, MutexGuard};
 pub use memory::{available_memory, check_memory, filled, no_memory};
 pub use signals::keeping_signals;
 pub use task::Task;
-pub use time::{Clock, Deadline, Heartbeat, Monotonic, Patience, nap, now_ns, poll_until};
+pub use time::{Clock, Deadline, Heartbeat, Monotonic, StallTimer, back_off, now_ns, poll_until};
+pub use wakeup::Wakeup;
 pub use worker::{Worker, at_exit, tune_this_thread};

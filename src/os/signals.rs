@@ -57,7 +57,10 @@ mod linux {
         /// once it is unblocked. That signal is taken first.
         fn drop(&mut self) {
             let mut file_too_large = empty_set();
-            let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            let no_wait = libc::timespec {
+                tv_sec: 0,
+                tv_nsec: 0,
+            };
             // SAFETY: the sets and the timeout are live, and the details of a signal may be left out.
             unsafe {
                 if libc::sigismember(&self.0, libc::SIGXFSZ) == 0 {
@@ -91,7 +94,11 @@ mod linux {
                     actions.push((signal, action));
                 }
             }
-            let mut stack = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+            let mut stack = libc::stack_t {
+                ss_sp: null_mut(),
+                ss_flags: libc::SS_DISABLE,
+                ss_size: 0,
+            };
             // SAFETY: a call without a new stack only reads, into a live local.
             unsafe { libc::sigaltstack(null(), &mut stack) };
             SavedHandlers { actions, stack }

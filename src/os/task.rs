@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::time::{Clock, Monotonic, Patience};
+use super::time::{Clock, Monotonic, StallTimer};
 use super::worker::Worker;
 use crate::error::{Result, bail, contain};
 
@@ -30,16 +30,24 @@ impl<T: Send + 'static> Task<T> {
 
     /// Waits for the result until `keep_waiting` gives an error. It is told the time so far, which leaves out pauses of
     /// the process that are long beside `bound`.
-    pub fn wait_while(self, mut keep_waiting: impl FnMut(Duration) -> Result<()>, bound: Duration) -> Result<T> {
-        let mut patience = Patience::default();
+    pub fn wait_while(
+        self,
+        mut keep_waiting: impl FnMut(Duration) -> Result<()>,
+        bound: Duration,
+    ) -> Result<T> {
+        let mut stall_timer = StallTimer::default();
         loop {
-            match self.result.recv_timeout(Patience::look_interval(bound)) {
+            match self.result.recv_timeout(StallTimer::look_interval(bound)) {
                 Ok(result) => {
                     self.worker.join(bound);
                     return result;
                 }
-                Err(mpsc::RecvTimeoutError::Timeout) => keep_waiting(patience.stalled_for(0, Monotonic.now(), bound))?,
-                Err(mpsc::RecvTimeoutError::Disconnected) => bail!(Internal, "a thread has gone; please report it"),
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    keep_waiting(stall_timer.stalled_for(0, Monotonic.now(), bound))?
+                }
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    bail!(Internal, "a thread has gone; please report it")
+                }
             }
         }
     }

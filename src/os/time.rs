@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 /// Nanoseconds on the monotonic clock.
 #[cfg(unix)]
 pub fn now_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is a valid place for the result.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
@@ -49,12 +52,18 @@ impl Deadline {
 
     /// A timeout of the C ABI: `u32::MAX` is never.
     pub fn from_ms(timeout_ms: u32) -> Deadline {
-        if timeout_ms == u32::MAX { Deadline::NEVER } else { Deadline::after(Duration::from_millis(timeout_ms.into())) }
+        if timeout_ms == u32::MAX {
+            Deadline::NEVER
+        } else {
+            Deadline::after(Duration::from_millis(timeout_ms.into()))
+        }
     }
 
     /// The time that is left.
     pub fn left(self) -> Duration {
-        self.0.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))
+        self.0.map_or(Duration::MAX, |at| {
+            at.saturating_duration_since(Instant::now())
+        })
     }
 
     /// Whether it has passed.
@@ -66,13 +75,13 @@ impl Deadline {
 /// Measures how long something has not moved. Only time during which we were looking counts, so
 /// a process that was suspended, or held in a debugger, does not wake up to a false alarm.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Patience {
+pub struct StallTimer {
     last_look: Option<Duration>,
     waited: Duration,
     progress: u64,
 }
 
-impl Patience {
+impl StallTimer {
     const LONGEST_LOOK: Duration = Duration::from_millis(250);
     const USUAL_LOOK: Duration = Duration::from_millis(100);
 
@@ -85,7 +94,9 @@ impl Patience {
     pub fn stalled_for(&mut self, progress: u64, now: Duration, bound: Duration) -> Duration {
         let longest = Self::LONGEST_LOOK.min(bound / 4);
         match self.last_look.replace(now) {
-            Some(last) if progress == self.progress => self.waited += now.saturating_sub(last).min(longest),
+            Some(last) if progress == self.progress => {
+                self.waited += now.saturating_sub(last).min(longest)
+            }
             _ => (self.progress, self.waited) = (progress, Duration::ZERO),
         }
         self.waited
@@ -109,7 +120,7 @@ impl Heartbeat {
 }
 
 /// Passes a little time between two polls of something that has been pending for `waited`.
-pub fn nap(waited: Duration) {
+pub fn back_off(waited: Duration) {
     // The shortest sleep is longer than most device work takes.
     if waited < Duration::from_micros(500) {
         std::thread::yield_now();
@@ -119,14 +130,17 @@ pub fn nap(waited: Duration) {
 }
 
 /// Polls `done` until it holds, or until it has not for `bound`.
-pub fn poll_until<E>(bound: Duration, mut done: impl FnMut() -> Result<bool, E>) -> Result<bool, E> {
-    let mut patience = Patience::default();
+pub fn poll_until<E>(
+    bound: Duration,
+    mut done: impl FnMut() -> Result<bool, E>,
+) -> Result<bool, E> {
+    let mut stall_timer = StallTimer::default();
     while !done()? {
-        let waited = patience.stalled_for(0, Monotonic.now(), bound);
+        let waited = stall_timer.stalled_for(0, Monotonic.now(), bound);
         if waited >= bound {
             return Ok(false);
         }
-        nap(waited);
+        back_off(waited);
     }
     Ok(true)
 }
@@ -138,11 +152,14 @@ mod tests {
     #[test]
     fn a_suspended_process_is_not_taken_for_a_stall() {
         for bound in [100, 240, 10_000].map(Duration::from_millis) {
-            let mut patience = Patience::default();
-            patience.stalled_for(7, Duration::ZERO, bound);
-            let after_a_pause = patience.stalled_for(7, Duration::from_secs(3600), bound);
+            let mut stall_timer = StallTimer::default();
+            stall_timer.stalled_for(7, Duration::ZERO, bound);
+            let after_a_pause = stall_timer.stalled_for(7, Duration::from_secs(3600), bound);
             assert!(!after_a_pause.is_zero() && after_a_pause <= bound / 4);
-            assert_eq!(patience.stalled_for(8, Duration::from_secs(3601), bound), Duration::ZERO);
+            assert_eq!(
+                stall_timer.stalled_for(8, Duration::from_secs(3601), bound),
+                Duration::ZERO
+            );
         }
     }
 }

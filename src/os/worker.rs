@@ -17,10 +17,14 @@ impl Worker {
         #[cfg(target_os = "linux")]
         let work = on_former_cores(work);
         // A new thread inherits the mask, so there is no moment at which it could take a signal.
-        let thread = with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(work));
-        thread
-            .map(Worker)
-            .map_err(|cause| error!(Memory, "cannot start a thread ({cause}); raise the limit on threads or memory"))
+        let thread =
+            with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(work));
+        thread.map(Worker).map_err(|cause| {
+            error!(
+                Memory,
+                "cannot start a thread ({cause}); raise the limit on threads or memory"
+            )
+        })
     }
 
     /// The thread's identity.
@@ -49,7 +53,13 @@ fn pin_this_library() {
         }
         const PIN_FROM_ADDRESS: u32 = 0x1 | 0x4;
         // SAFETY: the address is within this library, and the result has a place.
-        unsafe { GetModuleHandleExW(PIN_FROM_ADDRESS, pin_this_library as *const (), &mut std::ptr::null_mut()) };
+        unsafe {
+            GetModuleHandleExW(
+                PIN_FROM_ADDRESS,
+                pin_this_library as *const (),
+                &mut std::ptr::null_mut(),
+            )
+        };
     }
 }
 
@@ -77,23 +87,34 @@ pub fn tune_this_thread(priority: i32, core: Option<usize>) -> Result<()> {
         // SAFETY: an all-zero set is an empty one, and `core` is checked against its size.
         let bound = unsafe {
             let [mut set, mut former]: [libc::cpu_set_t; 2] = std::mem::zeroed();
-            FORMER_CORES.set((libc::sched_getaffinity(0, size_of_val(&former), &mut former) == 0).then_some(former));
+            FORMER_CORES.set(
+                (libc::sched_getaffinity(0, size_of_val(&former), &mut former) == 0)
+                    .then_some(former),
+            );
             core < libc::CPU_SETSIZE as usize && {
                 libc::CPU_SET(core, &mut set);
                 libc::sched_setaffinity(0, size_of_val(&set), &set) == 0
             }
         };
         if !bound {
-            bail!(Value, "engine_core {core} is not a core that this process may use; choose another, or -1 for any");
+            bail!(
+                Value,
+                "engine_core {core} is not a core that this process may use; choose another, or -1 for any"
+            );
         }
     }
     // Threads that the engine starts go back to the normal priority.
     let policy = libc::SCHED_FIFO | libc::SCHED_RESET_ON_FORK;
-    let parameter = libc::sched_param { sched_priority: priority };
+    let parameter = libc::sched_param {
+        sched_priority: priority,
+    };
     // SAFETY: the parameter outlives the call; 0 is the calling thread.
     if priority > 0 && unsafe { libc::sched_setscheduler(0, policy, &parameter) } != 0 {
         let cause = std::io::Error::last_os_error();
-        bail!(Value, "engine_priority {priority} was refused ({cause}); raise rtprio in limits.conf, or use 0");
+        bail!(
+            Value,
+            "engine_priority {priority} was refused ({cause}); raise rtprio in limits.conf, or use 0"
+        );
     }
     Ok(())
 }
@@ -102,7 +123,10 @@ pub fn tune_this_thread(priority: i32, core: Option<usize>) -> Result<()> {
 #[cfg(not(target_os = "linux"))]
 pub fn tune_this_thread(priority: i32, core: Option<usize>) -> Result<()> {
     if priority > 0 || core.is_some() {
-        bail!(Value, "engine_priority and engine_core work on Linux only; leave them out");
+        bail!(
+            Value,
+            "engine_priority and engine_core work on Linux only; leave them out"
+        );
     }
     Ok(())
 }

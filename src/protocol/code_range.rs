@@ -18,7 +18,11 @@ impl CodeRange {
     /// The range of integers with so many bits.
     pub const fn of_bits(bits: u32, unsigned: bool) -> CodeRange {
         let half: i32 = 1 << (bits - 1);
-        CodeRange { lowest: -half as i16, highest: (half - 1) as i16, midpoint: if unsigned { half } else { 0 } }
+        CodeRange {
+            lowest: -half as i16,
+            highest: (half - 1) as i16,
+            midpoint: if unsigned { half } else { 0 },
+        }
     }
 }
 
@@ -33,6 +37,9 @@ pub struct KnownSamples {
 
 impl Default for KnownSamples {
     fn default() -> KnownSamples {
-        KnownSamples { range: CodeRange::INT16, mean: None }
+        KnownSamples {
+            range: CodeRange::INT16,
+            mean: None,
+        }
     }
 }

@@ -21,9 +21,16 @@ pub struct Geometry {
 impl Geometry {
     /// Refuses a buffer that is empty or too large, so that no size below can overflow.
     pub fn checked(self) -> Result<Geometry> {
-        let Geometry { record_len, records, lines, channels } = self;
+        let Geometry {
+            record_len,
+            records,
+            lines,
+            channels,
+        } = self;
         let factors = [record_len, records, lines, channels];
-        let bytes = factors.iter().fold(2u128, |bytes, &factor| bytes.saturating_mul(factor as u128));
+        let bytes = factors
+            .iter()
+            .fold(2u128, |bytes, &factor| bytes.saturating_mul(factor as u128));
         if bytes == 0 || bytes > MAX_BUFFER_BYTES.min(isize::MAX as u128 / 2) {
             bail!(
                 Value,

@@ -60,19 +60,21 @@ impl Snapshot {
 
     /// The words that hold a marker of their own slot.
     pub fn markers(self) -> impl Iterator<Item = Marker> {
-        Slot::BOTH
-            .into_iter()
-            .filter_map(move |slot| Some(Marker(self.0[slot.index()])).filter(|marker| marker.slot() == slot))
+        Slot::BOTH.into_iter().filter_map(move |slot| {
+            Some(Marker(self.0[slot.index()])).filter(|marker| marker.slot() == slot)
+        })
     }
 
     /// The earlier of those.
     pub fn oldest(self) -> Option<Marker> {
-        self.markers().reduce(|a, b| if a.since(b).is_some() { b } else { a })
+        self.markers()
+            .reduce(|a, b| if a.since(b).is_some() { b } else { a })
     }
 
     /// The later.
     pub fn newest(self) -> Option<Marker> {
-        self.markers().reduce(|a, b| if a.since(b).is_some() { a } else { b })
+        self.markers()
+            .reduce(|a, b| if a.since(b).is_some() { a } else { b })
     }
 }
 
@@ -108,7 +110,10 @@ impl Epoch {
 
     /// The newest buffer that `snapshot` proves complete and that is not accounted for.
     pub fn newest(&self, snapshot: Snapshot) -> Option<u64> {
-        snapshot.markers().filter_map(|marker| self.index(marker)).max()
+        snapshot
+            .markers()
+            .filter_map(|marker| self.index(marker))
+            .max()
     }
 }
 
@@ -124,7 +129,10 @@ mod tests {
 
     #[test]
     fn indices_run_on_across_the_wrap() {
-        let epoch = Epoch { first: Marker(u32::MAX - 1), settled: (1 << 32) + 1 };
+        let epoch = Epoch {
+            first: Marker(u32::MAX - 1),
+            settled: (1 << 32) + 1,
+        };
         assert_eq!(epoch.expected(), Marker(u32::MAX));
         assert_eq!(epoch.index(Marker(1)), Some((1 << 32) + 3));
         assert_eq!(epoch.index(Marker(u32::MAX - 1)), None);
@@ -133,7 +141,10 @@ mod tests {
     #[test]
     fn preset_and_blank_words_prove_nothing() {
         for first in [0, 1, 2, u32::MAX].map(Marker) {
-            assert_eq!(Epoch::new(first).newest(Snapshot::at(first.previous())), None);
+            assert_eq!(
+                Epoch::new(first).newest(Snapshot::at(first.previous())),
+                None
+            );
             assert_eq!(Epoch::new(first).newest(Snapshot::BLANK), None);
         }
     }

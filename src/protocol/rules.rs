@@ -20,7 +20,11 @@ pub fn undisturbed(marker: Marker, snapshots: &[Snapshot]) -> bool {
 /// Overflow rule. An overflow garbles data and can swallow the very marker that would have
 /// failed a snapshot, so `overflowed` must come from a check made after the last snapshot.
 pub fn verdict(undisturbed: bool, overflowed: bool) -> Verdict {
-    if undisturbed && !spoils(overflowed) { Verdict::Intact } else { Verdict::Torn }
+    if undisturbed && !spoils(overflowed) {
+        Verdict::Intact
+    } else {
+        Verdict::Torn
+    }
 }
 
 /// Whether such a check spoils all of its epoch that has no verdict yet.
@@ -38,7 +42,9 @@ pub struct Resets {
 
 impl Resets {
     /// Both slots were reset before the card started.
-    pub const FRESH: Resets = Resets { clean: [Some(0), Some(1)] };
+    pub const FRESH: Resets = Resets {
+        clean: [Some(0), Some(1)],
+    };
     /// Nothing is known of either slot.
     pub const UNKNOWN: Resets = Resets { clean: [None; 2] };
 

@@ -11,8 +11,13 @@ use crate::error::Result;
 use crate::formats::{failed, open_file, write_at};
 
 /// Calls `make` with an unused hidden name in the folder of `path`. The file is deleted when the name is dropped.
-fn hidden_beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, TempPath)> {
-    let made = tempfile::Builder::new().prefix(".gpustream").make_in(folder_of(path), make)?;
+fn hidden_beside<T>(
+    path: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<(T, TempPath)> {
+    let made = tempfile::Builder::new()
+        .prefix(".gpustream")
+        .make_in(folder_of(path), make)?;
     Ok(made.into_parts())
 }
 
@@ -25,10 +30,18 @@ pub struct Draft {
 impl Draft {
     /// Creates a hidden file with this `content`, which will be published as `path`.
     pub fn create(path: &Path, content: &[u8]) -> Result<(Draft, File)> {
-        let create = |hidden: &Path| open_file(hidden, File::options().write(true).create_new(true));
-        let (file, hidden) = hidden_beside(path, create).map_err(|cause| failed("create", path, &cause))?;
+        let create =
+            |hidden: &Path| open_file(hidden, File::options().write(true).create_new(true));
+        let (file, hidden) =
+            hidden_beside(path, create).map_err(|cause| failed("create", path, &cause))?;
         write_at(&file, 0, content).map_err(|cause| failed("write", path, &cause))?;
-        Ok((Draft { hidden, path: path.into() }, file))
+        Ok((
+            Draft {
+                hidden,
+                path: path.into(),
+            },
+            file,
+        ))
     }
 }
 
@@ -65,7 +78,9 @@ fn rename_all(
         moved_aside.push(hidden);
     }
     for Draft { hidden, path } in drafts {
-        hidden.persist_noclobber(&path).map_err(|cause| failed("create", &path, &cause.error))?;
+        hidden
+            .persist_noclobber(&path)
+            .map_err(|cause| failed("create", &path, &cause.error))?;
         published.push(path);
     }
     Ok(())

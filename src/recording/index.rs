@@ -128,9 +128,13 @@ pub enum Line {
 
 /// A line as it is written. One that could not be read again is refused.
 pub fn to_line(line: &impl Serialize) -> Result<String> {
-    let text = serde_json::to_string(line).map_err(|cause| error!(Internal, "{cause}; please report it"))?;
+    let text = serde_json::to_string(line)
+        .map_err(|cause| error!(Internal, "{cause}; please report it"))?;
     if text.len() >= LONGEST_LINE {
-        bail!(Limit, "a line of the index would exceed 64 MiB; use a shorter calibration or recording_text");
+        bail!(
+            Limit,
+            "a line of the index would exceed 64 MiB; use a shorter calibration or recording_text"
+        );
     }
     Ok(text + "\n")
 }
@@ -174,7 +178,12 @@ fn parse_line(line: &[u8]) -> Line {
 
 fn parse_start(line: &[u8], path: &Path) -> Result<Start> {
     let name = path.display();
-    let foreign = || error!(File, "\"{name}\" does not begin as a recording's index; {CURE}");
+    let foreign = || {
+        error!(
+            File,
+            "\"{name}\" does not begin as a recording's index; {CURE}"
+        )
+    };
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let outline: Outline = serde_json::from_slice(line).map_err(|_| foreign())?;
     if let Some(newer) = outline.version.filter(|&version| version > VERSION) {
@@ -184,20 +193,29 @@ fn parse_start(line: &[u8], path: &Path) -> Result<Start> {
         );
     }
     let start: Option<Start> = parse_within_limit(line, &[outline.settings, outline.text]);
-    start.filter(|start| start.format == FORMAT).ok_or_else(foreign)
+    start
+        .filter(|start| start.format == FORMAT)
+        .ok_or_else(foreign)
 }
 
 /// Reads a line with its line end. It is empty at the end of the file.
 fn read_line(reader: &mut BufReader<File>, path: &Path) -> Result<Vec<u8>> {
     let mut line = Vec::new();
     loop {
-        let buffered = reader.fill_buf().map_err(|cause| failed("read", path, &cause))?;
+        let buffered = reader
+            .fill_buf()
+            .map_err(|cause| failed("read", path, &cause))?;
         let line_end = buffered.iter().position(|&byte| byte == b'\n');
         let count = line_end.map_or(buffered.len(), |position| position + 1);
         if line.len() + count > LONGEST_LINE {
-            bail!(File, "\"{}\" has a line of more than 64 MiB, which no recording has; {CURE}", path.display());
+            bail!(
+                File,
+                "\"{}\" has a line of more than 64 MiB, which no recording has; {CURE}",
+                path.display()
+            );
         }
-        line.try_reserve(count).map_err(|_| no_memory(line.len() + count))?;
+        line.try_reserve(count)
+            .map_err(|_| no_memory(line.len() + count))?;
         line.extend_from_slice(&buffered[..count]);
         reader.consume(count);
         if line_end.is_some() || count == 0 {
@@ -219,14 +237,22 @@ impl Index {
     /// Opens the index of the recording at `path`, and gives `None` if it has none.
     pub fn open(path: &Path) -> Result<Option<Index>> {
         let path = index_path(path);
-        if !path.try_exists().map_err(|cause| failed("open", &path, &cause))? {
+        if !path
+            .try_exists()
+            .map_err(|cause| failed("open", &path, &cause))?
+        {
             return Ok(None);
         }
         let (file, _) = open_regular(&path)?;
         let mut reader = BufReader::new(file);
         let line = read_line(&mut reader, &path)?;
         let start = parse_start(&line, &path)?;
-        Ok(Some(Index { start, first_buffer: line.len() as u64, reader, path }))
+        Ok(Some(Index {
+            start,
+            first_buffer: line.len() as u64,
+            reader,
+            path,
+        }))
     }
 
     /// Opens the index of a file that must be a recording.
@@ -250,7 +276,9 @@ impl Index {
 
     /// Goes back to the first buffer.
     pub fn rewind(&mut self) -> Result<()> {
-        self.reader.seek(SeekFrom::Start(self.first_buffer)).map_err(|cause| failed("read", &self.path, &cause))?;
+        self.reader
+            .seek(SeekFrom::Start(self.first_buffer))
+            .map_err(|cause| failed("read", &self.path, &cause))?;
         Ok(())
     }
 
@@ -267,12 +295,17 @@ impl Index {
     /// The error for an index that has no sound line for a buffer.
     pub fn damage(&self, buffer: u64) -> Error {
         let name = self.path.display();
-        error!(File, "\"{name}\" is damaged at buffer {buffer}, so the gaps from there on are unknown; {CURE}")
+        error!(
+            File,
+            "\"{name}\" is damaged at buffer {buffer}, so the gaps from there on are unknown; {CURE}"
+        )
     }
 
     /// The last line if it ends the recording or is damaged, and otherwise `CutShort`. This also rewinds.
     pub fn last_line(&mut self) -> Result<Line> {
-        let (tail, is_whole) = self.read_tail().map_err(|cause| failed("read", &self.path, &cause))?;
+        let (tail, is_whole) = self
+            .read_tail()
+            .map_err(|cause| failed("read", &self.path, &cause))?;
         self.rewind()?;
         let content = tail.trim_ascii_end();
         let line_start = match content.iter().rposition(|&byte| byte == b'\n') {
@@ -292,7 +325,9 @@ impl Index {
         let first = length.saturating_sub(LONGEST_ENDING).max(self.first_buffer);
         self.reader.seek(SeekFrom::Start(first))?;
         let mut tail = Vec::new();
-        (&mut self.reader).take(LONGEST_ENDING).read_to_end(&mut tail)?;
+        (&mut self.reader)
+            .take(LONGEST_ENDING)
+            .read_to_end(&mut tail)?;
         Ok((tail, first == self.first_buffer))
     }
 }
@@ -304,8 +339,17 @@ mod tests {
     use super::*;
 
     fn buffer_line(lost: u64) -> String {
-        let before = Gap { lost, ..Gap::default() };
-        to_line(&Entry { before, valid: "101".into(), crc32: vec![7], ..Entry::default() }).unwrap()
+        let before = Gap {
+            lost,
+            ..Gap::default()
+        };
+        to_line(&Entry {
+            before,
+            valid: "101".into(),
+            crc32: vec![7],
+            ..Entry::default()
+        })
+        .unwrap()
     }
 
     fn lines_until_cut(index: &mut Index) -> Vec<String> {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::draft::Draft;
 use super::index::Index;
-use super::paths::{file_or_parts, follow_links, index_path, part_numbers, part_path, results_path};
+use super::paths::{
+    file_or_parts, follow_links, index_path, part_numbers, part_path, results_path,
+};
 use crate::error::{Result, bail};
 use crate::formats::npy::Header;
 use crate::formats::{failed, open_file, open_regular};
@@ -52,12 +54,25 @@ impl Layout {
         overwrite: bool,
         replayed: Option<&Path>,
     ) -> Result<Layout> {
-        if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy")) {
-            bail!(Value, "the recording \"{}\" would be a .npy file; give it that ending", path.display());
+        if !path
+            .extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
+        {
+            bail!(
+                Value,
+                "the recording \"{}\" would be a .npy file; give it that ending",
+                path.display()
+            );
         }
         // The host may change its working directory while the recording is being written.
         let path = std::path::absolute(path).map_err(|cause| failed("create", path, &cause))?;
-        let mut layout = Layout { path, arrays, part_buffers: None, overwrite, replayed: replayed.map(PathBuf::from) };
+        let mut layout = Layout {
+            path,
+            arrays,
+            part_buffers: None,
+            overwrite,
+            replayed: replayed.map(PathBuf::from),
+        };
         if part_bytes > 0 {
             layout.part_buffers = Some((part_bytes / layout.buffer_bytes()).max(1));
         }
@@ -81,7 +96,11 @@ impl Layout {
 
     /// Where a part is written: a path for each array, and then the index. Links have been followed.
     pub(super) fn paths(&self, part: u64) -> Vec<PathBuf> {
-        let main = if self.part_buffers.is_some() { part_path(&self.path, part) } else { self.path.clone() };
+        let main = if self.part_buffers.is_some() {
+            part_path(&self.path, part)
+        } else {
+            self.path.clone()
+        };
         let mut paths = vec![follow_links(&main)];
         if self.arrays.len() > 1 {
             paths.push(follow_links(&results_path(&main)));
@@ -103,7 +122,10 @@ impl Layout {
         let files = self.replaceable_files(part)?;
         if let Some(file) = files.iter().find(|file| is_being_written(file)) {
             let name = file.display();
-            bail!(File, "\"{name}\" is still being recorded; record to another path, or end that recording first");
+            bail!(
+                File,
+                "\"{name}\" is still being recorded; record to another path, or end that recording first"
+            );
         }
         Ok(files)
     }
@@ -154,18 +176,30 @@ impl Layout {
     }
 
     fn replayed_files(&self) -> Vec<PathBuf> {
-        let Some(replayed) = &self.replayed else { return Vec::new() };
-        let with_indexes = file_or_parts(replayed).into_iter().flat_map(|file| [index_path(&file), file]);
-        with_indexes.filter_map(|file| file.canonicalize().ok()).collect()
+        let Some(replayed) = &self.replayed else {
+            return Vec::new();
+        };
+        let with_indexes = file_or_parts(replayed)
+            .into_iter()
+            .flat_map(|file| [index_path(&file), file]);
+        with_indexes
+            .filter_map(|file| file.canonicalize().ok())
+            .collect()
     }
 
     fn check_replaceable(&self, file: &Path, replayed: &[PathBuf]) -> Result<()> {
         let name = file.display();
-        if file.canonicalize().is_ok_and(|file| replayed.contains(&file)) {
+        if file
+            .canonicalize()
+            .is_ok_and(|file| replayed.contains(&file))
+        {
             bail!(File, "\"{name}\" is being replayed; record to another path");
         }
         if !self.overwrite || !file.is_file() {
-            bail!(File, "\"{name}\" exists; choose another path, or set recording_overwrite=1");
+            bail!(
+                File,
+                "\"{name}\" exists; choose another path, or set recording_overwrite=1"
+            );
         }
 
         Ok(())
@@ -174,7 +208,9 @@ impl Layout {
 
 /// Whether a writer, in this process or another, holds the lock on this index.
 pub(super) fn is_being_written(index: &Path) -> bool {
-    let Ok(file) = open_file(index, std::fs::File::options().read(true)) else { return false };
+    let Ok(file) = open_file(index, std::fs::File::options().read(true)) else {
+        return false;
+    };
     let locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
     // A child that is forked at this moment would otherwise keep our own lock.
     let _ = file.unlock();
@@ -186,6 +222,8 @@ fn is_part(path: &Path) -> bool {
 }
 
 fn has_our_header(path: &Path) -> bool {
-    let Ok((file, length)) = open_regular(path) else { return false };
+    let Ok((file, length)) = open_regular(path) else {
+        return false;
+    };
     matches!(Header::read(&file, length, &path.to_string_lossy()), Ok(Some(header)) if header.is_of_a_recording())
 }

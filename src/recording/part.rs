@@ -35,14 +35,24 @@ impl NamedFile {
     }
 
     fn sync(&self) -> Result<()> {
-        self.file.sync_data().map_err(|cause| failed("write", &self.path, &cause))
+        self.file
+            .sync_data()
+            .map_err(|cause| failed("write", &self.path, &cause))
     }
 
     /// Refuses a file that has lost its last name, since all that is written to it is lost.
     fn check_not_deleted(&self) -> Result<()> {
         #[cfg(unix)]
-        if self.file.metadata().is_ok_and(|facts| std::os::unix::fs::MetadataExt::nlink(&facts) == 0) {
-            bail!(File, "\"{}\" was deleted or replaced while it was written; record it again", self.path.display());
+        if self
+            .file
+            .metadata()
+            .is_ok_and(|facts| std::os::unix::fs::MetadataExt::nlink(&facts) == 0)
+        {
+            bail!(
+                File,
+                "\"{}\" was deleted or replaced while it was written; record it again",
+                self.path.display()
+            );
         }
         Ok(())
     }
@@ -84,7 +94,10 @@ struct Files {
 
 impl Files {
     fn all(&self) -> impl Iterator<Item = &NamedFile> {
-        self.arrays.iter().map(|(_, file)| file).chain([&self.index])
+        self.arrays
+            .iter()
+            .map(|(_, file)| file)
+            .chain([&self.index])
     }
 
     fn sync(&self) -> Result<()> {
@@ -113,8 +126,11 @@ impl Files {
         self.sync_folders();
         let mut header_unsynced = false;
         loop {
-            let may_wait = |now: &mut Progress| !now.closing && (now.written - now.committed) * 2 < now.lead;
-            let progress = self.changed.wait_timeout_while(self.progress.lock(), COMMIT_EVERY, may_wait);
+            let may_wait =
+                |now: &mut Progress| !now.closing && (now.written - now.committed) * 2 < now.lead;
+            let progress =
+                self.changed
+                    .wait_timeout_while(self.progress.lock(), COMMIT_EVERY, may_wait);
             if progress.closing || progress.failure.is_some() {
                 return;
             }
@@ -130,7 +146,9 @@ impl Files {
 
     fn commit_and_set_lead(&self, count: u64, new_buffers: u64) {
         let began = Instant::now();
-        let committed = self.commit(count).and_then(|()| self.all().try_for_each(NamedFile::check_not_deleted));
+        let committed = self
+            .commit(count)
+            .and_then(|()| self.all().try_for_each(NamedFile::check_not_deleted));
         let synced_in_lead_time = new_buffers as f64 * LEAD_TIME.div_duration_f64(began.elapsed());
         let mut progress = self.progress.lock();
         match committed {
@@ -138,7 +156,9 @@ impl Files {
             Err(cause) => progress.failure = Some(cause),
         }
         let longest = (progress.lead * 2).min(1 << 30);
-        progress.lead = (synced_in_lead_time as u64).min(longest).max(self.least_lead);
+        progress.lead = (synced_in_lead_time as u64)
+            .min(longest)
+            .max(self.least_lead);
         self.changed.notify_all();
     }
 
@@ -164,7 +184,10 @@ impl Part {
         let mut create = |path: &PathBuf, content: &[u8]| -> Result<NamedFile> {
             let (draft, file) = Draft::create(path, content)?;
             drafts.push(draft);
-            Ok(NamedFile { path: path.clone(), file })
+            Ok(NamedFile {
+                path: path.clone(),
+                file,
+            })
         };
         let mut arrays = Vec::new();
         for (array, path) in layout.arrays().iter().zip(&paths) {
@@ -178,9 +201,26 @@ impl Part {
             let _ = index.file.try_lock();
         }
         let least_lead = (LEAST_LEAD_BYTES / layout.buffer_bytes()).max(2);
-        let progress = Mutex::new(Progress { lead: least_lead, ..Progress::default() });
-        let files = Arc::new(Files { arrays, index, least_lead, progress, changed: Condvar::default() });
-        Ok((Part { files, committer: None, index_bytes: first_line.len() as u64, buffers: 0 }, drafts))
+        let progress = Mutex::new(Progress {
+            lead: least_lead,
+            ..Progress::default()
+        });
+        let files = Arc::new(Files {
+            arrays,
+            index,
+            least_lead,
+            progress,
+            changed: Condvar::default(),
+        });
+        Ok((
+            Part {
+                files,
+                committer: None,
+                index_bytes: first_line.len() as u64,
+                buffers: 0,
+            },
+            drafts,
+        ))
     }
 
     /// Waits until all that was written is on the disk.
@@ -235,7 +275,9 @@ impl Part {
     }
 
     fn append_line(&mut self, line: &str) -> Result<()> {
-        self.files.index.write_at(self.index_bytes, line.as_bytes())?;
+        self.files
+            .index
+            .write_at(self.index_bytes, line.as_bytes())?;
         self.index_bytes += line.len() as u64;
         Ok(())
     }
@@ -253,12 +295,17 @@ impl Part {
         // A write that failed may have left half a buffer or half a line.
         let _ = self.files.index.file.set_len(self.index_bytes);
         for (array, named) in &self.files.arrays {
-            let _ = named.file.set_len(HEADER_BYTES + self.buffers * array.bytes as u64);
+            let _ = named
+                .file
+                .set_len(HEADER_BYTES + self.buffers * array.bytes as u64);
         }
         self.files.commit(self.buffers)?;
         self.files.sync()?;
         if let Some(ending) = ending {
-            self.append_line(&to_line(&Ending { end: self.buffers, ..ending })?)?;
+            self.append_line(&to_line(&Ending {
+                end: self.buffers,
+                ..ending
+            })?)?;
             self.files.index.sync()?;
         }
         self.files.all().try_for_each(NamedFile::check_in_place)

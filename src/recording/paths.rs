@@ -32,7 +32,11 @@ pub fn folder_of(path: &Path) -> &Path {
 /// link's target.
 fn companion(path: &Path, ending: &str) -> PathBuf {
     let beside = path.with_extension(ending);
-    if beside.symlink_metadata().is_ok() { beside } else { follow_links(path).with_extension(ending) }
+    if beside.symlink_metadata().is_ok() {
+        beside
+    } else {
+        follow_links(path).with_extension(ending)
+    }
 }
 
 /// The index of the recording at `path`.
@@ -56,7 +60,9 @@ pub fn part_numbers(path: &Path) -> Result<Vec<u64>> {
     let listing = std::fs::read_dir(folder).map_err(|cause| failed("list", folder, &cause))?;
     let mut numbers = Vec::new();
     for entry in listing {
-        let name = entry.map_err(|cause| failed("list", folder, &cause))?.file_name();
+        let name = entry
+            .map_err(|cause| failed("list", folder, &cause))?
+            .file_name();
         if let Some(number) = number_in_name(Path::new(&name))
             && part_path(path, number).file_name() == Some(&name)
         {
@@ -74,12 +80,17 @@ fn number_in_name(name: &Path) -> Option<u64> {
 
 /// The .npy files that `path` stands for: that file, or all its parts if only they exist.
 pub fn file_or_parts(path: &Path) -> Vec<PathBuf> {
-    let is_npy = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy"));
+    let is_npy = path
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"));
     if is_npy && !path.exists() {
         // Whoever opens `path` reports a folder that cannot be listed.
         let numbers = part_numbers(path).unwrap_or_default();
         if !numbers.is_empty() {
-            return numbers.into_iter().map(|number| part_path(path, number)).collect();
+            return numbers
+                .into_iter()
+                .map(|number| part_path(path, number))
+                .collect();
         }
     }
     vec![path.to_path_buf()]

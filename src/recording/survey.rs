@@ -33,11 +33,21 @@ impl StoredArray {
         let header = header.filter(|header| header.shape.len() > 1 && !header.fortran);
         let element_bytes = header.as_ref().and_then(Header::element_bytes);
         let (Some(header), Some(element_bytes)) = (header, element_bytes) else {
-            bail!(File, "\"{}\" is no longer as it was recorded; restore it", path.display())
+            bail!(
+                File,
+                "\"{}\" is no longer as it was recorded; restore it",
+                path.display()
+            )
         };
         let buffer_bytes = (header.shape[1..].iter().product::<u64>() * element_bytes).max(1);
         let present = (length - header.data) / buffer_bytes;
-        Ok(StoredArray { path: path.into(), file, header, buffer_bytes, present })
+        Ok(StoredArray {
+            path: path.into(),
+            file,
+            header,
+            buffer_bytes,
+            present,
+        })
     }
 
     fn counted(&self) -> u64 {
@@ -50,7 +60,8 @@ impl StoredArray {
         for done in (0..self.buffer_bytes).step_by(scratch.len()) {
             let count = (self.buffer_bytes - done).min(scratch.len() as u64) as usize;
             let piece = &mut scratch[..count];
-            read_at(&self.file, start + done, piece).map_err(|cause| failed("read", &self.path, &cause))?;
+            read_at(&self.file, start + done, piece)
+                .map_err(|cause| failed("read", &self.path, &cause))?;
             hasher.update(piece);
         }
         Ok(hasher.finalize())
@@ -58,11 +69,19 @@ impl StoredArray {
 
     fn set_count(&self, count: u64) -> Result<()> {
         if self.header.data != HEADER_BYTES {
-            bail!(File, "\"{}\" has been saved anew since it was recorded; recover the original", self.path.display());
+            bail!(
+                File,
+                "\"{}\" has been saved anew since it was recorded; recover the original",
+                self.path.display()
+            );
         }
         let write = || {
             let file = open_file(&self.path, File::options().write(true))?;
-            write_at(&file, 0, &header_bytes(&self.header.descr, count, &self.header.shape[1..]))?;
+            write_at(
+                &file,
+                0,
+                &header_bytes(&self.header.descr, count, &self.header.shape[1..]),
+            )?;
             file.sync_data()
         };
         write().map_err(|cause| failed("write", &self.path, &cause))
@@ -78,9 +97,16 @@ fn open_arrays(path: &Path, index: &Index) -> Result<Vec<StoredArray>> {
 }
 
 /// Whether every array has this buffer, with the checksum that its line gives.
-fn is_sound(arrays: &[StoredArray], buffer: u64, entry: &Entry, scratch: &mut [u8]) -> Result<bool> {
+fn is_sound(
+    arrays: &[StoredArray],
+    buffer: u64,
+    entry: &Entry,
+    scratch: &mut [u8],
+) -> Result<bool> {
     for (position, array) in arrays.iter().enumerate() {
-        if buffer >= array.present || Some(&array.checksum(buffer, scratch)?) != entry.crc32.get(position) {
+        if buffer >= array.present
+            || Some(&array.checksum(buffer, scratch)?) != entry.crc32.get(position)
+        {
             return Ok(false);
         }
     }
@@ -161,7 +187,10 @@ pub fn main_file(path: &str) -> Result<PathBuf> {
         let main = PathBuf::from(format!("{stem}.npy"));
         match Index::open(&main)? {
             Some(index) if index.start().holds == "both" => return Ok(main),
-            Some(_) => bail!(File, "\"{path}\" is left from an older recording than \"{stem}.npy\"; name that file"),
+            Some(_) => bail!(
+                File,
+                "\"{path}\" is left from an older recording than \"{stem}.npy\"; name that file"
+            ),
             None => {}
         }
     }
@@ -173,7 +202,10 @@ pub fn survey(path: &Path, verify: bool) -> Result<Survey> {
     let mut index = Index::require(path)?;
     let arrays = open_arrays(path, &index)?;
     let counted = arrays.iter().map(StoredArray::counted).min().unwrap_or(0);
-    let buffers = arrays.iter().map(|array| array.present).fold(counted, u64::min);
+    let buffers = arrays
+        .iter()
+        .map(|array| array.present)
+        .fold(counted, u64::min);
     let last_line = index.last_line()?;
     let mut survey = Survey {
         start: index.start().clone(),
@@ -197,7 +229,11 @@ pub fn survey(path: &Path, verify: bool) -> Result<Survey> {
                 survey.recoverable += 1;
             }
             Line::Buffer(entry) if entry.valid.len() as u64 == lines => {
-                survey.add_buffer(buffer, &entry, *first_timestamp_ns.get_or_insert(entry.timestamp_ns));
+                survey.add_buffer(
+                    buffer,
+                    &entry,
+                    *first_timestamp_ns.get_or_insert(entry.timestamp_ns),
+                );
                 if let Some(damaged) = &mut survey.damaged
                     && damaged.len() < MAX_LISTED
                     && !is_sound(&arrays, buffer, &entry, &mut scratch)?
@@ -218,7 +254,9 @@ pub fn survey(path: &Path, verify: bool) -> Result<Survey> {
     }
     if let Line::End(ending) = last_line {
         // After `recover` has lowered a truncated file's count, only the index knows what the file once held.
-        survey.absent = survey.absent.max(ending.end.saturating_sub(buffers + survey.recoverable));
+        survey.absent = survey
+            .absent
+            .max(ending.end.saturating_sub(buffers + survey.recoverable));
         survey.continues = ending.continues;
         survey.error = ending.error;
     }
@@ -229,7 +267,11 @@ pub fn survey(path: &Path, verify: bool) -> Result<Survey> {
 /// nothing.
 pub fn recover(path: &Path) -> Result<(u64, u64)> {
     if is_being_written(&index_path(path)) {
-        bail!(State, "\"{}\" is still being recorded; wait for that to end", path.display());
+        bail!(
+            State,
+            "\"{}\" is still being recorded; wait for that to end",
+            path.display()
+        );
     }
     let survey = survey(path, false)?;
     let count = survey.buffers + survey.recoverable;

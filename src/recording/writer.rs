@@ -72,7 +72,12 @@ impl Writer {
 
     /// Appends a buffer: its bytes for each array, and its line. `calibration` has the settings of the calibration
     /// that the line names, and is written if the part does not have it yet.
-    pub fn append(&mut self, data: &[Vec<u8>], mut entry: Entry, calibration: Option<&RawValue>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        data: &[Vec<u8>],
+        mut entry: Entry,
+        calibration: Option<&RawValue>,
+    ) -> Result<()> {
         if Some(self.part.buffers()) == self.layout.part_buffers() {
             self.begin_next_part()?;
         }
@@ -92,8 +97,13 @@ impl Writer {
         self.publish_part(drafts)?;
         next.start_committing(Some(&self.part))?;
         let full = std::mem::replace(&mut self.part, next);
-        let ending = Ending { continues: true, ..Ending::default() };
-        self.finishing = Some(Task::spawn("gpustream-disk", move || full.finish(Some(ending)))?);
+        let ending = Ending {
+            continues: true,
+            ..Ending::default()
+        };
+        self.finishing = Some(Task::spawn("gpustream-disk", move || {
+            full.finish(Some(ending))
+        })?);
         Ok(())
     }
 

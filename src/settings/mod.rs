@@ -43,7 +43,11 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { given: vec![None; SETTINGS.len()], context: None, card: None }
+        Settings {
+            given: vec![None; SETTINGS.len()],
+            context: None,
+            card: None,
+        }
     }
 }
 
@@ -56,15 +60,34 @@ pub fn find(name: &str) -> Option<&'static Setting> {
 pub fn unknown_key(name: &str, others: impl Iterator<Item = &'static str>) -> Error {
     let name: String = name.chars().take(64).collect();
     let plain = name.to_lowercase();
-    let likeness =
-        |known: &str| strsim::jaro_winkler(&plain, known) + strsim::normalized_damerau_levenshtein(&plain, known);
-    let known: Vec<_> = SETTINGS.iter().map(|setting| setting.name).chain(others).collect();
-    let longer: Vec<_> = known.iter().copied().filter(|known| known.starts_with(&format!("{plain}_"))).collect();
+    let likeness = |known: &str| {
+        strsim::jaro_winkler(&plain, known) + strsim::normalized_damerau_levenshtein(&plain, known)
+    };
+    let known: Vec<_> = SETTINGS
+        .iter()
+        .map(|setting| setting.name)
+        .chain(others)
+        .collect();
+    let longer: Vec<_> = known
+        .iter()
+        .copied()
+        .filter(|known| known.starts_with(&format!("{plain}_")))
+        .collect();
     if longer.len() > 1 {
-        return error!(Key, "there is no key \"{name}\"; the nearest are \"{}\"", longer.join("\", \""));
+        return error!(
+            Key,
+            "there is no key \"{name}\"; the nearest are \"{}\"",
+            longer.join("\", \"")
+        );
     }
-    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
-    error!(Key, "there is no key \"{name}\"; the nearest is \"{nearest}\"")
+    let nearest = known
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default();
+    error!(
+        Key,
+        "there is no key \"{name}\"; the nearest is \"{nearest}\""
+    )
 }
 
 impl Settings {
@@ -77,7 +100,12 @@ impl Settings {
             value = Value::parse_numbers(text)?.unwrap_or(value);
         }
         let Some(admitted) = setting.kind.admit(&value) else {
-            bail!(Value, "{name} cannot be \"{}\"; it takes {}", value.abridged(), setting.kind);
+            bail!(
+                Value,
+                "{name} cannot be \"{}\"; it takes {}",
+                value.abridged(),
+                setting.kind
+            );
         };
         self.given[setting.key as usize] = Some(admitted).filter(|value| *value != Value::from(""));
         Ok(())
@@ -85,7 +113,11 @@ impl Settings {
 
     /// Sets `key` unless it has been given.
     pub fn supply(&mut self, key: Key, value: impl Into<Value>) -> Result<()> {
-        if self.given(key).is_some() { Ok(()) } else { self.set(SETTINGS[key as usize].name, value) }
+        if self.given(key).is_some() {
+            Ok(())
+        } else {
+            self.set(SETTINGS[key as usize].name, value)
+        }
     }
 
     /// Gives `key` the value that it has in `other`, or none.
@@ -107,7 +139,10 @@ impl Settings {
     pub fn get(&self, key: Key) -> Value {
         let setting = &SETTINGS[key as usize];
         let default = || setting.kind.admit(&setting.default.into());
-        self.given(key).cloned().or_else(default).unwrap_or("".into())
+        self.given(key)
+            .cloned()
+            .or_else(default)
+            .unwrap_or("".into())
     }
 
     /// The value of a key that takes whole numbers.
@@ -137,9 +172,20 @@ impl Settings {
 
     /// The buffer that the four keys of the geometry describe.
     pub fn geometry(&self) -> Result<Geometry> {
-        let [record_len, records, lines, channels] =
-            [Key::RecordLen, Key::NofRecLine, Key::NofLinesBuf, Key::StreamChannels].map(|key| self.count(key));
-        Geometry { record_len, records, lines, channels }.checked()
+        let [record_len, records, lines, channels] = [
+            Key::RecordLen,
+            Key::NofRecLine,
+            Key::NofLinesBuf,
+            Key::StreamChannels,
+        ]
+        .map(|key| self.count(key));
+        Geometry {
+            record_len,
+            records,
+            lines,
+            channels,
+        }
+        .checked()
     }
 }
 
@@ -149,19 +195,37 @@ mod tests {
 
     #[test]
     fn every_default_is_a_value_of_its_key() {
-        for setting in SETTINGS.iter().filter(|setting| !setting.default.is_empty()) {
-            assert!(setting.kind.admit(&setting.default.into()).is_some(), "{}", setting.name);
+        for setting in SETTINGS
+            .iter()
+            .filter(|setting| !setting.default.is_empty())
+        {
+            assert!(
+                setting.kind.admit(&setting.default.into()).is_some(),
+                "{}",
+                setting.name
+            );
         }
     }
 
     #[test]
     fn whole_numbers_may_be_spelled_as_doubles() {
         let mut settings = Settings::default();
-        for value in [Value::Real(1000.0), "1e3".into(), " 1000 ".into(), "1000.0".into()] {
+        for value in [
+            Value::Real(1000.0),
+            "1e3".into(),
+            " 1000 ".into(),
+            "1000.0".into(),
+        ] {
             settings.set("record_len", value).unwrap();
             assert_eq!(settings.int(Key::RecordLen), 1000);
         }
-        for value in [Value::Real(1.5), Value::Real(f64::NAN), "".into(), "0".into(), "1,000".into()] {
+        for value in [
+            Value::Real(1.5),
+            Value::Real(f64::NAN),
+            "".into(),
+            "0".into(),
+            "1,000".into(),
+        ] {
             assert!(settings.set("record_len", value).is_err());
             assert_eq!(settings.int(Key::RecordLen), 1000);
         }

@@ -20,14 +20,38 @@ struct Rule {
 
 /// A key is reported under the first of its rules that does not hold. A key that has no rule always has an effect.
 const RULES: &[Rule] = &[
-    Rule { keys: &["file*"], need: Need::OneOf(Key::Source, &["file"]) },
-    Rule { keys: &["sim_signal"], need: Need::OneOf(Key::Source, &["sim"]) },
-    Rule { keys: &["sim_*"], need: Need::OneOf(Key::Source, &["sim", "file"]) },
-    Rule { keys: &["external_*"], need: Need::OneOf(Key::Source, &["external"]) },
-    Rule { keys: &["adq7_*"], need: Need::OneOf(Key::Source, &["adq7"]) },
-    Rule { keys: &["rate"], need: Need::OneOf(Key::Source, &["sim", "file", "external"]) },
-    Rule { keys: &["threshold"], need: Need::OneOf(Key::Process, &["levels"]) },
-    Rule { keys: &["average_*"], need: Need::OneOf(Key::Process, &["average"]) },
+    Rule {
+        keys: &["file*"],
+        need: Need::OneOf(Key::Source, &["file"]),
+    },
+    Rule {
+        keys: &["sim_signal"],
+        need: Need::OneOf(Key::Source, &["sim"]),
+    },
+    Rule {
+        keys: &["sim_*"],
+        need: Need::OneOf(Key::Source, &["sim", "file"]),
+    },
+    Rule {
+        keys: &["external_*"],
+        need: Need::OneOf(Key::Source, &["external"]),
+    },
+    Rule {
+        keys: &["adq7_*"],
+        need: Need::OneOf(Key::Source, &["adq7"]),
+    },
+    Rule {
+        keys: &["rate"],
+        need: Need::OneOf(Key::Source, &["sim", "file", "external"]),
+    },
+    Rule {
+        keys: &["threshold"],
+        need: Need::OneOf(Key::Process, &["levels"]),
+    },
+    Rule {
+        keys: &["average_*"],
+        need: Need::OneOf(Key::Process, &["average"]),
+    },
     Rule {
         keys: &[
             "background*",
@@ -44,18 +68,26 @@ const RULES: &[Rule] = &[
         ],
         need: Need::OneOf(Key::Process, &["spectrum"]),
     },
-    Rule { keys: &["display_*"], need: Need::OneOf(Key::SpectrumOutput, &["u8"]) },
+    Rule {
+        keys: &["display_*"],
+        need: Need::OneOf(Key::SpectrumOutput, &["u8"]),
+    },
     Rule {
         keys: &["launch_budget_ms", "host_threads"],
         need: Need::OneOf(Key::Process, &["levels", "average", "spectrum"]),
     },
-    Rule { keys: &["recording_buffers"], need: Need::Given(Key::Record) },
+    Rule {
+        keys: &["recording_buffers"],
+        need: Need::Given(Key::Record),
+    },
 ];
 
 /// Joins words as in "a, b and c".
 fn listed(words: &[&str], conjunction: &str) -> String {
     match words {
-        [first @ .., last] if !first.is_empty() => format!("{} {conjunction} {last}", first.join(", ")),
+        [first @ .., last] if !first.is_empty() => {
+            format!("{} {conjunction} {last}", first.join(", "))
+        }
         _ => words.concat(),
     }
 }
@@ -70,7 +102,9 @@ impl Need {
 
     fn describe(self) -> String {
         match self {
-            Need::OneOf(key, words) => format!("{}={}", SETTINGS[key as usize].name, listed(words, "or")),
+            Need::OneOf(key, words) => {
+                format!("{}={}", SETTINGS[key as usize].name, listed(words, "or"))
+            }
             Need::Given(key) => format!("the key {}", SETTINGS[key as usize].name),
         }
     }
@@ -94,7 +128,9 @@ fn differs_from_default(settings: &Settings, key: Key) -> bool {
 /// One warning that names every key that differs from its default and has no effect, or `None` if there is no such key.
 /// A `source` that other settings imply must have been filled in.
 pub fn unused_keys(settings: &Settings) -> Option<String> {
-    let changed = SETTINGS.iter().filter(|setting| differs_from_default(settings, setting.key));
+    let changed = SETTINGS
+        .iter()
+        .filter(|setting| differs_from_default(settings, setting.key));
     let mut unreported: Vec<&str> = changed.map(|setting| setting.name).collect();
     let mut clauses = Vec::new();
     for rule in RULES {
@@ -108,9 +144,17 @@ pub fn unused_keys(settings: &Settings) -> Option<String> {
             1 => "does",
             _ => "do",
         };
-        clauses.push(format!("{} {verb} nothing without {}", listed(&unused, "and"), rule.need.describe()));
+        clauses.push(format!(
+            "{} {verb} nothing without {}",
+            listed(&unused, "and"),
+            rule.need.describe()
+        ));
     }
-    if clauses.is_empty() { None } else { Some(clauses.join("; ")) }
+    if clauses.is_empty() {
+        None
+    } else {
+        Some(clauses.join("; "))
+    }
 }
 
 #[cfg(test)]
@@ -122,10 +166,17 @@ mod tests {
     fn every_rule_names_keys_and_words_that_exist() {
         for rule in RULES {
             for pattern in rule.keys {
-                assert!(SETTINGS.iter().any(|setting| stands_for(pattern, setting.name)), "{pattern}");
+                assert!(
+                    SETTINGS
+                        .iter()
+                        .any(|setting| stands_for(pattern, setting.name)),
+                    "{pattern}"
+                );
             }
             if let Need::OneOf(key, words) = rule.need {
-                let Type::Choice(known) = SETTINGS[key as usize].kind else { panic!("{key:?} takes no words") };
+                let Type::Choice(known) = SETTINGS[key as usize].kind else {
+                    panic!("{key:?} takes no words")
+                };
                 assert!(words.iter().all(|word| known.contains(word)), "{words:?}");
             }
         }

@@ -34,7 +34,9 @@ impl fmt::Display for Value {
             Value::Real(number) if *number == f64::INFINITY => out.write_str("max"),
             Value::Real(number) => number.fmt(out),
             Value::Text(text) => text.fmt(out),
-            Value::Array(numbers) if numbers.len() > 16 => write!(out, "an array of {} numbers", numbers.len()),
+            Value::Array(numbers) if numbers.len() > 16 => {
+                write!(out, "an array of {} numbers", numbers.len())
+            }
             Value::Array(numbers) => write!(out, "{numbers:?}"),
         }
     }
@@ -66,11 +68,17 @@ impl From<u64> for Value {
 /// An empty array with room for `count` numbers. It refuses more than any key takes.
 fn array_with_room(count: usize) -> Result<Vec<f64>> {
     if count > LONGEST_ARRAY {
-        bail!(Value, "an array of {count} numbers is too long; no key takes more than {LONGEST_ARRAY}");
+        bail!(
+            Value,
+            "an array of {count} numbers is too long; no key takes more than {LONGEST_ARRAY}"
+        );
     }
     let mut array = Vec::new();
     if array.try_reserve_exact(count).is_err() {
-        bail!(Memory, "there is not enough memory for an array of {count} numbers; free some, or give fewer");
+        bail!(
+            Memory,
+            "there is not enough memory for an array of {count} numbers; free some, or give fewer"
+        );
     }
     Ok(array)
 }
@@ -88,7 +96,10 @@ impl Value {
 
     /// The array that `text` spells, or `None` if it has anything but finite numbers. One that is too long is an error.
     pub fn parse_numbers(text: &str) -> Result<Option<Value>> {
-        let words = text.trim().split([',', ' ', '[', ']']).filter(|word| !word.is_empty());
+        let words = text
+            .trim()
+            .split([',', ' ', '[', ']'])
+            .filter(|word| !word.is_empty());
         let mut array = array_with_room(words.clone().count())?;
         for word in words {
             match word.parse::<f64>() {
@@ -102,7 +113,9 @@ impl Value {
     /// The value as text, cut short if it is too long for an error to repeat.
     pub fn abridged(&self) -> String {
         match self {
-            Value::Text(text) if text.chars().nth(LONGEST_QUOTE).is_some() => format!("{text:.LONGEST_QUOTE$}..."),
+            Value::Text(text) if text.chars().nth(LONGEST_QUOTE).is_some() => {
+                format!("{text:.LONGEST_QUOTE$}...")
+            }
             _ => self.to_string(),
         }
     }
@@ -112,9 +125,13 @@ impl Value {
         match self {
             Value::Text(text) => Value::parse_numbers(text).ok()??.as_numbers(),
             Value::Array(numbers) if numbers.is_empty() => Some("".into()),
-            Value::Array(numbers) if numbers.iter().all(|number| number.is_finite()) => Some(self.clone()),
+            Value::Array(numbers) if numbers.iter().all(|number| number.is_finite()) => {
+                Some(self.clone())
+            }
             Value::Array(_) => None,
-            Value::Int(_) | Value::Real(_) => Value::Array(Arc::new(vec![self.real()?])).as_numbers(),
+            Value::Int(_) | Value::Real(_) => {
+                Value::Array(Arc::new(vec![self.real()?])).as_numbers()
+            }
         }
     }
 
@@ -127,7 +144,11 @@ impl Value {
     pub fn from_json(json: &str) -> Result<Value> {
         let parsed = match json.as_bytes().first() {
             Some(b'[') if json.matches(',').count() >= LONGEST_ARRAY => {
-                bail!(Value, "an array is too long; no key takes more than {} numbers", LONGEST_ARRAY)
+                bail!(
+                    Value,
+                    "an array is too long; no key takes more than {} numbers",
+                    LONGEST_ARRAY
+                )
             }
             Some(b'[') => serde_json::from_str(json).map(|numbers| Value::Array(Arc::new(numbers))),
             Some(b'"') => serde_json::from_str(json).map(Value::Text),
@@ -141,7 +162,11 @@ impl Value {
         match self {
             Value::Int(number) => Some(*number as f64),
             Value::Real(number) => Some(*number),
-            Value::Text(text) => text.trim().parse().ok().filter(|number: &f64| number.is_finite()),
+            Value::Text(text) => text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite()),
             Value::Array(_) => None,
         }
     }
@@ -150,7 +175,10 @@ impl Value {
     pub fn int(&self) -> Option<i64> {
         match self {
             Value::Int(number) => Some(*number),
-            _ => self.real().filter(|real| real.fract() == 0.0 && real.abs() <= 2f64.powi(53)).map(|real| real as i64),
+            _ => self
+                .real()
+                .filter(|real| real.fract() == 0.0 && real.abs() <= 2f64.powi(53))
+                .map(|real| real as i64),
         }
     }
 }
@@ -166,16 +194,29 @@ impl Type {
         match self {
             Type::Numbers => value.as_numbers(),
             _ if matches!(value, Value::Array(_)) => None,
-            Type::Int(0, 1) if matches!(&*word, "true" | "false") => Some(Value::Int((word == "true").into())),
-            Type::Int(min, max) => value.int().filter(|number| (min..=max).contains(number)).map(Value::Int),
-            Type::Real(min, max) => value.real().filter(|number| (min..=max).contains(number)).map(Value::Real),
+            Type::Int(0, 1) if matches!(&*word, "true" | "false") => {
+                Some(Value::Int((word == "true").into()))
+            }
+            Type::Int(min, max) => value
+                .int()
+                .filter(|number| (min..=max).contains(number))
+                .map(Value::Int),
+            Type::Real(min, max) => value
+                .real()
+                .filter(|number| (min..=max).contains(number))
+                .map(Value::Real),
             Type::Choice(words) => words.contains(&&*word).then_some(Value::Text(word)),
             Type::Text | Type::Path => Some(Value::Text(value.to_string())),
             Type::Rate if word == "max" => Some(Value::Real(f64::INFINITY)),
-            Type::Rate => value.real().filter(|&rate| rate == 0.0 || rate >= 1.0).map(Value::Real),
+            Type::Rate => value
+                .real()
+                .filter(|&rate| rate == 0.0 || rate >= 1.0)
+                .map(Value::Real),
             Type::Device => {
                 let (kind, number) = word.split_once(':').unwrap_or((&word, "0"));
-                let known = DEVICES.contains(&kind) && number.parse::<u16>().is_ok() && !word.starts_with("auto:");
+                let known = DEVICES.contains(&kind)
+                    && number.parse::<u16>().is_ok()
+                    && !word.starts_with("auto:");
                 known.then_some(Value::Text(word))
             }
         }
@@ -184,7 +225,13 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let short = |number: f64| if number.abs() < 1e6 { number.to_string() } else { format!("{number:e}") };
+        let short = |number: f64| {
+            if number.abs() < 1e6 {
+                number.to_string()
+            } else {
+                format!("{number:e}")
+            }
+        };
         match self {
             Type::Int(0, 1) => write!(out, "0 or 1"),
             Type::Int(min, max) => write!(out, "a whole number from {min} to {max}"),
@@ -194,7 +241,11 @@ impl fmt::Display for Type {
             Type::Numbers => write!(out, "finite numbers"),
             Type::Path => write!(out, "a path"),
             Type::Rate => write!(out, "a number such as 7e9, or 0, or max"),
-            Type::Device => write!(out, "one of {}; cuda:N or opencl:N picks one", DEVICES.join(", ")),
+            Type::Device => write!(
+                out,
+                "one of {}; cuda:N or opencl:N picks one",
+                DEVICES.join(", ")
+            ),
         }
     }
 }

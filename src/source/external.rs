@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::os::Mutex;
 
-use super::model;
+use super::emulator;
 use super::staging::{Chunk, Item, Outlet, Producer, Staging};
-use super::{Note, Pace, Source, Wiring};
+use super::{Pace, Source, SourceContext, SourceMetadata};
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
 use crate::settings::{Key, Settings};
@@ -57,7 +57,10 @@ pub struct Inlet {
     flip: i16,
 }
 
-pub(super) fn open(settings: &Settings, wiring: &Wiring) -> Result<(Box<dyn Source>, Arc<Inlet>)> {
+pub(super) fn open(
+    settings: &Settings,
+    context: &SourceContext,
+) -> Result<(Box<dyn Source>, Arc<Inlet>)> {
     let pace = match settings.get(Key::Rate).real() {
         Some(0.0) => Pace::Readers,
         Some(f64::INFINITY) => Pace::Engine,
@@ -67,25 +70,56 @@ pub(super) fn open(settings: &Settings, wiring: &Wiring) -> Result<(Box<dyn Sour
         ),
     };
     let geometry = settings.geometry()?;
-    let staging = Staging::new(settings.count(Key::ExternalBuffers), geometry.bytes(), wiring)?;
-    let flip = if settings.text(Key::ExternalFormat) == "u16" { i16::MIN } else { 0 };
-    let inlet = Arc::new(Inlet { staging: staging.clone(), filling: Mutex::default(), geometry, flip });
-    let feed = Box::new(Outlet::new(Box::new(Pushed { inlet: inlet.clone(), ending: false }), staging, None));
+    let staging = Staging::new(
+        settings.count(Key::ExternalBuffers),
+        geometry.bytes(),
+        context,
+    )?;
+    let flip = if settings.text(Key::ExternalFormat) == "u16" {
+        i16::MIN
+    } else {
+        0
+    };
+    let inlet = Arc::new(Inlet {
+        staging: staging.clone(),
+        filling: Mutex::default(),
+        geometry,
+        flip,
+    });
+    let feed = Box::new(Outlet::new(
+        Box::new(Pushed {
+            inlet: inlet.clone(),
+            ending: false,
+        }),
+        staging,
+        None,
+    ));
     let mut faultless = settings.clone();
-    for fault in [Key::SimFirstMarker, Key::SimOverflowEvery, Key::SimDropTriggerEvery] {
+    for fault in [
+        Key::SimFirstMarker,
+        Key::SimOverflowEvery,
+        Key::SimDropTriggerEvery,
+    ] {
         faultless.copy(fault, &Settings::default());
     }
-    let mut manner = model::manner(pace, settings);
+    let mut capabilities = emulator::capabilities(pace, settings);
     if pace == Pace::Readers {
         // Beside the pinned buffers, each slot may hold one.
-        manner.backlog = settings.count(Key::ExternalBuffers) + 2;
+        capabilities.backlog = settings.count(Key::ExternalBuffers) + 2;
     }
-    Ok((model::open_as(manner, feed, &faultless, wiring)?, inlet))
+    Ok((
+        emulator::open_as(capabilities, feed, &faultless, context)?,
+        inlet,
+    ))
 }
 
 impl Inlet {
     /// Runs `fill` on the unfilled rest of the present buffer.
-    fn with_room<T>(&self, timeout: Duration, fill: impl FnOnce(&mut Filling) -> Result<T>) -> Result<Room<T>> {
+    fn with_room<T>(
+        &self,
+        timeout: Duration,
+        fill: impl FnOnce(&mut Filling) -> Result<T>,
+    ) -> Result<Room<T>> {
         let mut filling = self.filling.lock();
         if filling.open && filling.chunk.is_none() {
             drop(filling);
@@ -98,13 +132,22 @@ impl Inlet {
             }
         }
         if filling.lent {
-            bail!(State, "a buffer is lent; give it back with gpustream_external_commit first");
+            bail!(
+                State,
+                "a buffer is lent; give it back with gpustream_external_commit first"
+            );
         }
-        if filling.open { fill(&mut filling).map(Room::Got) } else { Ok(Room::Ended) }
+        if filling.open {
+            fill(&mut filling).map(Room::Got)
+        } else {
+            Ok(Room::Ended)
+        }
     }
 
     fn rest<'a>(&'a self, filling: &'a mut Filling) -> &'a mut [i16] {
-        filling.chunk.as_mut().map_or(&mut [], |chunk| &mut self.staging.samples(chunk)[filling.filled..])
+        filling.chunk.as_mut().map_or(&mut [], |chunk| {
+            &mut self.staging.samples(chunk)[filling.filled..]
+        })
     }
 
     fn advance(&self, filling: &mut Filling, count: usize) {
@@ -117,13 +160,21 @@ impl Inlet {
     /// Passes on the present buffer.
     fn pass(&self, filling: &mut Filling) {
         let filled = std::mem::take(&mut filling.filled);
-        filling.chunk.take().into_iter().for_each(|chunk| self.pass_chunk(chunk, filled));
+        filling
+            .chunk
+            .take()
+            .into_iter()
+            .for_each(|chunk| self.pass_chunk(chunk, filled));
     }
 
     /// Passes on a buffer of `filled` samples, with zeros for what is missing.
     fn pass_chunk(&self, mut chunk: Chunk, filled: usize) {
         self.staging.samples(&mut chunk)[filled..].fill(0);
-        self.staging.pass(Item::Samples(chunk, self.geometry.bytes(), Some(Note::ending_at(filled, self.geometry))));
+        self.staging.pass(Item::Samples(
+            chunk,
+            self.geometry.bytes(),
+            Some(SourceMetadata::ending_at(filled, self.geometry)),
+        ));
     }
 
     /// Takes as many of `samples`, from the `first`, as the present buffer has room for.
@@ -162,7 +213,10 @@ impl Inlet {
     pub fn commit(&self, count: usize) -> Result<bool> {
         let mut filling = self.filling.lock();
         if !filling.lent {
-            bail!(State, "no buffer is lent; call gpustream_external_lend first");
+            bail!(
+                State,
+                "no buffer is lent; call gpustream_external_lend first"
+            );
         }
         let room = self.rest(&mut filling);
         if count > room.len() {
@@ -173,7 +227,9 @@ impl Inlet {
             );
         }
         if self.flip != 0 {
-            room[..count].iter_mut().for_each(|sample| *sample ^= self.flip);
+            room[..count]
+                .iter_mut()
+                .for_each(|sample| *sample ^= self.flip);
         }
         filling.lent = false;
         if filling.open {
@@ -205,7 +261,14 @@ impl Inlet {
                 "a buffer is lent; give it back with gpustream_external_commit first, with 0 samples if need be"
             );
         }
-        Ok(self.interrupt(&mut filling, if overflow { Item::Overflow } else { Item::End(Note::default()) }))
+        Ok(self.interrupt(
+            &mut filling,
+            if overflow {
+                Item::Overflow
+            } else {
+                Item::End(SourceMetadata::default())
+            },
+        ))
     }
 }
 
@@ -219,7 +282,10 @@ impl Producer for Pushed {
     fn halt(&mut self) -> Result<()> {
         let mut filling = self.inlet.filling.lock();
         if filling.lent {
-            bail!(State, "a buffer of the last run is still lent; give it back with gpustream_external_commit first");
+            bail!(
+                State,
+                "a buffer of the last run is still lent; give it back with gpustream_external_commit first"
+            );
         }
         (filling.filled, filling.open, self.ending) = (0, false, false);
         Ok(())
@@ -231,12 +297,19 @@ impl Producer for Pushed {
     }
 
     fn resume(&mut self) {
-        let Inlet { staging, filling, .. } = &*self.inlet;
-        let Some(mut copy) = self.ending.then(|| staging.take(Duration::ZERO)).flatten() else { return };
+        let Inlet {
+            staging, filling, ..
+        } = &*self.inlet;
+        let Some(mut copy) = self.ending.then(|| staging.take(Duration::ZERO)).flatten() else {
+            return;
+        };
         let filling = filling.lock();
-        filling.chunk.iter().for_each(|lent| staging.copy(&mut copy, lent, filling.filled));
+        filling
+            .chunk
+            .iter()
+            .for_each(|lent| staging.copy(&mut copy, lent, filling.filled));
         self.inlet.pass_chunk(copy, filling.filled);
-        staging.pass(Item::End(Note::default()));
+        staging.pass(Item::End(SourceMetadata::default()));
         self.ending = false;
     }
 
@@ -245,7 +318,8 @@ impl Producer for Pushed {
         if filling.open && filling.lent && filling.filled > 0 {
             (filling.open, self.ending) = (false, true);
         }
-        self.inlet.interrupt(&mut filling, Item::End(Note::default()));
+        self.inlet
+            .interrupt(&mut filling, Item::End(SourceMetadata::default()));
         true
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Note, Past, Remarks, adq7};
+use super::{Diagnostics, Past, SourceMetadata, teledyne};
 use crate::error::{Result, bail};
 use crate::formats::SampleFile;
 use crate::protocol::flags::{UNVERIFIED, VALID_UNCERTAIN};
@@ -15,16 +15,28 @@ use crate::recording::paths::index_path;
 use crate::settings::{Key, Settings, Value};
 
 /// Opens the index of a file that is to be played, if it has one and the settings want it.
-pub fn open_index(path: &Path, file: &SampleFile, settings: &Settings, remarks: &Remarks) -> Result<Option<Index>> {
+pub fn open_index(
+    path: &Path,
+    file: &SampleFile,
+    settings: &Settings,
+    diagnostics: &Diagnostics,
+) -> Result<Option<Index>> {
     let name = path.display();
     let wanted = settings.on(Key::FileIndex);
-    let index = if wanted && !file.shape().is_empty() { Index::open(path)? } else { None };
+    let index = if wanted && !file.shape().is_empty() {
+        Index::open(path)?
+    } else {
+        None
+    };
     let Some(index) = index else {
         if settings.on(Key::FileRecordedPace) {
-            bail!(Value, "file_recorded_pace needs a recording's index, and \"{name}\" has none; use rate instead");
+            bail!(
+                Value,
+                "file_recorded_pace needs a recording's index, and \"{name}\" has none; use rate instead"
+            );
         }
         if wanted && file.is_a_recording() {
-            remarks.add_warning(format!(
+            diagnostics.add_warning(format!(
                 "\"{name}\" is a recording whose index \"{}\" is missing, so its gaps and invalid lines are unknown and \
                  do not show; restore the index, or set file_index=0 to play the samples alone",
                 index_path(path).display()
@@ -32,7 +44,12 @@ pub fn open_index(path: &Path, file: &SampleFile, settings: &Settings, remarks: 
         }
         return Ok(None);
     };
-    let Geometry { lines, records, record_len, channels } = settings.geometry()?;
+    let Geometry {
+        lines,
+        records,
+        record_len,
+        channels,
+    } = settings.geometry()?;
     if file.shape()[1..] != [lines, records, record_len, channels].map(|axis| axis as u64) {
         bail!(
             Value,
@@ -45,26 +62,38 @@ pub fn open_index(path: &Path, file: &SampleFile, settings: &Settings, remarks: 
 }
 
 /// Warns of a recording that did not end well. Says whether it goes on in another part.
-pub fn check_ending(path: &Path, file: &SampleFile, index: &mut Index, remarks: &Remarks) -> Result<bool> {
+pub fn check_ending(
+    path: &Path,
+    file: &SampleFile,
+    index: &mut Index,
+    diagnostics: &Diagnostics,
+) -> Result<bool> {
     let name = path.display();
     let ending = match index.last_line()? {
         Line::End(ending) => ending,
         Line::Damaged => {
-            remarks.add_warning(format!("the last line of the index of \"{name}\" is damaged; restore it"));
+            diagnostics.add_warning(format!(
+                "the last line of the index of \"{name}\" is damaged; restore it"
+            ));
             return Ok(false);
         }
         Line::CutShort | Line::Buffer(_) => {
             let cure = "`gpustream recover` may find more buffers in it";
-            remarks.add_warning(format!("the recording \"{name}\" was cut short; {cure}"));
+            diagnostics.add_warning(format!("the recording \"{name}\" was cut short; {cure}"));
             return Ok(false);
         }
     };
     let counted = file.shape()[0];
     if ending.end > counted {
-        remarks.add_warning(format!("\"{name}\" has only {counted} of the {} buffers that were recorded", ending.end));
+        diagnostics.add_warning(format!(
+            "\"{name}\" has only {counted} of the {} buffers that were recorded",
+            ending.end
+        ));
     }
     if let Some(cause) = ending.error {
-        remarks.add_warning(format!("the run that \"{name}\" recorded ended in an error: {cause}"));
+        diagnostics.add_warning(format!(
+            "the run that \"{name}\" recorded ended in an error: {cause}"
+        ));
     }
     Ok(ending.continues)
 }
@@ -97,12 +126,24 @@ fn supply_clip_limits(start: &Start, settings: &mut Settings) -> Result<()> {
         clip_zero: i32,
     }
     // Without them, the limits are those of an int16.
-    let Ok(recorded) = serde_json::from_str::<Recorded>(start.settings.get()) else { return Ok(()) };
-    let range = if recorded.source.as_deref() == Some("adq7") { adq7::CODE_RANGE } else { CodeRange::INT16 };
+    let Ok(recorded) = serde_json::from_str::<Recorded>(start.settings.get()) else {
+        return Ok(());
+    };
+    let range = if recorded.source.as_deref() == Some("adq7") {
+        teledyne::CODE_RANGE
+    } else {
+        CodeRange::INT16
+    };
     settings.supply(Key::ClipZero, Value::Int(recorded.clip_zero.into()))?;
     let shift = settings.int(Key::ClipZero) - i64::from(recorded.clip_zero);
-    settings.supply(Key::ClipLow, Value::Int(i64::from(recorded.clip_low.unwrap_or(range.lowest.into())) + shift))?;
-    settings.supply(Key::ClipHigh, Value::Int(i64::from(recorded.clip_high.unwrap_or(range.highest.into())) + shift))
+    settings.supply(
+        Key::ClipLow,
+        Value::Int(i64::from(recorded.clip_low.unwrap_or(range.lowest.into())) + shift),
+    )?;
+    settings.supply(
+        Key::ClipHigh,
+        Value::Int(i64::from(recorded.clip_high.unwrap_or(range.highest.into())) + shift),
+    )
 }
 
 /// The recorded past of a replay, through all its parts and passes.
@@ -124,14 +165,26 @@ impl History {
     }
 
     /// Adds the past of a file's next `buffer` to its note, and gives its time since the pass began.
-    pub fn annotate(&mut self, index: &mut Index, buffer: u64, lines: usize, note: &mut Note) -> Result<Duration> {
+    pub fn annotate(
+        &mut self,
+        index: &mut Index,
+        buffer: u64,
+        lines: usize,
+        note: &mut SourceMetadata,
+    ) -> Result<Duration> {
         let entry = match index.next_line()? {
             Line::Buffer(entry) if entry.valid.len() == lines => entry,
             Line::Buffer(_) | Line::End(_) | Line::Damaged => return Err(index.damage(buffer)),
             // Nothing is known of a buffer beyond the end of an index that was cut short.
             Line::CutShort => {
-                note.past = Some(Past { missing: self.missing, uncertain: true, ..Past::default() });
-                self.previous = self.previous.map(|(sequence, epoch)| (sequence.saturating_add(1), epoch));
+                note.past = Some(Past {
+                    missing: self.missing,
+                    uncertain: true,
+                    ..Past::default()
+                });
+                self.previous = self
+                    .previous
+                    .map(|(sequence, epoch)| (sequence.saturating_add(1), epoch));
                 return Ok(Duration::ZERO);
             }
         };
@@ -148,14 +201,18 @@ impl History {
         });
         note.recorded_valid = Some(entry.valid.as_bytes().into());
         let origin_ns = *self.origin_ns.get_or_insert(entry.timestamp_ns);
-        Ok(Duration::from_nanos(entry.timestamp_ns.saturating_sub(origin_ns)))
+        Ok(Duration::from_nanos(
+            entry.timestamp_ns.saturating_sub(origin_ns),
+        ))
     }
 
     /// The gap that a line states, or the larger one that its numbers show where a part is missing or was cut short.
     fn gap_before(&self, entry: &Entry) -> Gap {
         let mut gap = entry.before;
         if let Some((sequence, epoch)) = self.previous {
-            gap.lost = gap.lost.max(entry.sequence.saturating_sub(sequence).saturating_sub(1));
+            gap.lost = gap
+                .lost
+                .max(entry.sequence.saturating_sub(sequence).saturating_sub(1));
             gap.restarts = gap.restarts.max(entry.epoch.saturating_sub(epoch));
         }
         gap
@@ -170,7 +227,13 @@ impl History {
     }
 
     /// The note that tells the engine what was missing after the last buffer.
-    pub fn last_note(&self) -> Note {
-        Note { past: Some(Past { missing: self.missing, ..Past::default() }), ..Note::default() }
+    pub fn last_note(&self) -> SourceMetadata {
+        SourceMetadata {
+            past: Some(Past {
+                missing: self.missing,
+                ..Past::default()
+            }),
+            ..SourceMetadata::default()
+        }
     }
 }

@@ -1,28 +1,29 @@
 //! Who fills the slots: the ADQ7, or the card model playing the simulator, a file or the application's samples.
 
-pub mod adq7;
+pub mod emulator;
 pub mod external;
 mod file;
 mod history;
-pub mod model;
+mod metadata;
 mod playlist;
 pub mod sim;
 mod slots;
 mod staging;
+pub mod teledyne;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::os::Mutex;
+pub use metadata::{Past, SourceMetadata};
 pub use slots::{Slots, WORDS_BYTES};
 
 use crate::device::Device;
 use crate::error::{Result, bail};
 use crate::log::log;
-use crate::os::{Bell, Heartbeat};
-use crate::protocol::{CodeRange, Geometry, KnownSamples, Marker};
-use crate::recording::index::Gap;
+use crate::os::{Heartbeat, Wakeup};
+use crate::protocol::{CodeRange, KnownSamples, Marker};
 use crate::settings::{Key, Settings};
 
 /// What a wait brings.
@@ -66,7 +67,7 @@ pub enum Flags {
 
 /// How a source behaves. This is all that the engine knows of it.
 #[derive(Clone, Copy, Debug)]
-pub struct Manner {
+pub struct Capabilities {
     /// What it waits for.
     pub pace: Pace,
     /// Its valid flags.
@@ -81,51 +82,10 @@ pub struct Manner {
     pub backlog: usize,
 }
 
-/// What a source knows of a buffer that no card would write.
-#[derive(Clone, Debug, Default)]
-pub struct Note {
-    /// The first line that lacks samples, if the buffer is not full.
-    first_incomplete_line: Option<usize>,
-    /// In a replay, the character `1` for each line that was valid.
-    recorded_valid: Option<Arc<[u8]>>,
-    /// What happened when it was recorded.
-    pub past: Option<Past>,
-    /// The checksum that its samples must have.
-    crc32: Option<u32>,
-}
-
-/// What happened up to a recorded buffer.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Past {
-    /// All that was missing before it, since the replay began.
-    pub missing: Gap,
-    /// Its marker and its first line.
-    pub place: Option<(u32, u64)>,
-    /// Whether its flags could not be trusted.
-    pub uncertain: bool,
-    /// Whether it was judged by notices alone.
-    pub unverified: bool,
-}
-
-impl Note {
-    /// The note of a buffer that has only its first `present` samples.
-    fn ending_at(present: usize, geometry: Geometry) -> Note {
-        let first_incomplete_line = (present < geometry.samples()).then(|| present / geometry.line_samples());
-        Note { first_incomplete_line, ..Note::default() }
-    }
-
-    /// Whether a line can be valid, whatever its flag says.
-    pub fn allows_line(&self, line: usize) -> bool {
-        let complete = self.first_incomplete_line.is_none_or(|first| line < first);
-        let was_valid = self.recorded_valid.as_ref().is_none_or(|flags| flags.get(line) == Some(&b'1'));
-        complete && was_valid
-    }
-}
-
 /// A card, or something that behaves like one. Only the engine's thread calls it.
 pub trait Source: Send {
     /// How it behaves.
-    fn manner(&self) -> Manner;
+    fn capabilities(&self) -> Capabilities;
     /// Begins a new run.
     fn rewind(&mut self) -> Result<()> {
         Ok(())
@@ -149,19 +109,19 @@ pub trait Source: Send {
         false
     }
     /// What it knows of a recent buffer. `None` means that it no longer knows, so the buffer must not be delivered.
-    fn note(&mut self, marker: Marker) -> Option<Note>;
+    fn take_metadata(&mut self, marker: Marker) -> Option<SourceMetadata>;
 }
 
 /// What a source tells the application.
 #[derive(Default)]
-pub struct Remarks {
+pub struct Diagnostics {
     /// The latest thing that the user should know, though it is no error.
     pub warning: Mutex<String>,
     /// The most that the card model has been behind its rate in this run, in milliseconds.
     pub behind_ms: AtomicU64,
 }
 
-impl Remarks {
+impl Diagnostics {
     /// Whether the card model has stayed within 250 ms of its rate in this run.
     pub fn rate_kept(&self) -> bool {
         self.behind_ms.load(Ordering::Relaxed) <= 250
@@ -188,15 +148,15 @@ impl Remarks {
 
 /// What every source is built with.
 #[derive(Clone)]
-pub struct Wiring {
+pub struct SourceContext {
     /// Where its slots are.
     pub device: Arc<Device>,
     /// Wakes the engine.
-    pub bell: Arc<Bell>,
+    pub wakeup: Arc<Wakeup>,
     /// Shows that the engine lives while a source makes it wait.
     pub heartbeat: Arc<Heartbeat>,
     /// For the application.
-    pub remarks: Arc<Remarks>,
+    pub diagnostics: Arc<Diagnostics>,
 }
 
 /// The application's ways into a source.
@@ -205,7 +165,7 @@ pub struct Ports {
     /// For `external`.
     pub inlet: Option<Arc<external::Inlet>>,
     /// For `adq7`.
-    pub card: Option<Arc<adq7::Card>>,
+    pub card: Option<Arc<teledyne::Card>>,
 }
 
 /// A source whose settings are complete and sound. It needs no device yet, so its errors come first.
@@ -217,29 +177,47 @@ pub enum Prepared {
     /// The application.
     External,
     /// An open card.
-    Adq7(Arc<adq7::Card>),
+    Adq7(Arc<teledyne::Card>),
 }
 
 impl Prepared {
     /// Checks the source's settings, and supplies those that follow from others.
-    pub fn new(settings: &mut Settings, remarks: &Remarks) -> Result<Prepared> {
-        let implied = [(settings.card.is_some(), "adq7"), (settings.given(Key::File).is_some(), "file")];
-        settings.supply(Key::Source, implied.iter().find(|hint| hint.0).map_or("sim", |hint| hint.1))?;
+    pub fn new(settings: &mut Settings, diagnostics: &Diagnostics) -> Result<Prepared> {
+        let implied = [
+            (settings.card.is_some(), "adq7"),
+            (settings.given(Key::File).is_some(), "file"),
+        ];
+        settings.supply(
+            Key::Source,
+            implied
+                .iter()
+                .find(|hint| hint.0)
+                .map_or("sim", |hint| hint.1),
+        )?;
         let source = settings.text(Key::Source);
         if settings.card.is_some() && source != "adq7" {
-            bail!(Value, "source={source} contradicts the card that was adopted; leave source out");
+            bail!(
+                Value,
+                "source={source} contradicts the card that was adopted; leave source out"
+            );
         }
         if settings.int(Key::SimDropTriggerEvery) > 0 && !settings.on(Key::ValidFlags) {
-            bail!(Value, "sim_drop_trigger_every spoils lines that valid_flags=0 would call valid; leave one out");
+            bail!(
+                Value,
+                "sim_drop_trigger_every spoils lines that valid_flags=0 would call valid; leave one out"
+            );
         }
         settings.supply(
             Key::Rate,
-            [("sim", "200e6"), ("adq7", "max")].iter().find(|rate| rate.0 == source).map_or("0", |rate| rate.1),
+            [("sim", "200e6"), ("adq7", "max")]
+                .iter()
+                .find(|rate| rate.0 == source)
+                .map_or("0", |rate| rate.1),
         )?;
         Ok(match &*source {
-            "file" => Prepared::File(Box::new(playlist::Playlist::open(settings, remarks)?)),
+            "file" => Prepared::File(Box::new(playlist::Playlist::open(settings, diagnostics)?)),
             "external" => Prepared::External,
-            "adq7" => Prepared::Adq7(adq7::prepare(settings)?),
+            "adq7" => Prepared::Adq7(teledyne::prepare(settings)?),
             _ => Prepared::Sim,
         })
     }
@@ -257,26 +235,47 @@ impl Prepared {
         let range = match self {
             Prepared::File(playlist) => return playlist.known_samples(),
             Prepared::Sim => CodeRange::INT16,
-            Prepared::External => CodeRange::of_bits(16, settings.text(Key::ExternalFormat) == "u16"),
-            Prepared::Adq7(_) => adq7::CODE_RANGE,
+            Prepared::External => {
+                CodeRange::of_bits(16, settings.text(Key::ExternalFormat) == "u16")
+            }
+            Prepared::Adq7(_) => teledyne::CODE_RANGE,
         };
         KnownSamples { range, mean: None }
     }
 
     /// Allocates all that the source needs.
-    pub fn open(self, settings: &Settings, wiring: &Wiring) -> Result<(Box<dyn Source>, Ports)> {
+    pub fn open(
+        self,
+        settings: &Settings,
+        context: &SourceContext,
+    ) -> Result<(Box<dyn Source>, Ports)> {
         Ok(match self {
-            Prepared::Sim => {
-                (model::open(Box::new(sim::Sim::new(settings, wiring)?), settings, wiring)?, Ports::default())
-            }
-            Prepared::File(file) => (file::open(*file, settings, wiring)?, Ports::default()),
+            Prepared::Sim => (
+                emulator::open(
+                    Box::new(sim::Sim::new(settings, context)?),
+                    settings,
+                    context,
+                )?,
+                Ports::default(),
+            ),
+            Prepared::File(file) => (file::open(*file, settings, context)?, Ports::default()),
             Prepared::External => {
-                let (source, inlet) = external::open(settings, wiring)?;
-                (source, Ports { inlet: Some(inlet), card: None })
+                let (source, inlet) = external::open(settings, context)?;
+                (
+                    source,
+                    Ports {
+                        inlet: Some(inlet),
+                        card: None,
+                    },
+                )
             }
-            Prepared::Adq7(card) => {
-                (adq7::open(card.clone(), settings, wiring)?, Ports { inlet: None, card: Some(card) })
-            }
+            Prepared::Adq7(card) => (
+                teledyne::open(card.clone(), settings, context)?,
+                Ports {
+                    inlet: None,
+                    card: Some(card),
+                },
+            ),
         })
     }
 }

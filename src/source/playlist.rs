@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Remarks;
+use super::Diagnostics;
 use super::history::{check_ending, open_index, supply_facts};
 use crate::error::{Result, bail};
 use crate::formats::SampleFile;
@@ -29,7 +29,7 @@ pub struct Playlist {
 
 impl Playlist {
     /// Opens what the key `file` names, and lets it supply the settings that were not given.
-    pub fn open(settings: &mut Settings, remarks: &Remarks) -> Result<Playlist> {
+    pub fn open(settings: &mut Settings, diagnostics: &Diagnostics) -> Result<Playlist> {
         if settings.given(Key::File).is_none() {
             bail!(
                 Value,
@@ -41,20 +41,32 @@ impl Playlist {
         let first_path = paths.remove(0);
         let mut samples = SampleFile::open(&first_path, settings)?;
         samples.supply_settings(settings)?;
-        let known_samples = KnownSamples { range: samples.code_range(), mean: Some(samples.mean_at_start()?) };
-        warn_of_samples_left_out(&samples, settings, remarks)?;
-        let mut first = OpenFile { index: open_index(&first_path, &samples, settings, remarks)?, samples };
+        let known_samples = KnownSamples {
+            range: samples.code_range(),
+            mean: Some(samples.mean_at_start()?),
+        };
+        warn_of_samples_left_out(&samples, settings, diagnostics)?;
+        let mut first = OpenFile {
+            index: open_index(&first_path, &samples, settings, diagnostics)?,
+            samples,
+        };
         let mut continues = false;
         if let Some(index) = &mut first.index {
             supply_facts(index.start(), settings)?;
-            continues = check_ending(&first_path, &first.samples, index, remarks)?;
+            continues = check_ending(&first_path, &first.samples, index, diagnostics)?;
         }
         let buffers = buffers_in(&first.samples, settings)?;
         let has_index = first.index.is_some();
-        let mut playlist =
-            Playlist { first, later: Vec::new(), settings: settings.clone(), buffers, has_index, known_samples };
+        let mut playlist = Playlist {
+            first,
+            later: Vec::new(),
+            settings: settings.clone(),
+            buffers,
+            has_index,
+            known_samples,
+        };
         if first_path != named {
-            playlist.add_parts(&named, first_path, paths, continues, remarks)?;
+            playlist.add_parts(&named, first_path, paths, continues, diagnostics)?;
         }
         Ok(playlist)
     }
@@ -66,20 +78,27 @@ impl Playlist {
         first: PathBuf,
         later: Vec<PathBuf>,
         mut continues: bool,
-        remarks: &Remarks,
+        diagnostics: &Diagnostics,
     ) -> Result<()> {
         let count = later.len() as u64 + 1;
         let none_skipped = *later.last().unwrap_or(&first) == part_path(named, count - 1);
-        let started = self.first.index.as_ref().map(|index| index.start().started_unix);
+        let started = self
+            .first
+            .index
+            .as_ref()
+            .map(|index| index.start().started_unix);
         for path in later {
             if SampleFile::counts_no_buffers(&path) {
-                remarks.add_warning(format!("\"{}\" was cut short; try `gpustream recover` on it", path.display()));
+                diagnostics.add_warning(format!(
+                    "\"{}\" was cut short; try `gpustream recover` on it",
+                    path.display()
+                ));
                 continues = false;
                 continue;
             }
             let samples = SampleFile::open(&path, &self.settings)?;
-            warn_of_samples_left_out(&samples, &self.settings, remarks)?;
-            if let Some(mut index) = open_index(&path, &samples, &self.settings, remarks)? {
+            warn_of_samples_left_out(&samples, &self.settings, diagnostics)?;
+            if let Some(mut index) = open_index(&path, &samples, &self.settings, diagnostics)? {
                 if started.is_some_and(|started| started != index.start().started_unix) {
                     let name = path.display();
                     bail!(
@@ -88,14 +107,17 @@ impl Playlist {
                         first.display()
                     );
                 }
-                continues = check_ending(&path, &samples, &mut index, remarks)?;
+                continues = check_ending(&path, &samples, &mut index, diagnostics)?;
                 self.has_index = true;
             }
             self.buffers += buffers_in(&samples, &self.settings)?;
             self.later.push(path);
         }
         if continues || !none_skipped {
-            remarks.add_warning(format!("some parts of \"{}\" are missing; the others are played", named.display()));
+            diagnostics.add_warning(format!(
+                "some parts of \"{}\" are missing; the others are played",
+                named.display()
+            ));
         }
         Ok(())
     }
@@ -116,14 +138,17 @@ impl Playlist {
     }
 
     /// Calls `play` with each file in turn, for as long as it says to go on. Says whether it always did.
-    pub fn play_each(&mut self, mut play: impl FnMut(&mut OpenFile) -> Result<bool>) -> Result<bool> {
+    pub fn play_each(
+        &mut self,
+        mut play: impl FnMut(&mut OpenFile) -> Result<bool>,
+    ) -> Result<bool> {
         if !play(&mut self.first)? {
             return Ok(false);
         }
         for path in &self.later {
             let samples = SampleFile::open(path, &self.settings)?;
             // Any warning was given at open.
-            let index = open_index(path, &samples, &self.settings, &Remarks::default())?;
+            let index = open_index(path, &samples, &self.settings, &Diagnostics::default())?;
             if !play(&mut OpenFile { samples, index })? {
                 return Ok(false);
             }
@@ -133,17 +158,23 @@ impl Playlist {
 }
 
 fn buffers_in(file: &SampleFile, settings: &Settings) -> Result<u64> {
-    Ok(file.samples().div_ceil(settings.geometry()?.samples() as u64))
+    Ok(file
+        .samples()
+        .div_ceil(settings.geometry()?.samples() as u64))
 }
 
-fn warn_of_samples_left_out(file: &SampleFile, settings: &Settings, remarks: &Remarks) -> Result<()> {
+fn warn_of_samples_left_out(
+    file: &SampleFile,
+    settings: &Settings,
+    diagnostics: &Diagnostics,
+) -> Result<()> {
     let line = settings.geometry()?.line_samples() as u64;
     let left_over = file.samples() % line;
     for warning in file.warnings() {
-        remarks.add_warning(warning.clone());
+        diagnostics.add_warning(warning.clone());
     }
     if left_over > 0 && settings.text(Key::Process) != "none" {
-        remarks.add_warning(format!(
+        diagnostics.add_warning(format!(
             "\"{}\" ends inside a line of {line} samples, so its last {left_over} are in an invalid line, which results \
              leave out; check record_len and nof_rec_line",
             file.name()

@@ -5,8 +5,8 @@ use std::f32::consts::TAU;
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex32;
 
-use super::model::{Feed, Next};
-use super::{Note, Wiring};
+use super::emulator::{Feed, Next};
+use super::{SourceContext, SourceMetadata};
 use crate::device::Pinned;
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
@@ -29,35 +29,65 @@ pub fn sample(sequence: u64, index: u64) -> i16 {
 /// with a vessel in them, over noise.
 fn scattering(depth: f32, across: f32) -> f32 {
     let below = depth - 0.22 - 0.05 * (TAU * across).sin() - 0.015 * (3.0 * TAU * across).cos();
-    let layers = [(0.0, 0.0), (0.012, 1.0), (0.09, 0.12), (0.14, 0.5), (0.24, 0.1), (0.27, 0.7), (0.55, 0.25)];
-    let layer = layers.iter().find(|layer| below < layer.0).map_or(0.0, |layer| layer.1);
+    let layers = [
+        (0.0, 0.0),
+        (0.012, 1.0),
+        (0.09, 0.12),
+        (0.14, 0.5),
+        (0.24, 0.1),
+        (0.27, 0.7),
+        (0.55, 0.25),
+    ];
+    let layer = layers
+        .iter()
+        .find(|layer| below < layer.0)
+        .map_or(0.0, |layer| layer.1);
     let in_vessel = ((across - 0.62) / 0.06).hypot((below - 0.36) / 0.05) < 1.0;
-    0.002 + if in_vessel { 0.0 } else { layer * (-4.0 * below.max(0.0)).exp() }
+    0.002
+        + if in_vessel {
+            0.0
+        } else {
+            layer * (-4.0 * below.max(0.0)).exp()
+        }
 }
 
 /// One sweep across the scene, with speckle, on the light source's spectrum.
 fn fringes(scene: &mut [i16], geometry: Geometry) {
     let (length, channels) = (geometry.record_len, geometry.channels);
-    let (fft, records, mut state) =
-        (FftPlanner::new().plan_fft_inverse(length), scene.len() / (length * channels), 1u64);
+    let (fft, records, mut state) = (
+        FftPlanner::new().plan_fft_inverse(length),
+        scene.len() / (length * channels),
+        1u64,
+    );
     let mut random = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         ((state >> 40) as f32 + 0.5) / (1 << 24) as f32
     };
-    for (record, channel) in (0..records).flat_map(|record| (0..channels).map(move |channel| (record, channel))) {
+    for (record, channel) in
+        (0..records).flat_map(|record| (0..channels).map(move |channel| (record, channel)))
+    {
         let echo = |bin: usize| {
             let strength = if 2 * bin < length {
-                scattering(2.0 * bin as f32 / length as f32, record as f32 / records as f32)
+                scattering(
+                    2.0 * bin as f32 / length as f32,
+                    record as f32 / records as f32,
+                )
             } else {
                 0.0
             };
-            Complex32::from_polar(strength * (-random().ln() / length as f32).sqrt(), TAU * random())
+            Complex32::from_polar(
+                strength * (-random().ln() / length as f32).sqrt(),
+                TAU * random(),
+            )
         };
         let mut echoes: Vec<Complex32> = (0..length).map(echo).collect();
         fft.process(&mut echoes);
         for (at, fringe) in echoes.iter().enumerate() {
             let light = (-4.0 * (at as f32 / length as f32 - 0.5).powi(2)).exp();
-            scene[(record * length + at) * channels + channel] = (light * (9000.0 + 25000.0 * fringe.re)) as i16;
+            scene[(record * length + at) * channels + channel] =
+                (light * (9000.0 + 25000.0 * fringe.re)) as i16;
         }
     }
 }
@@ -74,26 +104,48 @@ pub struct Sim {
 
 impl Sim {
     /// Makes the signal.
-    pub fn new(settings: &Settings, wiring: &Wiring) -> Result<Sim> {
-        let (geometry, ramp) = (settings.geometry()?, settings.text(Key::SimSignal) == "ramp");
-        let (piece, record) = (geometry.bytes().min(LONGEST_PIECE), geometry.record_samples());
+    pub fn new(settings: &Settings, context: &SourceContext) -> Result<Sim> {
+        let (geometry, ramp) = (
+            settings.geometry()?,
+            settings.text(Key::SimSignal) == "ramp",
+        );
+        let (piece, record) = (
+            geometry.bytes().min(LONGEST_PIECE),
+            geometry.record_samples(),
+        );
         let (period, step, periods) = match (LONGEST_SCENE / record).min(geometry.records.max(2)) {
             _ if ramp => (PERIOD, STEP, if piece >= 1 << 20 { STEP } else { 1 }),
             0 | 1 => {
-                bail!(Value, "sim_signal=fringes takes records of up to {} samples; shorten them", LONGEST_SCENE / 2)
+                bail!(
+                    Value,
+                    "sim_signal=fringes takes records of up to {} samples; shorten them",
+                    LONGEST_SCENE / 2
+                )
             }
             records => ((records * record) as u64, record as u64, 1),
         };
-        let signal = wiring.device.pinned(piece + (periods * period) as usize * 2)?;
+        let signal = context
+            .device
+            .pinned(piece + (periods * period) as usize * 2)?;
         // SAFETY: the memory is new.
         let (first, rest) = unsafe { signal.samples_mut() }.split_at_mut(period as usize);
         if ramp {
-            first.iter_mut().zip(0..).for_each(|(to, index)| *to = sample(0, index));
+            first
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(to, index)| *to = sample(0, index));
         } else {
             fringes(first, geometry);
         }
-        rest.chunks_mut(first.len()).for_each(|again| again.copy_from_slice(&first[..again.len()]));
-        Ok(Sim { signal, period, step, periods, sequence: 0 })
+        rest.chunks_mut(first.len())
+            .for_each(|again| again.copy_from_slice(&first[..again.len()]));
+        Ok(Sim {
+            signal,
+            period,
+            step,
+            periods,
+            sequence: 0,
+        })
     }
 }
 
@@ -110,12 +162,18 @@ impl Feed for Sim {
         let index = offset as u64 / 2;
         let first = (index + self.sequence % self.period * self.step) % self.period;
         let mut starts = (0..self.periods).map(|period| first + period * self.period);
-        let start = starts.find(|start| start % STEP == index % STEP).unwrap_or(first);
-        Next::Piece(self.signal.span().part(start as usize * 2, most.min(LONGEST_PIECE)))
+        let start = starts
+            .find(|start| start % STEP == index % STEP)
+            .unwrap_or(first);
+        Next::Piece(
+            self.signal
+                .span()
+                .part(start as usize * 2, most.min(LONGEST_PIECE)),
+        )
     }
 
-    fn note(&mut self) -> Option<Note> {
+    fn note(&mut self) -> Option<SourceMetadata> {
         self.sequence += 1;
-        Some(Note::default())
+        Some(SourceMetadata::default())
     }
 }

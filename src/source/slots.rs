@@ -33,19 +33,31 @@ fn flags_stride(lines: usize) -> usize {
 impl Slots {
     /// Allocates them.
     pub fn new(device: &Arc<Device>, geometry: Geometry, usage: Usage) -> Result<Slots> {
-        let data = [device.alloc(geometry.bytes(), usage, 0)?, device.alloc(geometry.bytes(), usage, 0)?];
+        let data = [
+            device.alloc(geometry.bytes(), usage, 0)?,
+            device.alloc(geometry.bytes(), usage, 0)?,
+        ];
         let control = device.alloc(PAGE + 2 * flags_stride(geometry.lines), usage, 0)?;
-        Ok(Slots { data, control, lines: geometry.lines, peer: (usage == Usage::Peer).then(|| device.clone()) })
+        Ok(Slots {
+            data,
+            control,
+            lines: geometry.lines,
+            peer: (usage == Usage::Peer).then(|| device.clone()),
+        })
     }
 
     /// Makes what the card has written visible to work that is submitted from now on.
     pub fn flush(&self) -> Result<()> {
-        self.peer.as_ref().map_or(Ok(()), |device| device.flush_peer_writes())
+        self.peer
+            .as_ref()
+            .map_or(Ok(()), |device| device.flush_peer_writes())
     }
 
     /// Whether work that is under way sees the card's writes in their order.
     pub fn ordered(&self) -> bool {
-        self.peer.as_ref().is_none_or(|device| device.orders_peer_writes())
+        self.peer
+            .as_ref()
+            .is_none_or(|device| device.orders_peer_writes())
     }
 
     /// A slot's samples.
@@ -66,7 +78,10 @@ impl Slots {
     /// The download of both words to word `at` of `to`.
     pub fn snapshot_step(&self, to: &Pinned, at: usize) -> Step {
         let words = self.control.span().part(0, WORDS_BYTES);
-        Step { download: Some((to.word_span(at, WORDS_BYTES / 4), words)), ..Step::default() }
+        Step {
+            download: Some((to.word_span(at, WORDS_BYTES / 4), words)),
+            ..Step::default()
+        }
     }
 
     /// Submits that alone.
@@ -77,16 +92,25 @@ impl Slots {
 
     /// What it brought.
     pub fn snapshot(from: &Pinned, at: usize) -> Snapshot {
-        Snapshot(Slot::BOTH.map(|slot| from.words()[at + Slots::word_offset(slot) / 4].load(Ordering::Relaxed)))
+        Snapshot(
+            Slot::BOTH.map(|slot| {
+                from.words()[at + Slots::word_offset(slot) / 4].load(Ordering::Relaxed)
+            }),
+        )
     }
 
     /// Where in `control` a slot's flags are, and how many bytes the card may use there.
     pub fn flags_room(&self, slot: Slot) -> (usize, usize) {
-        (PAGE + slot.index() * flags_stride(self.lines), FLAGS_SLACK + 4 * self.lines)
+        (
+            PAGE + slot.index() * flags_stride(self.lines),
+            FLAGS_SLACK + 4 * self.lines,
+        )
     }
 
     /// A slot's flags.
     pub fn flags(&self, slot: Slot) -> Span {
-        self.control.span().part(self.flags_room(slot).0, 4 * self.lines)
+        self.control
+            .span()
+            .part(self.flags_room(slot).0, 4 * self.lines)
     }
 }

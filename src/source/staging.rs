@@ -7,11 +7,11 @@ use std::time::Duration;
 use crate::os::{Condvar, Mutex};
 use crc32fast::Hasher;
 
-use super::model::{Feed, Next};
-use super::{Note, Wiring};
+use super::emulator::{Feed, Next};
+use super::{SourceContext, SourceMetadata};
 use crate::device::{Pinned, as_room};
 use crate::error::{Error, Result, error};
-use crate::os::{Bell, check_memory};
+use crate::os::{Wakeup, check_memory};
 
 /// The right to fill one chunk.
 pub struct Chunk(usize);
@@ -19,11 +19,11 @@ pub struct Chunk(usize);
 /// What the producer passes on, in order.
 pub enum Item {
     /// So many bytes of one buffer. The buffer's last chunk bears its note.
-    Samples(Chunk, usize, Option<Note>),
+    Samples(Chunk, usize, Option<SourceMetadata>),
     /// An overflow, between two buffers.
     Overflow,
     /// The end, with a note of what was missing before it.
-    End(Note),
+    End(SourceMetadata),
     /// The end, for this cause.
     Failure(Error),
 }
@@ -39,15 +39,25 @@ pub struct Staging {
     chunks: Vec<Pinned>,
     lists: Mutex<Lists>,
     freed: Condvar,
-    engine: Arc<Bell>,
+    engine: Arc<Wakeup>,
 }
 
 impl Staging {
-    pub fn new(count: usize, bytes: usize, wiring: &Wiring) -> Result<Arc<Staging>> {
+    pub fn new(count: usize, bytes: usize, context: &SourceContext) -> Result<Arc<Staging>> {
         check_memory(count.saturating_mul(bytes))?;
-        let chunks = (0..count).map(|_| wiring.device.pinned(bytes)).collect::<Result<_>>()?;
-        let lists = Mutex::new(Lists { free: (0..count).map(Chunk).collect(), ready: VecDeque::new() });
-        Ok(Arc::new(Staging { chunks, lists, freed: Condvar::default(), engine: wiring.bell.clone() }))
+        let chunks = (0..count)
+            .map(|_| context.device.pinned(bytes))
+            .collect::<Result<_>>()?;
+        let lists = Mutex::new(Lists {
+            free: (0..count).map(Chunk).collect(),
+            ready: VecDeque::new(),
+        });
+        Ok(Arc::new(Staging {
+            chunks,
+            lists,
+            freed: Condvar::default(),
+            engine: context.wakeup.clone(),
+        }))
     }
 
     /// A free chunk, if one comes in time.
@@ -83,11 +93,14 @@ impl Staging {
     pub fn pass(&self, item: Item) {
         let mut lists = self.lists.lock();
         // Overflows with nothing between them are one, which also bounds the list.
-        if !matches!((&item, lists.ready.back()), (Item::Overflow, Some(Item::Overflow))) {
+        if !matches!(
+            (&item, lists.ready.back()),
+            (Item::Overflow, Some(Item::Overflow))
+        ) {
             lists.ready.push_back(item);
         }
         drop(lists);
-        self.engine.ring();
+        self.engine.wake();
     }
 }
 
@@ -114,7 +127,7 @@ pub struct Outlet {
     /// For each piece in flight, the chunk that it finishes.
     in_flight: VecDeque<Option<Chunk>>,
     /// The note of the buffer whose last piece was given out.
-    note: Option<Note>,
+    note: Option<SourceMetadata>,
     /// The rest of the present buffer is not wanted.
     skipping: bool,
     /// The path of a recording whose checksums are verified, and the present buffer's so far. This is done here, so
@@ -123,9 +136,21 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(producer: Box<dyn Producer>, staging: Arc<Staging>, recording: Option<String>) -> Outlet {
+    pub fn new(
+        producer: Box<dyn Producer>,
+        staging: Arc<Staging>,
+        recording: Option<String>,
+    ) -> Outlet {
         let (verifying, in_flight) = (recording.map(|path| (path, Hasher::new())), VecDeque::new());
-        Outlet { producer, staging, given: 0, in_flight, note: None, skipping: false, verifying }
+        Outlet {
+            producer,
+            staging,
+            given: 0,
+            in_flight,
+            note: None,
+            skipping: false,
+            verifying,
+        }
     }
 }
 
@@ -158,19 +183,21 @@ impl Feed for Outlet {
                 self.staging.wake();
             }
         }
-        if let (0, Some((path, sum)), Some(Item::Samples(..))) = (self.given, &mut self.verifying, lists.ready.front())
+        if let (0, Some((path, sum)), Some(Item::Samples(..))) =
+            (self.given, &mut self.verifying, lists.ready.front())
             && let Some(Item::Samples(mut chunk, bytes, note)) = lists.ready.pop_front()
         {
             drop(lists);
             sum.update(&bytemuck::cast_slice(self.staging.samples(&mut chunk))[..bytes]);
             lists = self.staging.lists.lock();
             let damaged = note.as_ref().is_some_and(|note| {
-                Some(std::mem::take(sum).finalize()).zip(note.crc32).is_some_and(|sums| sums.0 != sums.1)
+                Some(std::mem::take(sum).finalize())
+                    .zip(note.crc32)
+                    .is_some_and(|sums| sums.0 != sums.1)
             });
             lists.ready.push_front(Item::Samples(chunk, bytes, note));
             if damaged {
-                let cure =
-                    "`gpustream info --verify` lists the damaged buffers, and file_index=0 plays them as they are";
+                let cure = "`gpustream info --verify` lists the damaged buffers, and file_index=0 plays them as they are";
                 lists.ready.push_front(Item::Failure(error!(
                     File,
                     "a buffer of \"{path}\" does not match its checksum; {cure}"
@@ -182,9 +209,12 @@ impl Feed for Outlet {
             Some(Item::Overflow) => return Next::Overflow,
             Some(Item::End(note)) => return Next::End(note.clone()),
             Some(Item::Failure(cause)) => return Next::Failure(cause.clone()),
-            Some(Item::Samples(chunk, bytes, _)) => {
-                (self.staging.chunks[chunk.0].span().part(self.given, most.min(bytes - self.given)), *bytes)
-            }
+            Some(Item::Samples(chunk, bytes, _)) => (
+                self.staging.chunks[chunk.0]
+                    .span()
+                    .part(self.given, most.min(bytes - self.given)),
+                *bytes,
+            ),
         };
         self.given += piece.bytes();
         let mut finished = None;
@@ -203,7 +233,7 @@ impl Feed for Outlet {
         }
     }
 
-    fn note(&mut self) -> Option<Note> {
+    fn note(&mut self) -> Option<SourceMetadata> {
         self.note.take()
     }
 

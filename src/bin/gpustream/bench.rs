@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use gpustream::internal::{
-    Deadline, Event, Job, Key, KnownSamples, Op, Outcome, Plan, ReaderId, Result, Settings, Stream, Usage, now_ns,
-    open_device, open_processor, unused_keys,
+    Deadline, Event, Job, Key, KnownSamples, Op, Outcome, Plan, ReaderId, Result, Settings, Stream,
+    Usage, now_ns, open_device, open_processor, unused_keys,
 };
 use serde_json::{Value, json};
 
@@ -22,7 +22,10 @@ const TRIAL_RING: Duration = Duration::from_millis(50);
 
 pub fn command() -> Command {
     let number = |name: &'static str, default: &'static str| {
-        Arg::new(name).long(name).value_parser(value_parser!(u32).range(1..)).default_value(default)
+        Arg::new(name)
+            .long(name)
+            .value_parser(value_parser!(u32).range(1..))
+            .default_value(default)
     };
     let command = Command::new("bench")
         .about("Measures this machine with the simulator, and finds the least buffer and ring for --rate (default 7e9)")
@@ -57,10 +60,15 @@ fn seconds_each(mut submit: impl FnMut(usize) -> Result<Event>) -> Result<f64> {
             pending.push_back(submit(count % INPUTS)?);
             count += 1;
             if pending.len() > 8 {
-                pending.pop_front().map_or(Ok(()), |event: Event| event.wait())?;
+                pending
+                    .pop_front()
+                    .map_or(Ok(()), |event: Event| event.wait())?;
             }
         }
-        pending.iter().try_for_each(Event::wait).map(|()| began.elapsed().as_secs_f64() / count as f64)
+        pending
+            .iter()
+            .try_for_each(Event::wait)
+            .map(|()| began.elapsed().as_secs_f64() / count as f64)
     };
     let mut times = (0..5).map(|_| round()).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
@@ -86,17 +94,36 @@ fn kernels(mut settings: Settings) -> Result<(Value, String)> {
         return Ok((json!({}), "process=none has no kernels".into()));
     };
     let (device, geometry) = (open_device(&settings)?, settings.geometry()?);
-    let (queue, bytes, records) = (device.queue(false)?, geometry.bytes(), geometry.lines * geometry.records);
-    let several = |bytes: usize| (0..INPUTS).map(|_| device.alloc(bytes, Usage::Plain, 0)).collect::<Result<Vec<_>>>();
-    let (inputs, copies, results) = (several(bytes)?, several(bytes)?, several(plan.shape(geometry).bytes())?);
-    let (valid, noise) = (device.alloc(geometry.lines * 4, Usage::Plain, 1)?, device.pinned(bytes)?);
+    let (queue, bytes, records) = (
+        device.queue(false)?,
+        geometry.bytes(),
+        geometry.lines * geometry.records,
+    );
+    let several = |bytes: usize| {
+        (0..INPUTS)
+            .map(|_| device.alloc(bytes, Usage::Plain, 0))
+            .collect::<Result<Vec<_>>>()
+    };
+    let (inputs, copies, results) = (
+        several(bytes)?,
+        several(bytes)?,
+        several(plan.shape(geometry).bytes())?,
+    );
+    let (valid, noise) = (
+        device.alloc(geometry.lines * 4, Usage::Plain, 1)?,
+        device.pinned(bytes)?,
+    );
     for (word, at) in noise.words().iter().zip(1u64..) {
         word.store(
             (at.wrapping_mul(at).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32,
             std::sync::atomic::Ordering::Relaxed,
         );
     }
-    inputs.iter().try_for_each(|input| queue.submit(&[Op::Upload(input.span(), noise.span())])?.wait())?;
+    inputs.iter().try_for_each(|input| {
+        queue
+            .submit(&[Op::Upload(input.span(), noise.span())])?
+            .wait()
+    })?;
     let job = |at: usize| Job {
         samples: inputs[at].span(),
         valid: valid.span(),
@@ -108,7 +135,10 @@ fn kernels(mut settings: Settings) -> Result<(Value, String)> {
 
     let work = seconds_each(|at| processor.submit(&queue, job(at)))?;
     let copy = seconds_each(|at| queue.submit(&[Op::Copy(copies[at].span(), inputs[at].span())]))?;
-    let (rate, moved) = ((records * geometry.channels) as f64 / work, (bytes + results[0].bytes()) as f64 / work);
+    let (rate, moved) = (
+        (records * geometry.channels) as f64 / work,
+        (bytes + results[0].bytes()) as f64 / work,
+    );
     let bandwidth = 2.0 * bytes as f64 / copy;
     let text = format!(
         "{} on {}: {:.2} M records/s, {:.1} GB/s of samples; it moves {:.2} of the {:.0} GB/s that a plain copy does",
@@ -131,16 +161,23 @@ fn trial(settings: Settings, duration: Duration) -> Result<Value> {
     stream.start()?;
     let (began, mut lag) = (Instant::now(), 0);
     while began.elapsed() < duration {
-        if let Outcome::Got(buffer) = stream.acquire(ReaderId::OWN, Deadline::after(duration / 10))? {
+        if let Outcome::Got(buffer) =
+            stream.acquire(ReaderId::OWN, Deadline::after(duration / 10))?
+        {
             lag = lag.max(now_ns() - buffer.delivery.arrival.timestamp_ns);
             buffer.release()?;
         }
     }
     let (seconds, bytes) = (began.elapsed().as_secs_f64(), stream.geometry.bytes());
-    let counts = stream.get(ReaderId::OWN, &["buffers_delivered", "buffers_lost", "rate_kept"])?;
+    let counts = stream.get(
+        ReaderId::OWN,
+        &["buffers_delivered", "buffers_lost", "rate_kept"],
+    )?;
     let [delivered, lost, kept] = [0, 1, 2].map(|at| counts[at].int().unwrap_or(0));
-    let (rate, device) =
-        (delivered as f64 * bytes as f64 / seconds, format!("{} ({})", stream.info.name, stream.info.model));
+    let (rate, device) = (
+        delivered as f64 * bytes as f64 / seconds,
+        format!("{} ({})", stream.info.name, stream.info.model),
+    );
     stream.close()?;
     Ok(json!({
         "device": device, "buffer_bytes": bytes, "bytes_per_second": rate, "buffers_delivered": delivered, "buffers_lost": lost,
@@ -156,14 +193,27 @@ fn sizes(
 ) -> Result<(Value, String)> {
     warn_of_unused_keys(&settings)?;
     settings.supply(Key::Rate, "7e9")?;
-    let (rate, geometry, number) =
-        (settings.real(Key::Rate), settings.geometry()?, |of: &Value, key: &str| of[key].as_f64().unwrap_or(0.0));
+    let (rate, geometry, number) = (
+        settings.real(Key::Rate),
+        settings.geometry()?,
+        |of: &Value, key: &str| of[key].as_f64().unwrap_or(0.0),
+    );
     let sized = |bytes: usize, rate: f64| {
-        let (mut settings, ring) =
-            (settings.clone(), (rate * TRIAL_RING.as_secs_f64() / bytes as f64).clamp(8.0, 2048.0));
-        settings.set("nof_rec_line", bytes.div_ceil(geometry.bytes() / geometry.records) as u64)?;
-        settings.supply(Key::RingBuffers, if rate.is_finite() { ring as u64 } else { 8 })?;
-        settings.set("rate", &*gpustream::internal::Value::Real(rate).to_string()).map(|()| settings)
+        let (mut settings, ring) = (
+            settings.clone(),
+            (rate * TRIAL_RING.as_secs_f64() / bytes as f64).clamp(8.0, 2048.0),
+        );
+        settings.set(
+            "nof_rec_line",
+            bytes.div_ceil(geometry.bytes() / geometry.records) as u64,
+        )?;
+        settings.supply(
+            Key::RingBuffers,
+            if rate.is_finite() { ring as u64 } else { 8 },
+        )?;
+        settings
+            .set("rate", &*gpustream::internal::Value::Real(rate).to_string())
+            .map(|()| settings)
     };
     let link = trial(sized(16 << 20, f64::INFINITY)?, duration)?;
     progress(format!(
@@ -182,9 +232,13 @@ fn sizes(
         let tried = trial(sized(bytes, rate)?, duration)?;
         let [lost, delivered, lag] =
             ["buffers_lost", "buffers_delivered", "longest_lag_ms"].map(|key| number(&tried, key));
-        let kept =
-            tried["rate_kept"] == 1 && number(&tried, "bytes_per_second") > 0.9 * rate * delivered / (delivered + lost);
-        let remark = if kept { "" } else { "; the simulator could not keep the rate" };
+        let kept = tried["rate_kept"] == 1
+            && number(&tried, "bytes_per_second") > 0.9 * rate * delivered / (delivered + lost);
+        let remark = if kept {
+            ""
+        } else {
+            "; the simulator could not keep the rate"
+        };
         progress(format!(
             "{:>8} KiB: {lost} of {} lost, longest lag {lag:.2} ms{remark}",
             bytes >> 10,
@@ -204,23 +258,35 @@ fn sizes(
              ring_buffers={ring}.\nA night has worse moments than a trial: buffers four times as large leave a margin."
         ),
         None => {
-            format!("No buffer size held {rate:e} bytes a second here. Give a lower --rate, or use a faster device.")
+            format!(
+                "No buffer size held {rate:e} bytes a second here. Give a lower --rate, or use a faster device."
+            )
         }
     };
-    let (bytes, ring) = least.map(|(bytes, ring)| (bytes as u64, ring as u64)).unzip();
-    Ok((json!({ "link": link, "trials": trials, "least_buffer_bytes": bytes, "ring_buffers": ring }), text))
+    let (bytes, ring) = least
+        .map(|(bytes, ring)| (bytes as u64, ring as u64))
+        .unzip();
+    Ok((
+        json!({ "link": link, "trials": trials, "least_buffer_bytes": bytes, "ring_buffers": ring }),
+        text,
+    ))
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let (settings, json) = (options::settings(matches)?, matches.get_flag("json"));
-    let [trial_ms, stall_ms] = ["trial-ms", "stall-ms"].map(|name| matches.get_one::<u32>(name).copied().unwrap_or(1));
+    let [trial_ms, stall_ms] =
+        ["trial-ms", "stall-ms"].map(|name| matches.get_one::<u32>(name).copied().unwrap_or(1));
     let (figures, text) = match matches.get_flag("kernels") {
         true => kernels(settings)?,
         false => sizes(
             settings,
             Duration::from_millis(trial_ms.into()),
             stall_ms.into(),
-            if json { drop } else { |line: String| say(&line) },
+            if json {
+                drop
+            } else {
+                |line: String| say(&line)
+            },
         )?,
     };
     say(&if json { figures.to_string() } else { text });

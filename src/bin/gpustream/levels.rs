@@ -18,12 +18,30 @@ struct ChannelLevels {
 }
 
 impl ChannelLevels {
-    const NONE: ChannelLevels =
-        ChannelLevels { least: f64::NAN, greatest: f64::NAN, clipped: 0, beyond: 0, samples: 0, sum: 0, squares: 0 };
+    const NONE: ChannelLevels = ChannelLevels {
+        least: f64::NAN,
+        greatest: f64::NAN,
+        clipped: 0,
+        beyond: 0,
+        samples: 0,
+        sum: 0,
+        squares: 0,
+    };
 
     /// From one channel's part of a result, which is in the order of the `GPUSTREAM_LEVEL_` constants.
     fn from_result(result: [f64; LEVELS]) -> ChannelLevels {
-        let [least, greatest, _, _, clipped, beyond, samples, sum, squares_high, squares_low] = result;
+        let [
+            least,
+            greatest,
+            _,
+            _,
+            clipped,
+            beyond,
+            samples,
+            sum,
+            squares_high,
+            squares_low,
+        ] = result;
         ChannelLevels {
             least,
             greatest,
@@ -64,7 +82,10 @@ pub struct Levels {
 
 impl Levels {
     pub fn new(channels: usize) -> Levels {
-        Levels { latest: vec![ChannelLevels::NONE; channels], total: vec![ChannelLevels::NONE; channels] }
+        Levels {
+            latest: vec![ChannelLevels::NONE; channels],
+            total: vec![ChannelLevels::NONE; channels],
+        }
     }
 
     /// Adds a buffer's levels, unless it was torn.
@@ -73,7 +94,11 @@ impl Levels {
         if buffer.read_result(as_room(result.as_flattened_mut()))? == Verdict::Torn {
             return Ok(());
         }
-        for (channel, levels) in result.into_iter().map(ChannelLevels::from_result).enumerate() {
+        for (channel, levels) in result
+            .into_iter()
+            .map(ChannelLevels::from_result)
+            .enumerate()
+        {
             self.total[channel].add(levels);
             if levels.samples > 0 {
                 self.latest[channel] = levels;
@@ -86,8 +111,14 @@ impl Levels {
     pub fn live_text(&self) -> String {
         let mut text = String::new();
         for ((name, latest), total) in CHANNEL_NAMES.iter().zip(&self.latest).zip(&self.total) {
-            let ChannelLevels { least, greatest, .. } = latest;
-            text += &format!("; {name} {least} to {greatest}, rms {:.1}, {} clipped", latest.rms(), total.clipped);
+            let ChannelLevels {
+                least, greatest, ..
+            } = latest;
+            text += &format!(
+                "; {name} {least} to {greatest}, rms {:.1}, {} clipped",
+                latest.rms(),
+                total.clipped
+            );
         }
         text
     }
@@ -96,7 +127,14 @@ impl Levels {
     pub fn summary(&self) -> String {
         let mut text = String::new();
         for (name, levels) in CHANNEL_NAMES.iter().zip(&self.total) {
-            let ChannelLevels { least, greatest, clipped, beyond, samples, .. } = levels;
+            let ChannelLevels {
+                least,
+                greatest,
+                clipped,
+                beyond,
+                samples,
+                ..
+            } = levels;
             text += &format!(
                 "\nchannel {name}: min {least}, max {greatest}, mean {:.2}, rms {:.2}; of {samples} samples, {clipped} \
                  clipped and {beyond} beyond the threshold",

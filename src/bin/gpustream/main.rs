@@ -43,7 +43,9 @@ fn devices() -> ExitCode {
         say(line);
         if let Some(name) = line.split(' ').next().filter(|name| name.contains(':')) {
             let mut settings = Settings::default();
-            let kernels = settings.set("device", name).and_then(|()| describe_kernels(&open_device(&settings)?));
+            let kernels = settings
+                .set("device", name)
+                .and_then(|()| describe_kernels(&open_device(&settings)?));
             say(&kernels.unwrap_or_else(|failure| format!("  no kernels: {failure}")));
         }
     }
@@ -58,8 +60,9 @@ fn command() -> Command {
         .arg_required_else_help(true)
         .subcommand(run::command())
         .subcommand(
-            Command::new("devices")
-                .about("Lists the devices and what their kernels need, and says why a kind has none"),
+            Command::new("devices").about(
+                "Lists the devices and what their kernels need, and says why a kind has none",
+            ),
         )
         .subcommand(check::command())
         .subcommand(bench::command())
@@ -91,7 +94,15 @@ fn main() -> ExitCode {
         }
     };
     note_output(io::stdout().flush());
-    let Some(cause) = OUTPUT_FAILURE.get() else { return status };
-    tell(&format!("gpustream: cannot write to standard output ({cause}); make room, or send it elsewhere"));
-    if status == ExitCode::SUCCESS { ExitCode::FAILURE } else { status }
+    let Some(cause) = OUTPUT_FAILURE.get() else {
+        return status;
+    };
+    tell(&format!(
+        "gpustream: cannot write to standard output ({cause}); make room, or send it elsewhere"
+    ));
+    if status == ExitCode::SUCCESS {
+        ExitCode::FAILURE
+    } else {
+        status
+    }
 }

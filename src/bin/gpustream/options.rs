@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{Error, Kind, Result, SETTINGS, Setting, Settings, Type, Value, find_setting, read_text};
+use gpustream::internal::{
+    Error, Kind, Result, SETTINGS, Setting, Settings, Type, Value, find_setting, read_text,
+};
 
 /// The largest TOML file. Five arrays of 16384 numbers with all their digits take about half of it.
 const MOST_CONFIG_BYTES: u64 = 4 << 20;
@@ -13,14 +15,26 @@ const LONG_CONFIG_CURE: &str =
     "put long arrays in files of their own, and name those with keys such as background_file";
 
 fn flag(setting: &Setting) -> Arg {
-    let default = if setting.default.is_empty() { String::new() } else { format!(" [default: {}]", setting.default) };
-    let help = format!("{} Takes {}.{default}", setting.help.replace('`', ""), setting.kind);
+    let default = if setting.default.is_empty() {
+        String::new()
+    } else {
+        format!(" [default: {}]", setting.default)
+    };
+    let help = format!(
+        "{} Takes {}.{default}",
+        setting.help.replace('`', ""),
+        setting.kind
+    );
     let flag = Arg::new(setting.name)
         .long(setting.name.replace('_', "-"))
         .value_name("VALUE")
         .help(help)
         .help_heading("Settings");
-    let flag = if setting.name.contains('_') { flag.alias(setting.name) } else { flag };
+    let flag = if setting.name.contains('_') {
+        flag.alias(setting.name)
+    } else {
+        flag
+    };
     match setting.kind {
         Type::Int(0, 1) => flag.num_args(0..=1).default_missing_value("1"),
         Type::Text | Type::Path => flag,
@@ -34,12 +48,24 @@ pub fn with_settings(command: Command, wanted: impl Fn(&str) -> bool) -> Command
         "A TOML file of settings, of up to {} MiB and {MOST_CONFIG_ITEMS} values. Flags overrule it.",
         MOST_CONFIG_BYTES >> 20
     );
-    let config = Arg::new("config").long("config").value_name("FILE").help(help);
-    command.args_override_self(true).arg(config).args(SETTINGS.iter().filter(|setting| wanted(setting.name)).map(flag))
+    let config = Arg::new("config")
+        .long("config")
+        .value_name("FILE")
+        .help(help);
+    command.args_override_self(true).arg(config).args(
+        SETTINGS
+            .iter()
+            .filter(|setting| wanted(setting.name))
+            .map(flag),
+    )
 }
 
 fn from_toml(value: &toml::Value) -> Option<Value> {
-    let number = |value: &toml::Value| value.as_float().or(value.as_integer().map(|number| number as f64));
+    let number = |value: &toml::Value| {
+        value
+            .as_float()
+            .or(value.as_integer().map(|number| number as f64))
+    };
     Some(match value {
         toml::Value::String(text) => Value::Text(text.clone()),
         toml::Value::Integer(number) => Value::Int(*number),
@@ -63,32 +89,53 @@ fn count_items(text: &str) -> usize {
 }
 
 fn read_config(path: &str, settings: &mut Settings) -> Result<()> {
-    let bad = |kind: Kind, text: String| Error { kind, text: format!("in \"{path}\": {text}") };
-    let cure =
-        "Write lines such as record_len = 2048 and source = \"sim\", and put a path with backslashes in single quotes";
+    let bad = |kind: Kind, text: String| Error {
+        kind,
+        text: format!("in \"{path}\": {text}"),
+    };
+    let cure = "Write lines such as record_len = 2048 and source = \"sim\", and put a path with backslashes in single quotes";
     let text = read_text(path, MOST_CONFIG_BYTES, LONG_CONFIG_CURE)?;
     if count_items(&text) > MOST_CONFIG_ITEMS {
-        return Err(bad(Kind::Limit, format!("there are more than {MOST_CONFIG_ITEMS} values; {LONG_CONFIG_CURE}")));
+        return Err(bad(
+            Kind::Limit,
+            format!("there are more than {MOST_CONFIG_ITEMS} values; {LONG_CONFIG_CURE}"),
+        ));
     }
-    let table: toml::Table = text.parse().map_err(|cause| bad(Kind::File, format!("{cause}{cure}")))?;
+    let table: toml::Table = text
+        .parse()
+        .map_err(|cause| bad(Kind::File, format!("{cause}{cure}")))?;
     for (key, value) in &table {
         let name = key.replace('-', "_");
         let unfit = || {
             bad(
                 Kind::Value,
-                format!("{key} is a {}; write each setting as key = value, with no [sections]", value.type_str()),
+                format!(
+                    "{key} is a {}; write each setting as key = value, with no [sections]",
+                    value.type_str()
+                ),
             )
         };
-        let value = match (from_toml(value).ok_or_else(unfit)?, find_setting(&name).map(|setting| setting.kind)) {
+        let value = match (
+            from_toml(value).ok_or_else(unfit)?,
+            find_setting(&name).map(|setting| setting.kind),
+        ) {
             // A library's bare name is for the system to look up.
             (Value::Text(file), Some(Type::Path))
                 if !file.is_empty() && (file.contains('/') || !name.starts_with("adq7")) =>
             {
-                Value::Text(Path::new(path).with_file_name("").join(file).to_string_lossy().into())
+                Value::Text(
+                    Path::new(path)
+                        .with_file_name("")
+                        .join(file)
+                        .to_string_lossy()
+                        .into(),
+                )
             }
             (value, _) => value,
         };
-        settings.set(&name, value).map_err(|cause| bad(cause.kind, cause.text))?;
+        settings
+            .set(&name, value)
+            .map_err(|cause| bad(cause.kind, cause.text))?;
     }
     Ok(())
 }
@@ -109,5 +156,8 @@ pub fn settings(matches: &ArgMatches) -> Result<Settings> {
 
 /// A flag that takes no value.
 pub fn switch(name: &'static str, help: &'static str) -> Arg {
-    Arg::new(name).long(name).action(clap::ArgAction::SetTrue).help(help)
+    Arg::new(name)
+        .long(name)
+        .action(clap::ArgAction::SetTrue)
+        .help(help)
 }

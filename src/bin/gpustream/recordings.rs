@@ -15,11 +15,19 @@ const SHOWN: usize = 20;
 pub fn commands() -> [Command; 2] {
     let file = Arg::new("file").value_name("FILE.npy").required(true);
     [
-        Command::new("info").about("Shows a recording's geometry, duration and gaps").args([
-            file.clone(),
-            switch("verify", "Checks every buffer's checksum, and fails if one is wrong."),
-            switch("json", "Prints one JSON object, or one on a line for each part."),
-        ]),
+        Command::new("info")
+            .about("Shows a recording's geometry, duration and gaps")
+            .args([
+                file.clone(),
+                switch(
+                    "verify",
+                    "Checks every buffer's checksum, and fails if one is wrong.",
+                ),
+                switch(
+                    "json",
+                    "Prints one JSON object, or one on a line for each part.",
+                ),
+            ]),
         Command::new("recover")
             .about("Takes in the sound buffers that a crash left beyond a recording's count")
             .arg(file),
@@ -35,21 +43,47 @@ fn main_files(matches: &ArgMatches) -> Result<Vec<PathBuf>> {
 /// Whether the recording passed its verification, if it was verified.
 fn verified(survey: &Survey) -> Option<bool> {
     let damaged = survey.damaged.as_ref()?;
-    Some(damaged.is_empty() && survey.unindexed == 0 && survey.absent == 0 && survey.index_damaged_at.is_none())
+    Some(
+        damaged.is_empty()
+            && survey.unindexed == 0
+            && survey.absent == 0
+            && survey.index_damaged_at.is_none(),
+    )
 }
 
 fn describe_contents(survey: &Survey) -> Vec<String> {
     let holds = &survey.start.holds;
-    let axes = if holds == "results" { "" } else { " (buffer, line, record, sample, channel)" };
+    let axes = if holds == "results" {
+        ""
+    } else {
+        " (buffer, line, record, sample, channel)"
+    };
     let missing = survey.missing;
     let mut lines = vec![
-        format!("{}, shape {:?}{axes}", holds.replace("both", "samples and results"), survey.shape),
-        format!("{} buffers over {:.3} s, with {} invalid lines", survey.buffers, survey.seconds, survey.invalid_lines),
-        format!("missing: {} buffers, {} restarts, {} overflows", missing.lost, missing.restarts, missing.overflows),
+        format!(
+            "{}, shape {:?}{axes}",
+            holds.replace("both", "samples and results"),
+            survey.shape
+        ),
+        format!(
+            "{} buffers over {:.3} s, with {} invalid lines",
+            survey.buffers, survey.seconds, survey.invalid_lines
+        ),
+        format!(
+            "missing: {} buffers, {} restarts, {} overflows",
+            missing.lost, missing.restarts, missing.overflows
+        ),
     ];
     for (buffer, gap) in survey.gaps.iter().take(SHOWN) {
-        let place = if *buffer == survey.buffers { "at the end".into() } else { format!("before buffer {buffer}") };
-        lines.push(format!("  {place}: {} buffers, {} restarts, {} overflows", gap.lost, gap.restarts, gap.overflows));
+        let place = if *buffer == survey.buffers {
+            "at the end".into()
+        } else {
+            format!("before buffer {buffer}")
+        };
+        lines.push(format!(
+            "  {place}: {} buffers, {} restarts, {} overflows",
+            gap.lost, gap.restarts, gap.overflows
+        ));
     }
     if survey.gaps.len() > SHOWN {
         lines.push("  and more: see --json, or the index".into());
@@ -58,8 +92,14 @@ fn describe_contents(survey: &Survey) -> Vec<String> {
         lines.push(format!("text: {:?}", survey.start.text));
     }
     if let Some(part) = survey.start.part {
-        lines
-            .push(format!("it is part {part}{}", if survey.continues { ", and the next goes on from it" } else { "" }));
+        lines.push(format!(
+            "it is part {part}{}",
+            if survey.continues {
+                ", and the next goes on from it"
+            } else {
+                ""
+            }
+        ));
     }
     lines
 }
@@ -73,17 +113,32 @@ fn describe_faults(survey: &Survey) -> Vec<String> {
         lines.push(format!("its run failed: {cause:?}"));
     }
     if survey.absent > 0 {
-        lines.push(format!("it is truncated: the last {} buffers that were recorded are gone", survey.absent));
+        lines.push(format!(
+            "it is truncated: the last {} buffers that were recorded are gone",
+            survey.absent
+        ));
     }
     if let Some(buffer) = survey.index_damaged_at {
-        lines.push(format!("its index is damaged at buffer {buffer}, so the gaps from there on are unknown"));
+        lines.push(format!(
+            "its index is damaged at buffer {buffer}, so the gaps from there on are unknown"
+        ));
     } else if survey.unindexed > 0 {
-        lines.push(format!("the index lacks its last {} buffers", survey.unindexed));
+        lines.push(format!(
+            "the index lacks its last {} buffers",
+            survey.unindexed
+        ));
     }
     if survey.recoverable > 0 {
-        lines.push(format!("`gpustream recover` would take in {} more buffers", survey.recoverable));
+        lines.push(format!(
+            "`gpustream recover` would take in {} more buffers",
+            survey.recoverable
+        ));
     }
-    if let Some(damaged) = survey.damaged.as_ref().filter(|damaged| !damaged.is_empty()) {
+    if let Some(damaged) = survey
+        .damaged
+        .as_ref()
+        .filter(|damaged| !damaged.is_empty())
+    {
         lines.push(format!("damaged buffers: {damaged:?}"));
     }
     if verified(survey) == Some(true) {
@@ -103,7 +158,9 @@ pub fn info(matches: &ArgMatches) -> Result<ExitCode> {
             if files.len() > 1 {
                 say(&format!("{}:", file.display()));
             }
-            say(&[describe_contents(&survey), describe_faults(&survey)].concat().join("\n"));
+            say(&[describe_contents(&survey), describe_faults(&survey)]
+                .concat()
+                .join("\n"));
         }
         if verified(&survey) == Some(false) {
             status = ExitCode::FAILURE;
@@ -122,7 +179,9 @@ pub fn recover(matches: &ArgMatches) -> Result<ExitCode> {
     }
     say(&match after.checked_sub(before) {
         Some(more) => format!("took in {more} more buffers; it now has {after}"),
-        None => format!("the file was truncated: its count went down from {before} to the {after} buffers that it has"),
+        None => format!(
+            "the file was truncated: its count went down from {before} to the {after} buffers that it has"
+        ),
     });
     Ok(ExitCode::SUCCESS)
 }

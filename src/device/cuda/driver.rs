@@ -32,7 +32,16 @@ pub type WriteValue = unsafe extern "C" fn(u64, u64, u32, u32) -> u32;
 
 /// That function, which drivers before CUDA 11.7 lack.
 pub fn write_value() -> Option<WriteValue> {
-    let driver = Library::load(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }, "", "").ok()?;
+    let driver = Library::load(
+        if cfg!(windows) {
+            "nvcuda.dll"
+        } else {
+            "libcuda.so.1"
+        },
+        "",
+        "",
+    )
+    .ok()?;
     // SAFETY: this is its signature in cuda.h.
     unsafe { driver.function("cuStreamWriteValue32_v2", "") }.ok()
 }
@@ -95,7 +104,11 @@ unsafe extern "C" {
         log: *mut c_char,
         bytes: usize,
     ) -> u32;
-    pub fn cuGraphExecKernelNodeSetParams(runnable: u64, node: u64, launch: *const KernelNode) -> u32;
+    pub fn cuGraphExecKernelNodeSetParams(
+        runnable: u64,
+        node: u64,
+        launch: *const KernelNode,
+    ) -> u32;
     pub fn cuGraphLaunch(runnable: u64, stream: u64) -> u32;
     pub fn cuGraphExecDestroy(runnable: u64) -> u32;
     pub fn cuLaunchKernel(
@@ -119,7 +132,10 @@ pub fn code_name(code: u32) -> String {
     // SAFETY: on success `name` points to a static string of the driver's.
     match unsafe { cuGetErrorName(code, &mut name) == 0 && !name.is_null() } {
         // SAFETY: as above.
-        true => format!("{} ({code})", unsafe { CStr::from_ptr(name) }.to_string_lossy()),
+        true => format!(
+            "{} ({code})",
+            unsafe { CStr::from_ptr(name) }.to_string_lossy()
+        ),
         false => format!("error {code}"),
     }
 }
@@ -127,19 +143,38 @@ pub fn code_name(code: u32) -> String {
 fn failure(function: &str, code: u32) -> Error {
     let cause = format!("{function} gave {}", code_name(code));
     match code {
-        OUT_OF_MEMORY => error!(Memory, "{cause}; use smaller buffers or fewer ring_buffers, or free memory"),
+        OUT_OF_MEMORY => error!(
+            Memory,
+            "{cause}; use smaller buffers or fewer ring_buffers, or free memory"
+        ),
         _ if UNFIT_PTX.contains(&code) => {
-            error!(NoDevice, "{cause}; update the driver, or build with an older CUDA toolkit")
+            error!(
+                NoDevice,
+                "{cause}; update the driver, or build with an older CUDA toolkit"
+            )
         }
-        UNAVAILABLE => error!(NoDevice, "{cause}; end the process that has the GPU to itself, or use another device"),
-        INVALID_HANDLE => error!(Argument, "{cause}; pass a live stream or event of the stream's own CUDA context"),
-        _ => error!(Device, "{cause}; if a kernel has faulted, this process's CUDA context is lost until it restarts"),
+        UNAVAILABLE => error!(
+            NoDevice,
+            "{cause}; end the process that has the GPU to itself, or use another device"
+        ),
+        INVALID_HANDLE => error!(
+            Argument,
+            "{cause}; pass a live stream or event of the stream's own CUDA context"
+        ),
+        _ => error!(
+            Device,
+            "{cause}; if a kernel has faulted, this process's CUDA context is lost until it restarts"
+        ),
     }
 }
 
 /// The result of `function`, given its code.
 pub fn check(function: &str, code: u32) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(failure(function, code)) }
+    if code == 0 {
+        Ok(())
+    } else {
+        Err(failure(function, code))
+    }
 }
 
 /// Calls the driver and checks its code.
@@ -160,7 +195,8 @@ pub fn within<T>(context: u64, work: impl FnOnce() -> Result<T>) -> Result<T> {
     impl Drop for Restore {
         fn drop(&mut self) {
             let _ = call!(cuThreadExchangeStreamCaptureMode(&mut self.0));
-            let _ = call!(cuCtxPopCurrent_v2(&mut 0)).or_else(|_| call!(cuCtxPopCurrent_v2(&mut 0)));
+            let _ =
+                call!(cuCtxPopCurrent_v2(&mut 0)).or_else(|_| call!(cuCtxPopCurrent_v2(&mut 0)));
         }
     }
     call!(cuCtxPushCurrent_v2(context))?;

@@ -7,8 +7,8 @@ use cust::device::Device;
 use driver::{call, within};
 
 use super::{
-    Arg, Backend, Block, Code, HostSpan, Info, KernelFacts, Listing, MAX_ARGS, MemoryKind, Op, PEER_PAGE, Shortcut,
-    Signal, Span, Usage,
+    Arg, Backend, Block, Code, HostSpan, Info, KernelFacts, Listing, MAX_ARGS, MemoryKind, Op,
+    PEER_PAGE, Shortcut, Signal, Span, Usage,
 };
 use crate::error::{Error, Result, bail, error};
 use crate::os::{DriverOwner, keeping_signals};
@@ -46,7 +46,10 @@ impl Drop for Primary {
 }
 
 fn unusable(cause: cust::error::CudaError) -> Error {
-    error!(NoDevice, "the CUDA driver failed ({cause}); see whether nvidia-smi works, or use another device")
+    error!(
+        NoDevice,
+        "the CUDA driver failed ({cause}); see whether nvidia-smi works, or use another device"
+    )
 }
 
 /// The GPUs that the driver shows.
@@ -56,22 +59,42 @@ pub fn list() -> Result<Vec<Listing>> {
     // SAFETY: it takes no pointers.
     let code = keeping_signals(|| unsafe { driver::cuInit(0) });
     if code != 0 {
-        bail!(NoDevice, "cuInit gave {}; see whether nvidia-smi works, or use another device", driver::code_name(code));
+        bail!(
+            NoDevice,
+            "cuInit gave {}; see whether nvidia-smi works, or use another device",
+            driver::code_name(code)
+        );
     }
     let describe = |ordinal: u32| {
         let device = Device::get_device(ordinal)?;
         let (model, bytes) = (device.name()?, device.total_memory()? as u64);
-        Ok(Listing { name: format!("cuda:{ordinal}"), model, bytes, gpu: true, direct_gma: false })
+        Ok(Listing {
+            name: format!("cuda:{ordinal}"),
+            model,
+            bytes,
+            gpu: true,
+            direct_gma: false,
+        })
     };
-    (0..Device::num_devices().map_err(unusable)?).map(|ordinal| describe(ordinal).map_err(unusable)).collect()
+    (0..Device::num_devices().map_err(unusable)?)
+        .map(|ordinal| describe(ordinal).map_err(unusable))
+        .collect()
 }
 
 impl Cuda {
     /// Opens a GPU that [`list`] has shown, in its primary context.
     pub fn primary(ordinal: usize) -> Result<Cuda> {
-        let (device, mut context) = (Device::get_device(ordinal as u32).map_err(unusable)?.as_raw(), 0);
+        let (device, mut context) = (
+            Device::get_device(ordinal as u32)
+                .map_err(unusable)?
+                .as_raw(),
+            0,
+        );
         keeping_signals(|| call!(cuDevicePrimaryCtxRetain(&mut context, device)))?;
-        Ok(Cuda { _primary: Some(Primary(device)), ..Cuda::within(context)? })
+        Ok(Cuda {
+            _primary: Some(Primary(device)),
+            ..Cuda::within(context)?
+        })
     }
 
     /// Works in `context`, which must outlive it.
@@ -80,23 +103,48 @@ impl Cuda {
         within(context, || call!(cuCtxGetDevice(&mut ordinal)))?;
         let attribute = |attribute: u32| {
             let mut value = 0;
-            call!(cuDeviceGetAttribute(&mut value, attribute, ordinal)).map(|()| value.unsigned_abs())
+            call!(cuDeviceGetAttribute(&mut value, attribute, ordinal))
+                .map(|()| value.unsigned_abs())
         };
         let orders_peer_writes = attribute(ATTRIBUTE_WRITES_ORDERING)? >= SCOPE_OWNER;
         let can_flush = attribute(ATTRIBUTE_FLUSH_OPTIONS)? & 1 != 0;
         let unified = attribute(ATTRIBUTE_UNIFIED_ADDRESSING)? != 0;
-        let model = Device::get_device(ordinal.unsigned_abs()).and_then(Device::name).map_err(unusable)?;
-        let (name, units) = (format!("cuda:{ordinal}"), attribute(ATTRIBUTE_MULTIPROCESSORS)? as usize);
-        let info = Info { kind: MemoryKind::Cuda, name, model, alignment: 256, context, id: ordinal as u64, units };
-        Ok(Cuda { info, orders_peer_writes, can_flush, unified, write_value: driver::write_value(), _primary: None })
+        let model = Device::get_device(ordinal.unsigned_abs())
+            .and_then(Device::name)
+            .map_err(unusable)?;
+        let (name, units) = (
+            format!("cuda:{ordinal}"),
+            attribute(ATTRIBUTE_MULTIPROCESSORS)? as usize,
+        );
+        let info = Info {
+            kind: MemoryKind::Cuda,
+            name,
+            model,
+            alignment: 256,
+            context,
+            id: ordinal as u64,
+            units,
+        };
+        Ok(Cuda {
+            info,
+            orders_peer_writes,
+            can_flush,
+            unified,
+            write_value: driver::write_value(),
+            _primary: None,
+        })
     }
 
     /// A copy of four bytes stalls the link for 9 µs, and a write by the stream itself for 1.
     fn write_word(&self, to: Span, from: HostSpan, queue: u64) -> Result<()> {
         // SAFETY: the stream is live, and both spans are one live word.
-        let write = |write: driver::WriteValue| unsafe { write(queue, to.address(), *(from.address as *const u32), 0) };
+        let write = |write: driver::WriteValue| unsafe {
+            write(queue, to.address(), *(from.address as *const u32), 0)
+        };
         match self.write_value.map(write) {
-            None | Some(driver::NOT_SUPPORTED) => call!(cuMemcpyHtoDAsync_v2(to.address(), from.address, 4, queue)),
+            None | Some(driver::NOT_SUPPORTED) => {
+                call!(cuMemcpyHtoDAsync_v2(to.address(), from.address, 4, queue))
+            }
             Some(code) => driver::check("cuStreamWriteValue32_v2", code),
         }
     }
@@ -119,18 +167,39 @@ impl Backend for Cuda {
 
     fn free_memory(&self) -> Option<u64> {
         let mut free = 0;
-        self.enter(|| call!(cuMemGetInfo_v2(&mut free, &mut 0))).ok().map(|()| free as u64)
+        self.enter(|| call!(cuMemGetInfo_v2(&mut free, &mut 0)))
+            .ok()
+            .map(|()| free as u64)
     }
 
     fn alloc(&self, bytes: usize, usage: Usage) -> Result<Block> {
         if usage == Usage::Plain {
-            return self.make(|made| call!(cuMemAlloc_v2(made, bytes))).map(|start| Block { token: start, start });
+            return self
+                .make(|made| call!(cuMemAlloc_v2(made, bytes)))
+                .map(|start| Block {
+                    token: start,
+                    start,
+                });
         }
         // The allocator does not align to the pages that are pinned, so take one more.
-        let token = self.make(|made| call!(cuMemAlloc_v2(made, bytes.next_multiple_of(PEER_PAGE) + PEER_PAGE)))?;
-        let block = Block { token, start: token.next_multiple_of(PEER_PAGE as u64) };
+        let token = self.make(|made| {
+            call!(cuMemAlloc_v2(
+                made,
+                bytes.next_multiple_of(PEER_PAGE) + PEER_PAGE
+            ))
+        })?;
+        let block = Block {
+            token,
+            start: token.next_multiple_of(PEER_PAGE as u64),
+        };
         let on = 1u32;
-        let set = self.enter(|| call!(cuPointerSetAttribute((&raw const on).cast(), POINTER_SYNC_MEMOPS, block.start)));
+        let set = self.enter(|| {
+            call!(cuPointerSetAttribute(
+                (&raw const on).cast(),
+                POINTER_SYNC_MEMOPS,
+                block.start
+            ))
+        });
         set.inspect_err(|_| self.free(block, bytes)).map(|()| block)
     }
 
@@ -139,7 +208,11 @@ impl Backend for Cuda {
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<Block> {
-        self.make(|made| call!(cuMemHostAlloc(made, bytes, 0))).map(|start| Block { token: start, start })
+        self.make(|made| call!(cuMemHostAlloc(made, bytes, 0)))
+            .map(|start| Block {
+                token: start,
+                start,
+            })
     }
 
     fn free_pinned(&self, block: Block, _: usize) {
@@ -162,7 +235,11 @@ impl Backend for Cuda {
         self.make(|made| {
             let (mut least, mut greatest) = (0, 0);
             call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
-            call!(cuStreamCreateWithPriority(made, STREAM_NON_BLOCKING, if urgent { greatest } else { least }))
+            call!(cuStreamCreateWithPriority(
+                made,
+                STREAM_NON_BLOCKING,
+                if urgent { greatest } else { least }
+            ))
         })
     }
 
@@ -183,11 +260,28 @@ impl Backend for Cuda {
     fn submit(&self, queue: u64, ops: &[Op], signal: &mut Signal) -> Result<()> {
         self.enter(|| {
             ops.iter().try_for_each(|op| match *op {
-                Op::Upload(to, from) => call!(cuMemcpyHtoDAsync_v2(to.address(), from.address, to.bytes, queue)),
+                Op::Upload(to, from) => call!(cuMemcpyHtoDAsync_v2(
+                    to.address(),
+                    from.address,
+                    to.bytes,
+                    queue
+                )),
                 Op::Word(to, from) => self.write_word(to, from, queue),
-                Op::Download(to, from) => call!(cuMemcpyDtoHAsync_v2(to.address, from.address(), to.bytes, queue)),
-                Op::Copy(to, from) => call!(cuMemcpyDtoDAsync_v2(to.address(), from.address(), to.bytes, queue)),
-                Op::Fill(to, word) => call!(cuMemsetD32Async(to.address(), word, to.bytes / 4, queue)),
+                Op::Download(to, from) => call!(cuMemcpyDtoHAsync_v2(
+                    to.address,
+                    from.address(),
+                    to.bytes,
+                    queue
+                )),
+                Op::Copy(to, from) => call!(cuMemcpyDtoDAsync_v2(
+                    to.address(),
+                    from.address(),
+                    to.bytes,
+                    queue
+                )),
+                Op::Fill(to, word) => {
+                    call!(cuMemsetD32Async(to.address(), word, to.bytes / 4, queue))
+                }
             })?;
             call!(cuEventRecord(signal[0], queue))
         })
@@ -197,13 +291,20 @@ impl Backend for Cuda {
         let mut capturing = 0;
         self.enter(|| call!(cuStreamIsCapturing(queue, &mut capturing)))?;
         if capturing != 0 {
-            bail!(Argument, "that CUDA stream is capturing a graph; release the buffer after you launch the graph");
+            bail!(
+                Argument,
+                "that CUDA stream is capturing a graph; release the buffer after you launch the graph"
+            );
         }
         Ok(())
     }
 
     fn new_shortcut(&self) -> Result<Option<Box<dyn Shortcut>>> {
-        let graph = if self.unified { graph::Graph::new(self.info.context)? } else { None };
+        let graph = if self.unified {
+            graph::Graph::new(self.info.context)?
+        } else {
+            None
+        };
         Ok(graph.map(|graph| Box::new(graph) as _))
     }
 
@@ -212,27 +313,75 @@ impl Backend for Cuda {
         keeping_signals(|| self.make(|made| call!(cuModuleLoadData(made, code.ptx.as_ptr()))))
     }
 
-    fn kernel(&self, program: u64, name: &std::ffi::CStr, threads: usize) -> Result<Option<(u64, KernelFacts)>> {
+    fn kernel(
+        &self,
+        program: u64,
+        name: &std::ffi::CStr,
+        threads: usize,
+    ) -> Result<Option<(u64, KernelFacts)>> {
         let (mut kernel, mut registers, mut scratch, mut each) = (0, 0, 0, 0);
         self.enter(|| {
             call!(cuModuleGetFunction(&mut kernel, program, name.as_ptr()))?;
-            call!(cuFuncGetAttribute(&mut registers, FUNCTION_REGISTERS, kernel))?;
-            call!(cuFuncGetAttribute(&mut scratch, FUNCTION_LOCAL_BYTES, kernel))?;
-            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut each, kernel, threads as i32, 0))
+            call!(cuFuncGetAttribute(
+                &mut registers,
+                FUNCTION_REGISTERS,
+                kernel
+            ))?;
+            call!(cuFuncGetAttribute(
+                &mut scratch,
+                FUNCTION_LOCAL_BYTES,
+                kernel
+            ))?;
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut each,
+                kernel,
+                threads as i32,
+                0
+            ))
         })?;
-        let (registers, resident) = (Some(registers.unsigned_abs()), each as usize * self.info.units);
-        Ok((each > 0).then_some((kernel, KernelFacts { registers, scratch: scratch as u64, resident })))
+        let (registers, resident) = (
+            Some(registers.unsigned_abs()),
+            each as usize * self.info.units,
+        );
+        Ok((each > 0).then_some((
+            kernel,
+            KernelFacts {
+                registers,
+                scratch: scratch as u64,
+                resident,
+            },
+        )))
     }
 
     fn unload(&self, program: u64, _: &[u64]) {
         let _ = self.enter(|| call!(cuModuleUnload(program)));
     }
 
-    fn launch(&self, queue: u64, kernel: u64, grid: [usize; 2], args: &[Arg], _: &mut Signal) -> Result<()> {
-        let values: [_; MAX_ARGS] = std::array::from_fn(|at| args.get(at).map_or(std::ptr::null(), |arg| arg.raw().0));
+    fn launch(
+        &self,
+        queue: u64,
+        kernel: u64,
+        grid: [usize; 2],
+        args: &[Arg],
+        _: &mut Signal,
+    ) -> Result<()> {
+        let values: [_; MAX_ARGS] =
+            std::array::from_fn(|at| args.get(at).map_or(std::ptr::null(), |arg| arg.raw().0));
         let [groups, threads] = grid.map(|count| count as u32);
         self.enter(|| {
-            call!(cuLaunchKernel(kernel, groups, 1, 1, threads, 1, 1, 0, queue, values.as_ptr(), std::ptr::null()))
+            call!(cuLaunchKernel(
+                kernel,
+                groups,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                queue,
+                values.as_ptr(),
+                std::ptr::null()
+            ))
         })
     }
 
@@ -244,7 +393,9 @@ impl Backend for Cuda {
     }
 
     fn retire(&self, signal: &mut Signal) {
-        let _ = signal.drain(..).try_for_each(|event| self.enter(|| call!(cuEventDestroy_v2(event))));
+        let _ = signal
+            .drain(..)
+            .try_for_each(|event| self.enter(|| call!(cuEventDestroy_v2(event))));
     }
 
     fn finished(&self, signal: &Signal) -> Result<bool> {
@@ -256,7 +407,12 @@ impl Backend for Cuda {
     }
 
     /// A CUDA event cannot be retained, so a stream of ours waits for it and records one of ours.
-    fn adopt(&self, event: u64, helper: &dyn Fn() -> Result<u64>, signal: &mut Signal) -> Result<()> {
+    fn adopt(
+        &self,
+        event: u64,
+        helper: &dyn Fn() -> Result<u64>,
+        signal: &mut Signal,
+    ) -> Result<()> {
         let queue = helper()?;
         self.enter(|| call!(cuStreamWaitEvent(queue, event, 0)))?;
         self.submit(queue, &[], signal)

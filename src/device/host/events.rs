@@ -14,17 +14,26 @@ static EVENTS: PerProcess<Table<Arc<Outcome>>> = PerProcess::new();
 
 fn unknown(event: u64) -> Error {
     handles::inherited("event", event).unwrap_or_else(|| {
-        error!(Handle, "{event} is not a live host event; make one with gpustream_event_new, and free it once")
+        error!(
+            Handle,
+            "{event} is not a live host event; make one with gpustream_event_new, and free it once"
+        )
     })
 }
 
 fn outcome_of(event: u64) -> Result<Arc<Outcome>> {
-    EVENTS.with(event, |outcome| outcome.clone()).ok_or_else(|| unknown(event))
+    EVENTS
+        .with(event, |outcome| outcome.clone())
+        .ok_or_else(|| unknown(event))
 }
 
 /// Makes an event.
 pub fn new(finished: bool) -> u64 {
-    let outcome = if finished { Outcome::from(Ok(())) } else { Outcome::new() };
+    let outcome = if finished {
+        Outcome::from(Ok(()))
+    } else {
+        Outcome::new()
+    };
     EVENTS.insert(Arc::new(outcome))
 }
 
@@ -55,5 +64,8 @@ pub fn finished(event: u64) -> Result<bool> {
 
 /// Ends one handle to an event.
 pub fn free(event: u64) -> Result<()> {
-    EVENTS.remove_if(event, |_| true).map(drop).ok_or_else(|| unknown(event))
+    EVENTS
+        .remove_if(event, |_| true)
+        .map(drop)
+        .ok_or_else(|| unknown(event))
 }

@@ -17,12 +17,24 @@ pub struct Host(Info);
 impl Default for Host {
     fn default() -> Host {
         let (name, model) = ("host".into(), "main memory".into());
-        Host(Info { kind: MemoryKind::Host, name, model, alignment: ALIGNMENT, context: 0, id: 0, units: 0 })
+        Host(Info {
+            kind: MemoryKind::Host,
+            name,
+            model,
+            alignment: ALIGNMENT,
+            context: 0,
+            id: 0,
+            units: 0,
+        })
     }
 }
 
 fn layout(bytes: usize) -> Option<Layout> {
-    Some(Layout::from_size_align(bytes.max(1), ALIGNMENT).ok()?.pad_to_align())
+    Some(
+        Layout::from_size_align(bytes.max(1), ALIGNMENT)
+            .ok()?
+            .pad_to_align(),
+    )
 }
 
 impl Backend for Host {
@@ -37,7 +49,10 @@ impl Backend for Host {
     fn alloc(&self, bytes: usize, _: Usage) -> Result<Block> {
         // SAFETY: the layout's size is not zero.
         let start = layout(bytes).map(|layout| unsafe { std::alloc::alloc_zeroed(layout) } as u64);
-        let block = start.filter(|&start| start != 0).map(|start| Block { token: start, start });
+        let block = start.filter(|&start| start != 0).map(|start| Block {
+            token: start,
+            start,
+        });
         block.ok_or_else(|| no_memory(bytes))
     }
 
@@ -69,7 +84,10 @@ impl Backend for Host {
 
     fn check_queue(&self, queue: u64) -> Result<()> {
         if queue != 0 {
-            bail!(Argument, "this stream is on the host, which has no queues; pass 0, or open it on your GPU");
+            bail!(
+                Argument,
+                "this stream is on the host, which has no queues; pass 0, or open it on your GPU"
+            );
         }
         Ok(())
     }
@@ -82,7 +100,9 @@ impl Backend for Host {
                     Op::Upload(to, from) | Op::Word(to, from) => {
                         racy::store(to.address(), from.address as *const u8, to.bytes)
                     }
-                    Op::Download(to, from) => racy::load(to.address as *mut u8, from.address(), to.bytes),
+                    Op::Download(to, from) => {
+                        racy::load(to.address as *mut u8, from.address(), to.bytes)
+                    }
                     Op::Copy(to, from) => racy::copy(to.address(), from.address(), to.bytes),
                     Op::Fill(to, word) => racy::fill(to.address(), word, to.bytes),
                 }
@@ -100,7 +120,9 @@ impl Backend for Host {
     }
 
     fn finished(&self, signal: &Signal) -> Result<bool> {
-        signal.last().map_or(Ok(true), |&event| events::finished(event))
+        signal
+            .last()
+            .map_or(Ok(true), |&event| events::finished(event))
     }
 
     fn adopt(&self, event: u64, _: &dyn Fn() -> Result<u64>, signal: &mut Signal) -> Result<()> {
@@ -109,6 +131,8 @@ impl Backend for Host {
     }
 
     fn export(&self, signal: &Signal) -> Result<u64> {
-        signal.last().map_or_else(|| Ok(events::new(true)), |&event| events::retain(event))
+        signal
+            .last()
+            .map_or_else(|| Ok(events::new(true)), |&event| events::retain(event))
     }
 }

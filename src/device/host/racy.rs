@@ -27,10 +27,14 @@ pub unsafe fn load(to: *mut u8, from: u64, bytes: usize) {
     fence(AcqRel);
     // SAFETY: the three parts add up to the caller's ranges.
     unsafe {
-        for (at, count) in [(0, head), (bytes - tail, tail)].into_iter().filter(|part| part.1 > 0) {
+        for (at, count) in [(0, head), (bytes - tail, tail)]
+            .into_iter()
+            .filter(|part| part.1 > 0)
+        {
             let address = from + at as u64;
             let word = words(address, 1)[0].load(Relaxed).to_ne_bytes();
-            to.add(at).copy_from_nonoverlapping(word[(address % 8) as usize..].as_ptr(), count);
+            to.add(at)
+                .copy_from_nonoverlapping(word[(address % 8) as usize..].as_ptr(), count);
         }
         let to = to.add(head).cast::<u64>();
         for (at, word) in words(from + head as u64, whole).iter().enumerate() {
@@ -48,7 +52,10 @@ pub unsafe fn load(to: *mut u8, from: u64, bytes: usize) {
 unsafe fn write(to: u64, bytes: usize, source: impl Fn(usize, usize) -> [u8; 8]) {
     let (head, whole, tail) = split(to, bytes);
     fence(AcqRel);
-    for (at, count) in [(0, head), (bytes - tail, tail)].into_iter().filter(|part| part.1 > 0) {
+    for (at, count) in [(0, head), (bytes - tail, tail)]
+        .into_iter()
+        .filter(|part| part.1 > 0)
+    {
         let (address, new) = (to + at as u64, source(at, count));
         // SAFETY: the word holds a part of the caller's range.
         let word = unsafe { &words(address, 1)[0] };
@@ -72,7 +79,8 @@ pub unsafe fn store(to: u64, from: *const u8, bytes: usize) {
     unsafe {
         write(to, bytes, |at, count| {
             let mut word = [0; 8];
-            from.add(at).copy_to_nonoverlapping(word.as_mut_ptr(), count);
+            from.add(at)
+                .copy_to_nonoverlapping(word.as_mut_ptr(), count);
             word
         });
     }
@@ -82,13 +90,21 @@ pub unsafe fn store(to: u64, from: *const u8, bytes: usize) {
 /// `to` must be `bytes` of device memory, aligned to 4.
 pub unsafe fn fill(to: u64, word: u32, bytes: usize) {
     // SAFETY: the caller's promise.
-    unsafe { write(to, bytes, |_, _| (u64::from(word) * 0x1_0000_0001).to_ne_bytes()) };
+    unsafe {
+        write(to, bytes, |_, _| {
+            (u64::from(word) * 0x1_0000_0001).to_ne_bytes()
+        })
+    };
 }
 
 /// # Safety
 /// Both must be `bytes` of device memory.
 pub unsafe fn copy(to: u64, from: u64, bytes: usize) {
-    let aligned = if (to | from).is_multiple_of(8) { bytes & !7 } else { 0 };
+    let aligned = if (to | from).is_multiple_of(8) {
+        bytes & !7
+    } else {
+        0
+    };
     fence(AcqRel);
     // SAFETY: every part lies within the caller's ranges.
     unsafe {
@@ -112,7 +128,9 @@ mod tests {
     #[test]
     fn every_alignment_and_length_copies_its_own_bytes_and_no_others() {
         let pattern: Vec<u8> = (1..=40).collect();
-        for (first, second, bytes) in (0..9).flat_map(|a| (0..9).flat_map(move |b| (0..30).map(move |n| (a, b, n)))) {
+        for (first, second, bytes) in
+            (0..9).flat_map(|a| (0..9).flat_map(move |b| (0..30).map(move |n| (a, b, n))))
+        {
             let memory: [AtomicU64; 12] = Default::default();
             let (base, mut seen, mut expected) = (memory.as_ptr() as u64, [0u8; 96], [0u8; 96]);
             // SAFETY: all ranges lie within `memory`, `pattern` and `seen`.

@@ -3,8 +3,8 @@
 use cl3::types::cl_int;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::error_codes::{
-    CL_INVALID_BUFFER_SIZE, CL_INVALID_COMMAND_QUEUE, CL_INVALID_EVENT, CL_MEM_OBJECT_ALLOCATION_FAILURE,
-    CL_OUT_OF_HOST_MEMORY, error_text,
+    CL_INVALID_BUFFER_SIZE, CL_INVALID_COMMAND_QUEUE, CL_INVALID_EVENT,
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, error_text,
 };
 
 use crate::device::Listing;
@@ -20,12 +20,21 @@ pub fn failed(function: &'static str) -> impl Fn(cl_int) -> Error {
         let cause = format!("{function} gave {} ({code})", error_text(code));
         match code {
             CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
-                error!(Memory, "{cause}; use smaller buffers or fewer ring_buffers, or free memory")
+                error!(
+                    Memory,
+                    "{cause}; use smaller buffers or fewer ring_buffers, or free memory"
+                )
             }
             CL_INVALID_COMMAND_QUEUE | CL_INVALID_EVENT => {
-                error!(Argument, "{cause}; pass a live queue or event of the stream's own OpenCL context")
+                error!(
+                    Argument,
+                    "{cause}; pass a live queue or event of the stream's own OpenCL context"
+                )
             }
-            _ => error!(Device, "{cause}; close the stream, and look for a GPU fault in the system log"),
+            _ => error!(
+                Device,
+                "{cause}; close the stream, and look for a GPU fault in the system log"
+            ),
         }
     }
 }
@@ -46,22 +55,31 @@ fn find_devices() -> Result<Vec<Device>> {
         );
     }
     let platforms = opencl3::platform::get_platforms().unwrap_or_default();
-    let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
+    let ids = platforms
+        .iter()
+        .flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
     let mut devices: Vec<Device> = ids.map(Device::new).collect();
     if devices.is_empty() {
-        bail!(NoDevice, "OpenCL shows no device; install the GPU's OpenCL driver, and see whether clinfo lists it");
+        bail!(
+            NoDevice,
+            "OpenCL shows no device; install the GPU's OpenCL driver, and see whether clinfo lists it"
+        );
     }
     devices.sort_by_key(|device| !is_gpu(device));
     Ok(devices)
 }
 
 fn is_gpu(device: &Device) -> bool {
-    device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_GPU != 0)
+    device
+        .dev_type()
+        .is_ok_and(|kind| kind & CL_DEVICE_TYPE_GPU != 0)
 }
 
 /// Whether the `cl_device_id` offers DirectGMA. Some drivers export its functions with nothing behind them.
 pub fn offers_direct_gma(device: u64) -> bool {
-    Device::new(device as _).extensions().is_ok_and(|all| all.split_whitespace().any(|name| name == DIRECT_GMA))
+    Device::new(device as _)
+        .extensions()
+        .is_ok_and(|all| all.split_whitespace().any(|name| name == DIRECT_GMA))
 }
 
 /// The devices that OpenCL shows.

@@ -36,7 +36,9 @@ pub fn event_finished(event: u64) -> Result<bool> {
 
 fn retain_event(event: u64) -> Result<u64> {
     // SAFETY: a signal, or the application, holds a reference.
-    unsafe { events::retain_event(event as _) }.map(|()| event).map_err(failed("clRetainEvent"))
+    unsafe { events::retain_event(event as _) }
+        .map(|()| event)
+        .map_err(failed("clRetainEvent"))
 }
 
 /// Gives up a reference to an event.
@@ -49,9 +51,15 @@ impl OpenCl {
     /// Opens a device that [`list`] has shown, in a new context.
     pub fn new(number: usize, bound: std::time::Duration) -> Result<OpenCl> {
         let device = discover::devices()?.get(number).map(Device::id);
-        let device = device.ok_or_else(|| error!(NoDevice, "opencl:{number} has gone; run `gpustream devices`"))?;
-        let context = keeping_signals(|| contexts::create_context(&[device], null(), None, null_mut()))
-            .map_err(failed("clCreateContext"))?;
+        let device = device.ok_or_else(|| {
+            error!(
+                NoDevice,
+                "opencl:{number} has gone; run `gpustream devices`"
+            )
+        })?;
+        let context =
+            keeping_signals(|| contexts::create_context(&[device], null(), None, null_mut()))
+                .map_err(failed("clCreateContext"))?;
         let opened = OpenCl::within(context as u64, device as u64, bound);
         // SAFETY: this is the reference that was just made; `within` took its own.
         let _ = unsafe { contexts::release_context(context) };
@@ -63,14 +71,22 @@ impl OpenCl {
         let all = discover::devices()?;
         let members = contexts::get_context_info(context as _, contexts::CL_CONTEXT_DEVICES);
         let members: Vec<isize> = members.map_err(failed("clGetContextInfo"))?.into();
-        let Some(id) = members.iter().map(|&member| member as u64).find(|&member| device == 0 || member == device)
+        let Some(id) = members
+            .iter()
+            .map(|&member| member as u64)
+            .find(|&member| device == 0 || member == device)
         else {
-            bail!(Argument, "that OpenCL device is not in that context; pass one of its devices, or 0 for its first");
+            bail!(
+                Argument,
+                "that OpenCL device is not in that context; pass one of its devices, or 0 for its first"
+            );
         };
         let device = Device::new(id as _);
         let asked = |error: opencl3::error_codes::ClError| failed("clGetDeviceInfo")(error.0);
-        let name =
-            all.iter().position(|known| known.id() == device.id()).map_or("opencl".into(), |n| format!("opencl:{n}"));
+        let name = all
+            .iter()
+            .position(|known| known.id() == device.id())
+            .map_or("opencl".into(), |n| format!("opencl:{n}"));
         let units = device.max_compute_units().map_err(asked)? as usize;
         let alignment = (device.mem_base_addr_align().map_err(asked)? as usize / 8).max(128);
         let info = Info {
@@ -84,15 +100,22 @@ impl OpenCl {
         };
         // SAFETY: the context has just answered a query.
         unsafe { contexts::retain_context(context as _) }.map_err(failed("clRetainContext"))?;
-        let mut opened = OpenCl { info, mapper: 0, bound };
+        let mut opened = OpenCl {
+            info,
+            mapper: 0,
+            bound,
+        };
         opened.mapper = opened.new_queue(false)?;
         Ok(opened)
     }
 
     fn buffer(&self, flags: u64, bytes: usize) -> Result<u64> {
         // SAFETY: the context is live, and no host pointer is given.
-        let buffer = unsafe { buffers::create_buffer(self.info.context as _, flags, bytes, null_mut()) };
-        buffer.map(|buffer| buffer as u64).map_err(failed("clCreateBuffer"))
+        let buffer =
+            unsafe { buffers::create_buffer(self.info.context as _, flags, bytes, null_mut()) };
+        buffer
+            .map(|buffer| buffer as u64)
+            .map_err(failed("clCreateBuffer"))
     }
 
     /// Waits for a command on the mapper, and gives up its event.
@@ -101,7 +124,12 @@ impl OpenCl {
         let done = flushed.and_then(|()| poll_until(self.bound, || event_finished(event as u64)));
         release_event(event as u64);
         if !done? {
-            bail!(Hung, "{} did not map pinned memory in {:?}; look for a GPU fault", self.info.name, self.bound);
+            bail!(
+                Hung,
+                "{} did not map pinned memory in {:?}; look for a GPU fault",
+                self.info.name,
+                self.bound
+            );
         }
         Ok(())
     }
@@ -122,20 +150,40 @@ fn enqueue(queue: *mut c_void, op: &Op) -> Result<cl_event> {
     // SAFETY: spans are live ranges, and pinned memory is not freed while a queue has work.
     unsafe {
         match *op {
-            Op::Upload(Span { start, offset, bytes }, from) | Op::Word(Span { start, offset, bytes }, from) => {
-                queues::enqueue_write_buffer(
-                    queue,
-                    start as _,
-                    CL_NON_BLOCKING,
+            Op::Upload(
+                Span {
+                    start,
                     offset,
                     bytes,
-                    from.address as _,
-                    0,
-                    null(),
-                )
-                .map_err(failed("clEnqueueWriteBuffer"))
-            }
-            Op::Download(to, Span { start, offset, bytes }) => queues::enqueue_read_buffer(
+                },
+                from,
+            )
+            | Op::Word(
+                Span {
+                    start,
+                    offset,
+                    bytes,
+                },
+                from,
+            ) => queues::enqueue_write_buffer(
+                queue,
+                start as _,
+                CL_NON_BLOCKING,
+                offset,
+                bytes,
+                from.address as _,
+                0,
+                null(),
+            )
+            .map_err(failed("clEnqueueWriteBuffer")),
+            Op::Download(
+                to,
+                Span {
+                    start,
+                    offset,
+                    bytes,
+                },
+            ) => queues::enqueue_read_buffer(
                 queue,
                 start as _,
                 CL_NON_BLOCKING,
@@ -146,14 +194,42 @@ fn enqueue(queue: *mut c_void, op: &Op) -> Result<cl_event> {
                 null(),
             )
             .map_err(failed("clEnqueueReadBuffer")),
-            Op::Copy(to, Span { start, offset, bytes }) => {
-                queues::enqueue_copy_buffer(queue, start as _, to.start as _, offset, to.offset, bytes, 0, null())
-                    .map_err(failed("clEnqueueCopyBuffer"))
-            }
-            Op::Fill(Span { start, offset, bytes }, word) => {
-                queues::enqueue_fill_buffer(queue, start as _, (&raw const word).cast(), 4, offset, bytes, 0, null())
-                    .map_err(failed("clEnqueueFillBuffer"))
-            }
+            Op::Copy(
+                to,
+                Span {
+                    start,
+                    offset,
+                    bytes,
+                },
+            ) => queues::enqueue_copy_buffer(
+                queue,
+                start as _,
+                to.start as _,
+                offset,
+                to.offset,
+                bytes,
+                0,
+                null(),
+            )
+            .map_err(failed("clEnqueueCopyBuffer")),
+            Op::Fill(
+                Span {
+                    start,
+                    offset,
+                    bytes,
+                },
+                word,
+            ) => queues::enqueue_fill_buffer(
+                queue,
+                start as _,
+                (&raw const word).cast(),
+                4,
+                offset,
+                bytes,
+                0,
+                null(),
+            )
+            .map_err(failed("clEnqueueFillBuffer")),
         }
     }
 }
@@ -175,13 +251,28 @@ impl Backend for OpenCl {
 
     fn free_memory(&self) -> Option<u64> {
         let device = Device::new(self.info.id as _);
-        let on_the_host = device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0);
-        device.global_mem_size().ok().into_iter().chain(on_the_host.then(available_memory).flatten()).min()
+        let on_the_host = device
+            .dev_type()
+            .is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0);
+        device
+            .global_mem_size()
+            .ok()
+            .into_iter()
+            .chain(on_the_host.then(available_memory).flatten())
+            .min()
     }
 
     fn alloc(&self, bytes: usize, usage: Usage) -> Result<Block> {
-        let peer = if usage == Usage::Peer { MEM_BUS_ADDRESSABLE_AMD } else { 0 };
-        self.buffer(buffers::CL_MEM_READ_WRITE | peer, bytes).map(|start| Block { token: start, start })
+        let peer = if usage == Usage::Peer {
+            MEM_BUS_ADDRESSABLE_AMD
+        } else {
+            0
+        };
+        self.buffer(buffers::CL_MEM_READ_WRITE | peer, bytes)
+            .map(|start| Block {
+                token: start,
+                start,
+            })
     }
 
     fn free(&self, block: Block, _: usize) {
@@ -189,7 +280,10 @@ impl Backend for OpenCl {
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<Block> {
-        let token = self.buffer(buffers::CL_MEM_READ_WRITE | buffers::CL_MEM_ALLOC_HOST_PTR, bytes)?;
+        let token = self.buffer(
+            buffers::CL_MEM_READ_WRITE | buffers::CL_MEM_ALLOC_HOST_PTR,
+            bytes,
+        )?;
         let (access, mut start) = (buffers::CL_MAP_READ | buffers::CL_MAP_WRITE, null_mut());
         // SAFETY: the whole of a live buffer is mapped, and not used before the event has finished.
         let event = unsafe {
@@ -205,14 +299,27 @@ impl Backend for OpenCl {
                 null(),
             )
         };
-        let mapped = event.map_err(failed("clEnqueueMapBuffer")).and_then(|event| self.mapped(event));
-        mapped.inspect_err(|_| self.free_view(token)).map(|()| Block { token, start: start as u64 })
+        let mapped = event
+            .map_err(failed("clEnqueueMapBuffer"))
+            .and_then(|event| self.mapped(event));
+        mapped
+            .inspect_err(|_| self.free_view(token))
+            .map(|()| Block {
+                token,
+                start: start as u64,
+            })
     }
 
     fn free_pinned(&self, block: Block, _: usize) {
         // SAFETY: `alloc_pinned` made this mapping.
         let event = unsafe {
-            queues::enqueue_unmap_mem_object(self.mapper as _, block.token as _, block.start as _, 0, null())
+            queues::enqueue_unmap_mem_object(
+                self.mapper as _,
+                block.token as _,
+                block.start as _,
+                0,
+                null(),
+            )
         };
         let _ = event.map(|event| self.mapped(event));
         self.free_view(block.token);
@@ -221,7 +328,9 @@ impl Backend for OpenCl {
     fn view(&self, span: Span) -> Result<Option<u64>> {
         let flags = buffers::get_mem_object_info(span.start as _, buffers::CL_MEM_FLAGS)
             .map_err(failed("clGetMemObjectInfo"))?;
-        if !span.offset.is_multiple_of(self.info.alignment) || u64::from(flags) & MEM_BUS_ADDRESSABLE_AMD != 0 {
+        if !span.offset.is_multiple_of(self.info.alignment)
+            || u64::from(flags) & MEM_BUS_ADDRESSABLE_AMD != 0
+        {
             return Ok(None);
         }
         let region = [span.offset, span.bytes];
@@ -234,7 +343,8 @@ impl Backend for OpenCl {
                 region.as_ptr().cast(),
             )
         };
-        view.map(|view| Some(view as u64)).map_err(failed("clCreateSubBuffer"))
+        view.map(|view| Some(view as u64))
+            .map_err(failed("clCreateSubBuffer"))
     }
 
     fn free_view(&self, view: u64) {
@@ -250,8 +360,11 @@ impl Backend for OpenCl {
     /// OpenCL 1.2 has no priorities.
     fn new_queue(&self, _: bool) -> Result<u64> {
         // SAFETY: the device is one of the context's.
-        let queue = unsafe { queues::create_command_queue(self.info.context as _, self.info.id as _, 0) };
-        queue.map(|queue| queue as u64).map_err(failed("clCreateCommandQueue"))
+        let queue =
+            unsafe { queues::create_command_queue(self.info.context as _, self.info.id as _, 0) };
+        queue
+            .map(|queue| queue as u64)
+            .map_err(failed("clCreateCommandQueue"))
     }
 
     fn free_queue(&self, queue: u64) {
@@ -261,7 +374,10 @@ impl Backend for OpenCl {
 
     fn check_queue(&self, queue: u64) -> Result<()> {
         if queue == 0 {
-            bail!(Argument, "the queue is 0, and OpenCL has no default queue; pass a cl_command_queue");
+            bail!(
+                Argument,
+                "the queue is 0, and OpenCL has no default queue; pass a cl_command_queue"
+            );
         }
         let context = queues::get_command_queue_info(queue as _, queues::CL_QUEUE_CONTEXT);
         self.check_context("queue", context.map_err(failed("clGetCommandQueueInfo"))?)
@@ -284,7 +400,12 @@ impl Backend for OpenCl {
         kernels::build(&self.info, code)
     }
 
-    fn kernel(&self, program: u64, name: &std::ffi::CStr, threads: usize) -> Result<Option<(u64, KernelFacts)>> {
+    fn kernel(
+        &self,
+        program: u64,
+        name: &std::ffi::CStr,
+        threads: usize,
+    ) -> Result<Option<(u64, KernelFacts)>> {
         kernels::find(&self.info, program, name, threads)
     }
 
@@ -292,7 +413,14 @@ impl Backend for OpenCl {
         kernels::release(program, kernels);
     }
 
-    fn launch(&self, queue: u64, kernel: u64, grid: [usize; 2], args: &[Arg], signal: &mut Signal) -> Result<()> {
+    fn launch(
+        &self,
+        queue: u64,
+        kernel: u64,
+        grid: [usize; 2],
+        args: &[Arg],
+        signal: &mut Signal,
+    ) -> Result<()> {
         kernels::launch(queue, kernel, grid, args).map(|event| signal.push(event))
     }
 
@@ -306,15 +434,20 @@ impl Backend for OpenCl {
     }
 
     fn finished(&self, signal: &Signal) -> Result<bool> {
-        signal.iter().rev().try_fold(true, |so_far, &event| Ok(so_far && event_finished(event)?))
+        signal
+            .iter()
+            .rev()
+            .try_fold(true, |so_far, &event| Ok(so_far && event_finished(event)?))
     }
 
     fn adopt(&self, event: u64, _: &dyn Fn() -> Result<u64>, signal: &mut Signal) -> Result<()> {
-        let ask = |what: u32| events::get_event_info(event as _, what).map_err(failed("clGetEventInfo"));
+        let ask =
+            |what: u32| events::get_event_info(event as _, what).map_err(failed("clGetEventInfo"));
         self.check_context("event", ask(events::CL_EVENT_CONTEXT)?)?;
         // A command that was never flushed may never run. Any other's queue may have been released since.
         if i32::from(ask(events::CL_EVENT_COMMAND_EXECUTION_STATUS)?) == events::CL_QUEUED {
-            queues::flush(isize::from(ask(events::CL_EVENT_COMMAND_QUEUE)?) as _).map_err(failed("clFlush"))?;
+            queues::flush(isize::from(ask(events::CL_EVENT_COMMAND_QUEUE)?) as _)
+                .map_err(failed("clFlush"))?;
         }
         signal.push(retain_event(event)?);
         Ok(())

@@ -12,7 +12,7 @@ use super::{Outcome, ReaderId};
 use crate::error::Kind;
 use crate::os::Deadline;
 use crate::protocol::rules::{Rule, Verdict, WAIVED};
-use crate::source::model::Overflow;
+use crate::source::emulator::Overflow;
 
 const DIRECT: (&str, u64) = ("ring_buffers", 0);
 const OVERFLOWS: [Overflow; 3] = [Overflow::Garbles, Overflow::Swallows, Overflow::Halts];
@@ -75,7 +75,9 @@ fn a_late_reset_makes_the_slots_next_flags_uncertain() -> Checked {
     let world = reset_after_the_next_flags()?;
     let uncertain = world.delivered.iter().filter(|got| got.arrival.uncertain);
     assert_eq!(
-        uncertain.map(|got| (got.arrival.sequence, got.arrival.invalid_lines)).collect::<Vec<_>>(),
+        uncertain
+            .map(|got| (got.arrival.sequence, got.arrival.invalid_lines))
+            .collect::<Vec<_>>(),
         [(4, LINES as u32)]
     );
     Ok(())
@@ -83,7 +85,10 @@ fn a_late_reset_makes_the_slots_next_flags_uncertain() -> Checked {
 
 #[test]
 fn an_overflow_that_swallows_markers_condemns_a_buffer_whose_snapshots_passed() -> Checked {
-    assert_eq!(lost(&markers_swallowed_during_the_copy()?, Cause::Overflow), 1);
+    assert_eq!(
+        lost(&markers_swallowed_during_the_copy()?, Cause::Overflow),
+        1
+    );
     Ok(())
 }
 
@@ -93,7 +98,11 @@ fn taking_out_any_one_rule_makes_its_test_and_the_property_test_fail() {
     let scripts: [(Rule, Script, &str); 3] = [
         (Rule::Snapshot, overwritten_during_the_copy, "wrong samples"),
         (Rule::Reset, reset_after_the_next_flags, "has flags"),
-        (Rule::Overflow, markers_swallowed_during_the_copy, "wrong samples"),
+        (
+            Rule::Overflow,
+            markers_swallowed_during_the_copy,
+            "wrong samples",
+        ),
     ];
     for (rule, script, complaint) in scripts {
         WAIVED.set(Some(rule));
@@ -135,7 +144,10 @@ fn a_direct_reader_that_takes_one_buffer_in_three_gets_right_flags() -> Checked 
         assert_eq!((got.lost_before, got.arrival.uncertain), (2, false));
     }
     assert!(world.counters().invalid_lines > 0);
-    assert_eq!((lost(&world, Cause::Skipped), world.counters().torn), (20, 0));
+    assert_eq!(
+        (lost(&world, Cause::Skipped), world.counters().torn),
+        (20, 0)
+    );
     world.recover()
 }
 
@@ -173,7 +185,10 @@ fn missed_buffers_are_counted_and_markers_run_on_across_the_wrap() -> Checked {
     world.card(3 * CARD_STEPS);
     world.catch_up()?;
     let got = world.take_all()?[0];
-    assert_eq!((got.arrival.sequence, got.arrival.marker.0, got.lost_before), (4, 1, 2));
+    assert_eq!(
+        (got.arrival.sequence, got.arrival.marker.0, got.lost_before),
+        (4, 1, 2)
+    );
     world.recover()
 }
 
@@ -190,7 +205,12 @@ fn after_a_late_copy_the_engine_looks_afresh_and_does_not_chase_its_old_snapshot
         world.queue(ops);
     }
     world.engine(1);
-    assert_eq!(world.acquire()?.map(|got| (got.arrival.sequence, got.lost_before)), Some((4, 2)));
+    assert_eq!(
+        world
+            .acquire()?
+            .map(|got| (got.arrival.sequence, got.lost_before)),
+        Some((4, 2))
+    );
     world.recover()
 }
 
@@ -210,10 +230,16 @@ fn news_of_a_restart_outlives_the_buffer_that_bore_it() -> Checked {
     world.period()?;
     world.overflow(Overflow::Garbles);
     (0..3).try_for_each(|_| world.period())?;
-    assert_eq!((world.take_all()?.len(), lost(&world, Cause::RingFull)), (1, 2));
+    assert_eq!(
+        (world.take_all()?.len(), lost(&world, Cause::RingFull)),
+        (1, 2)
+    );
     world.period()?;
     let got = world.take_all()?[0];
-    assert_eq!((got.after_overflow, got.after_restart, got.lost_before), (true, true, 3));
+    assert_eq!(
+        (got.after_overflow, got.after_restart, got.lost_before),
+        (true, true, 3)
+    );
     world.recover()
 }
 
@@ -222,7 +248,10 @@ fn a_stall_shorter_than_the_ring_loses_nothing_and_a_longer_one_the_excess() -> 
     let mut world = warm(&[("ring_buffers", 5)])?;
     for (stall, losses) in [(5, 0), (9, 4)] {
         (0..stall).try_for_each(|_| world.period())?;
-        assert_eq!((world.take_all()?.len(), lost(&world, Cause::RingFull)), (5, losses));
+        assert_eq!(
+            (world.take_all()?.len(), lost(&world, Cause::RingFull)),
+            (5, losses)
+        );
     }
     world.recover()
 }
@@ -234,11 +263,21 @@ fn the_watchdog_tells_silence_from_a_halt_a_reader_and_a_silent_device() -> Chec
     assert_eq!(world.get("health"), "flowing");
     world.pass(60_000);
     world.work();
-    assert_eq!((&*world.get("health"), &*world.get("restarts")), ("no_triggers", "0"));
+    assert_eq!(
+        (&*world.get("health"), &*world.get("restarts")),
+        ("no_triggers", "0")
+    );
     world.overflow(Overflow::Halts);
     world.pass(50);
     world.work();
-    assert_eq!((&*world.get("health"), &*world.get("halts"), &*world.get("restarts")), ("overflowed", "1", "1"));
+    assert_eq!(
+        (
+            &*world.get("health"),
+            &*world.get("halts"),
+            &*world.get("restarts")
+        ),
+        ("overflowed", "1", "1")
+    );
     world.period()?;
     assert_eq!(world.get("health"), "reader_holds");
     world.take_all()?;
@@ -270,8 +309,14 @@ fn a_run_ends_at_its_number_of_buffers_lost_ones_included() -> Checked {
     world.card(5 * CARD_STEPS);
     world.notices(5);
     world.work();
-    assert_eq!((world.counters().completed, lost(&world, Cause::Late)), (4, 2));
-    assert!(matches!(world.stream.acquire(ReaderId::OWN, Deadline::NEVER), Ok(Outcome::End)));
+    assert_eq!(
+        (world.counters().completed, lost(&world, Cause::Late)),
+        (4, 2)
+    );
+    assert!(matches!(
+        world.stream.acquire(ReaderId::OWN, Deadline::NEVER),
+        Ok(Outcome::End)
+    ));
     Ok(())
 }
 
@@ -295,8 +340,15 @@ fn a_queue_that_never_moves_ends_the_run_with_the_cause() -> Checked {
         world.pass(250);
         world.engine(1);
     }
-    let failure = world.stream.acquire(ReaderId::OWN, Deadline::NEVER).err().map(|failure| failure.kind);
-    assert_eq!((failure, lost(&world, Cause::Device)), (Some(Kind::Hung), 1));
+    let failure = world
+        .stream
+        .acquire(ReaderId::OWN, Deadline::NEVER)
+        .err()
+        .map(|failure| failure.kind);
+    assert_eq!(
+        (failure, lost(&world, Cause::Device)),
+        (Some(Kind::Hung), 1)
+    );
     assert!(!world.backlog.is_empty());
     world.sums_close()
 }
@@ -350,9 +402,16 @@ fn explore(max_shrink_iters: u32) -> Checked {
         8 => Just(Move::Release),
     ];
     let first = prop_oneof![Just(1), Just(0), u32::MAX - 8..=u32::MAX];
-    let game =
-        (prop_oneof![Just(0), 1..5u64], first, prop_oneof![Just(0), 3..20u64], prop::collection::vec(one, 0..300));
-    let mut runner = TestRunner::new(ProptestConfig { max_shrink_iters, ..crate::seeded(1500) });
+    let game = (
+        prop_oneof![Just(0), 1..5u64],
+        first,
+        prop_oneof![Just(0), 3..20u64],
+        prop::collection::vec(one, 0..300),
+    );
+    let mut runner = TestRunner::new(ProptestConfig {
+        max_shrink_iters,
+        ..crate::seeded(1500)
+    });
     let outcome = runner.run(&game, |(ring, first, drop_every, moves)| {
         play(ring, first, drop_every, &moves).map_err(TestCaseError::fail)
     });

@@ -12,8 +12,8 @@ use crate::device::{Backend, Block, Info, Op, Signal, Usage};
 use crate::error::Result;
 use crate::os::Clock;
 use crate::protocol::Marker;
-use crate::source::model::Card;
-use crate::source::{Manner, Note, Notice, Slots, Source};
+use crate::source::emulator::Card;
+use crate::source::{Capabilities, Notice, Slots, Source, SourceMetadata};
 
 #[derive(Default)]
 pub struct HandClock(pub Mutex<Duration>);
@@ -103,7 +103,12 @@ impl Backend for Stalling {
             return self.0.submit(queue, ops, signal);
         }
         signal.push(events::new(false));
-        self.1.work.lock().extend(ops.iter().copied().map(Work::Op).chain([Work::Finish(events::retain(signal[0])?)]));
+        self.1.work.lock().extend(
+            ops.iter()
+                .copied()
+                .map(Work::Op)
+                .chain([Work::Finish(events::retain(signal[0])?)]),
+        );
         Ok(())
     }
     fn prepare(&self, signal: &mut Signal) -> Result<()> {
@@ -118,7 +123,12 @@ impl Backend for Stalling {
         }
         self.0.finished(signal)
     }
-    fn adopt(&self, event: u64, helper: &dyn Fn() -> Result<u64>, signal: &mut Signal) -> Result<()> {
+    fn adopt(
+        &self,
+        event: u64,
+        helper: &dyn Fn() -> Result<u64>,
+        signal: &mut Signal,
+    ) -> Result<()> {
         self.0.adopt(event, helper, signal)
     }
     fn export(&self, signal: &Signal) -> Result<u64> {
@@ -138,10 +148,10 @@ pub struct Hardware {
     pub time: Duration,
 }
 
-pub struct HandSource(pub Arc<Mutex<Hardware>>, pub Manner);
+pub struct HandSource(pub Arc<Mutex<Hardware>>, pub Capabilities);
 
 impl Source for HandSource {
-    fn manner(&self) -> Manner {
+    fn capabilities(&self) -> Capabilities {
         self.1
     }
     fn rewind(&mut self) -> Result<()> {
@@ -150,8 +160,10 @@ impl Source for HandSource {
     fn set_up(&mut self, sequence: u64) -> Result<(Arc<Slots>, Option<Marker>)> {
         let hardware = &mut *self.0.lock();
         // Samples differ between epochs too, and the last epoch's last notice is still to come.
-        (hardware.number, hardware.epochs) = (sequence + 1000 * hardware.epochs, hardware.epochs + 1);
-        (hardware.on_their_way, hardware.arrived) = (hardware.last_written.take().into_iter().collect(), None);
+        (hardware.number, hardware.epochs) =
+            (sequence + 1000 * hardware.epochs, hardware.epochs + 1);
+        (hardware.on_their_way, hardware.arrived) =
+            (hardware.last_written.take().into_iter().collect(), None);
         let first = hardware.card.set_up(hardware.number);
         hardware.card.mailbox.lock().notice = None;
         Ok((hardware.card.slots.clone(), Some(first)))
@@ -162,7 +174,12 @@ impl Source for HandSource {
         Ok(())
     }
     fn wait(&mut self, _: Marker, _: Duration) -> Result<Notice> {
-        Ok(self.0.lock().arrived.take().map_or(Notice::Nothing, Notice::Marker))
+        Ok(self
+            .0
+            .lock()
+            .arrived
+            .take()
+            .map_or(Notice::Nothing, Notice::Marker))
     }
     fn overflowed(&mut self) -> Result<bool> {
         Ok(self.0.lock().card.mailbox.lock().overflowed)
@@ -170,7 +187,7 @@ impl Source for HandSource {
     fn stop(&mut self) -> Result<()> {
         self.0.lock().card.stop()
     }
-    fn note(&mut self, marker: Marker) -> Option<Note> {
+    fn take_metadata(&mut self, marker: Marker) -> Option<SourceMetadata> {
         self.0.lock().card.mailbox.note(marker)
     }
 }

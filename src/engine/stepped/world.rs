@@ -15,8 +15,8 @@ use crate::os::Deadline;
 use crate::protocol::Marker;
 use crate::protocol::rules::Verdict;
 use crate::settings::Settings;
-use crate::source::model::{self, Card, Overflow, Wake};
-use crate::source::{Pace, Ports, Wiring, sim};
+use crate::source::emulator::{self, Card, Overflow, Wake};
+use crate::source::{Pace, Ports, SourceContext, sim};
 
 pub const LINES: usize = 4;
 const LINE: usize = 16;
@@ -62,23 +62,62 @@ impl World {
     /// A started stream.
     pub fn new(keys: &[(&str, u64)]) -> World {
         let mut settings = Settings::default();
-        let shape = [("record_len", 4), ("nof_rec_line", 2), ("nof_lines_buf", LINES as u64), ("stream_channels", 2)];
-        for &(name, value) in shape.iter().chain(&[("rate", 300_000), ("watchdog_ms", 3_600_000)]).chain(keys) {
+        let shape = [
+            ("record_len", 4),
+            ("nof_rec_line", 2),
+            ("nof_lines_buf", LINES as u64),
+            ("stream_channels", 2),
+        ];
+        for &(name, value) in shape
+            .iter()
+            .chain(&[("rate", 300_000), ("watchdog_ms", 3_600_000)])
+            .chain(keys)
+        {
             settings.set(name, value).unwrap();
         }
         let (backlog, clock) = (Arc::<Backlog>::default(), Arc::<HandClock>::default());
-        let device =
-            Device::new(Box::new(Stalling(Host::default(), backlog.clone())), Duration::from_secs(3600)).unwrap();
-        let wiring = Wiring { device, bell: Arc::default(), heartbeat: Arc::default(), remarks: Arc::default() };
-        let card =
-            Card::new(Box::new(sim::Sim::new(&settings, &wiring).unwrap()), Pace::Free, &settings, &wiring).unwrap();
+        let device = Device::new(
+            Box::new(Stalling(Host::default(), backlog.clone())),
+            Duration::from_secs(3600),
+        )
+        .unwrap();
+        let context = SourceContext {
+            device,
+            wakeup: Arc::default(),
+            heartbeat: Arc::default(),
+            diagnostics: Arc::default(),
+        };
+        let card = Card::new(
+            Box::new(sim::Sim::new(&settings, &context).unwrap()),
+            Pace::Free,
+            &settings,
+            &context,
+        )
+        .unwrap();
         let (on_their_way, arrived, last_written, epochs, number, time) = Default::default();
-        let hardware =
-            Arc::new(Mutex::new(Hardware { card, on_their_way, arrived, last_written, epochs, number, time }));
-        let source = Box::new(HandSource(hardware.clone(), model::manner(Pace::Free, &settings)));
+        let hardware = Arc::new(Mutex::new(Hardware {
+            card,
+            on_their_way,
+            arrived,
+            last_written,
+            epochs,
+            number,
+            time,
+        }));
+        let source = Box::new(HandSource(
+            hardware.clone(),
+            emulator::capabilities(Pace::Free, &settings),
+        ));
         let direct = keys.contains(&("ring_buffers", 0));
-        let (stream, engine) =
-            Stream::assemble(settings, None, wiring, source, Ports::default(), clock.clone()).unwrap();
+        let (stream, engine) = Stream::assemble(
+            settings,
+            None,
+            context,
+            source,
+            Ports::default(),
+            clock.clone(),
+        )
+        .unwrap();
         let (held, truth, overflowed_epochs, delivered, verdicts) = Default::default();
         let stream = Arc::new(stream);
         let mut world = World {
@@ -116,9 +155,19 @@ impl World {
             }
             hardware.card.reap().unwrap();
             if hardware.card.mailbox.lock().notice.take().is_some() {
-                let index = self.truth.last().filter(|last| last.epoch == epoch).map_or(0, |last| last.index + 1);
+                let index = self
+                    .truth
+                    .last()
+                    .filter(|last| last.epoch == epoch)
+                    .map_or(0, |last| last.index + 1);
                 let valid = std::array::from_fn(|line| !hardware.card.spoils(made, line));
-                self.truth.push(Truth { epoch, index, marker, number: hardware.number, valid });
+                self.truth.push(Truth {
+                    epoch,
+                    index,
+                    marker,
+                    number: hardware.number,
+                    valid,
+                });
                 hardware.on_their_way.push_back(marker);
                 hardware.last_written = Some(marker);
             }
@@ -129,8 +178,11 @@ impl World {
     /// Lets so many notices arrive. The driver keeps only the latest.
     pub fn notices(&mut self, count: usize) {
         let hardware = &mut *self.hardware.lock();
-        hardware.arrived =
-            hardware.on_their_way.drain(..count.min(hardware.on_their_way.len())).next_back().or(hardware.arrived);
+        hardware.arrived = hardware
+            .on_their_way
+            .drain(..count.min(hardware.on_their_way.len()))
+            .next_back()
+            .or(hardware.arrived);
     }
 
     /// Lets the engine take so many steps.
@@ -159,7 +211,8 @@ impl World {
         let (epoch, card) = (self.epoch(), &mut self.hardware.lock().card);
         if card.running() {
             card.overflow(kind);
-            self.overflowed_epochs.extend(Some(epoch).filter(|epoch| !self.overflowed_epochs.contains(epoch)));
+            self.overflowed_epochs
+                .extend(Some(epoch).filter(|epoch| !self.overflowed_epochs.contains(epoch)));
         }
     }
 
@@ -178,10 +231,17 @@ impl World {
         self.notices(usize::MAX);
         self.work();
         let (after, made) = (self.counters(), self.truth.len() as u64);
-        ensure!(after.completed == made, "the card made {made}, and the counters are {after:?}");
-        let sound = self.truth.last().is_some_and(|last| !self.overflowed_epochs.contains(&last.epoch));
+        ensure!(
+            after.completed == made,
+            "the card made {made}, and the counters are {after:?}"
+        );
+        let sound = self
+            .truth
+            .last()
+            .is_some_and(|last| !self.overflowed_epochs.contains(&last.epoch));
         let room = self.direct
-            || before.held + before.waiting < self.stream.settings.int(crate::settings::Key::RingBuffers) as u64;
+            || before.held + before.waiting
+                < self.stream.settings.int(crate::settings::Key::RingBuffers) as u64;
         if before.completed < made && sound && room && before.held < 8 {
             ensure!(
                 after.waiting == if self.direct { 1 } else { before.waiting + 1 },
@@ -198,7 +258,12 @@ impl World {
     }
 
     pub fn counters(&self) -> Counters {
-        self.stream.hub.lock().ledger.counters(ReaderId::OWN).unwrap()
+        self.stream
+            .hub
+            .lock()
+            .ledger
+            .counters(ReaderId::OWN)
+            .unwrap()
     }
 
     pub fn get(&self, key: &str) -> String {
@@ -206,15 +271,36 @@ impl World {
     }
 
     pub fn sums_close(&self) -> Checked {
-        let (now, torn) = (self.counters(), self.verdicts.iter().filter(|&&verdict| verdict == Verdict::Torn).count());
+        let (now, torn) = (
+            self.counters(),
+            self.verdicts
+                .iter()
+                .filter(|&&verdict| verdict == Verdict::Torn)
+                .count(),
+        );
         ensure!(
             now.completed == now.delivered + now.lost.iter().sum::<u64>() + now.waiting,
             "the sums do not close: {now:?}"
         );
-        ensure!(now.completed <= self.truth.len() as u64, "buffers were made up: {now:?}");
-        let invalid = self.delivered.iter().map(|got| u64::from(got.arrival.invalid_lines)).sum();
-        let seen = (self.delivered.len() as u64, self.held.len() as u64, torn as u64, invalid);
-        ensure!((now.delivered, now.held, now.torn, now.invalid_lines) == seen, "the reader saw {seen:?}, not {now:?}");
+        ensure!(
+            now.completed <= self.truth.len() as u64,
+            "buffers were made up: {now:?}"
+        );
+        let invalid = self
+            .delivered
+            .iter()
+            .map(|got| u64::from(got.arrival.invalid_lines))
+            .sum();
+        let seen = (
+            self.delivered.len() as u64,
+            self.held.len() as u64,
+            torn as u64,
+            invalid,
+        );
+        ensure!(
+            (now.delivered, now.held, now.torn, now.invalid_lines) == seen,
+            "the reader saw {seen:?}, not {now:?}"
+        );
         Ok(())
     }
 
@@ -222,20 +308,40 @@ impl World {
         let mut samples = vec![0i16; LINES * LINE];
         let bytes = crate::device::as_room(&mut samples);
         let pool = &self.stream.rig().unwrap().pool.clone();
-        pool.device
-            .read_in_place(bytes, pool.samples(buffer.delivery.place, buffer.delivery.arrival.marker.slot()).unwrap());
+        pool.device.read_in_place(
+            bytes,
+            pool.samples(buffer.delivery.place, buffer.delivery.arrival.marker.slot())
+                .unwrap(),
+        );
         samples
     }
 
     /// Acquires a buffer if one waits, checks all that is said of it, and reads it.
     pub fn acquire(&mut self) -> Checked<Option<Delivery>> {
-        let Ok(Outcome::Got(buffer)) = self.stream.acquire(ReaderId::OWN, Deadline::after(Duration::ZERO)) else {
+        let Ok(Outcome::Got(buffer)) = self
+            .stream
+            .acquire(ReaderId::OWN, Deadline::after(Duration::ZERO))
+        else {
             return Ok(None);
         };
-        let (got, last) = (buffer.delivery, self.delivered.last().map(|last| last.arrival));
-        let truth = *self.truth.get(got.arrival.sequence as usize).ok_or(format!("{got:?} was never made"))?;
-        let said = (got.arrival.epoch, got.arrival.marker, got.arrival.first_line, got.arrival.unverified);
-        ensure!(said == (truth.epoch, truth.marker, truth.index * LINES as u64, false), "{got:?} is not {truth:?}");
+        let (got, last) = (
+            buffer.delivery,
+            self.delivered.last().map(|last| last.arrival),
+        );
+        let truth = *self
+            .truth
+            .get(got.arrival.sequence as usize)
+            .ok_or(format!("{got:?} was never made"))?;
+        let said = (
+            got.arrival.epoch,
+            got.arrival.marker,
+            got.arrival.first_line,
+            got.arrival.unverified,
+        );
+        ensure!(
+            said == (truth.epoch, truth.marker, truth.index * LINES as u64, false),
+            "{got:?} is not {truth:?}"
+        );
         let restarted = truth.epoch != last.map_or(0, |last| last.epoch);
         let gap = got.arrival.sequence - last.map_or(0, |last| last.sequence + 1);
         ensure!(
@@ -245,9 +351,17 @@ impl World {
 
         // SAFETY: on the host, `valid` is the address of a word for each line, and nothing writes them now.
         let on_device = unsafe { *(buffer.valid as *const [u32; LINES]) };
-        let valid = truth.valid.map(|valid| u32::from(valid && !got.arrival.uncertain));
-        ensure!(on_device == valid, "{got:?} has flags {on_device:?}, and the truth is {truth:?}");
-        ensure!(got.arrival.invalid_lines + valid.iter().sum::<u32>() == LINES as u32, "{got:?} miscounts its lines");
+        let valid = truth
+            .valid
+            .map(|valid| u32::from(valid && !got.arrival.uncertain));
+        ensure!(
+            on_device == valid,
+            "{got:?} has flags {on_device:?}, and the truth is {truth:?}"
+        );
+        ensure!(
+            got.arrival.invalid_lines + valid.iter().sum::<u32>() == LINES as u32,
+            "{got:?} miscounts its lines"
+        );
         self.delivered.push(got);
         let samples = self.read(&buffer);
         self.held.push_back(Held(buffer, samples));
@@ -256,7 +370,9 @@ impl World {
 
     /// Reads the oldest buffer in hand again, releases it, and checks the verdict both ways.
     pub fn release(&mut self) -> Checked<Option<Verdict>> {
-        let Some(Held(buffer, early)) = self.held.pop_front() else { return Ok(None) };
+        let Some(Held(buffer, early)) = self.held.pop_front() else {
+            return Ok(None);
+        };
         let (sequence, late) = (buffer.delivery.arrival.sequence, self.read(&buffer));
         let (truth, mut verdict) = (self.truth[sequence as usize], Some(Verdict::Intact));
         if self.direct {
@@ -265,14 +381,20 @@ impl World {
             verdict = buffer.answer(&question, &self.stream.hub.lock());
         }
         let verdict = verdict.ok_or("no verdict came")?;
-        let right =
-            |at: usize| !truth.valid[at / LINE] || [early[at], late[at]] == [sim::sample(truth.number, at as u64); 2];
+        let right = |at: usize| {
+            !truth.valid[at / LINE]
+                || [early[at], late[at]] == [sim::sample(truth.number, at as u64); 2]
+        };
         ensure!(
             verdict == Verdict::Torn || (0..LINES * LINE).all(right),
             "wrong samples were vouched for in {truth:?}"
         );
-        let safe = sequence + 1 == self.truth.len() as u64 && !self.overflowed_epochs.contains(&truth.epoch);
-        ensure!(!self.direct || safe == (verdict == Verdict::Intact), "{verdict:?} is the wrong verdict on {truth:?}");
+        let safe = sequence + 1 == self.truth.len() as u64
+            && !self.overflowed_epochs.contains(&truth.epoch);
+        ensure!(
+            !self.direct || safe == (verdict == Verdict::Intact),
+            "{verdict:?} is the wrong verdict on {truth:?}"
+        );
         buffer.finish(verdict).unwrap();
         self.verdicts.push(verdict);
         Ok(Some(verdict))
@@ -296,21 +418,37 @@ impl World {
             self.period()?;
             let got = self.take_all()?;
             let clean = |got: &Delivery| {
-                !(got.arrival.uncertain || got.after_overflow || got.after_restart || got.lost_before > 0)
+                !(got.arrival.uncertain
+                    || got.after_overflow
+                    || got.after_restart
+                    || got.lost_before > 0)
             };
-            let well = got.len() == 1 && clean(&got[0]) && self.verdicts.last() == Some(&Verdict::Intact);
-            ensure!(period < 4 || well, "{period} buffers after the last fault came {got:?}");
+            let well =
+                got.len() == 1 && clean(&got[0]) && self.verdicts.last() == Some(&Verdict::Intact);
+            ensure!(
+                period < 4 || well,
+                "{period} buffers after the last fault came {got:?}"
+            );
         }
         self.stream.hub.request_stop();
         self.work();
-        let ended = self.stream.acquire(ReaderId::OWN, Deadline::after(Duration::ZERO));
+        let ended = self
+            .stream
+            .acquire(ReaderId::OWN, Deadline::after(Duration::ZERO));
         ensure!(matches!(ended, Ok(Outcome::End)), "the run did not end");
-        let (totals, overflows) = (self.stream.hub.lock().totals, self.overflowed_epochs.len() as u64);
+        let (totals, overflows) = (
+            self.stream.hub.lock().totals,
+            self.overflowed_epochs.len() as u64,
+        );
         ensure!(
             (totals.overflows, totals.restarts) == (overflows, overflows),
             "{totals:?} after {overflows} overflows"
         );
-        ensure!(self.counters().completed == self.truth.len() as u64, "{:?} at the end", self.counters());
+        ensure!(
+            self.counters().completed == self.truth.len() as u64,
+            "{:?} at the end",
+            self.counters()
+        );
         self.sums_close()
     }
 }

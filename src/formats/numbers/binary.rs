@@ -28,34 +28,57 @@ pub fn parse_raw(bytes: &[u8], element: NumberType, wanted: Wanted) -> Result<Ve
 /// The list in a .npy file. Its shape gives the length, and anything may follow the array.
 pub fn parse_npy(bytes: &[u8], wanted: Wanted) -> Result<Numbers> {
     let start = &bytes[..bytes.len().min(LONGEST_HEADER)];
-    let header = Header::parse(start).map_err(|why| error!(File, "{why}; save it again with numpy.save"))?;
+    let header =
+        Header::parse(start).map_err(|why| error!(File, "{why}; save it again with numpy.save"))?;
     let (big_endian, kind) = header.element();
     let Some(element) = NumberType::from_numpy(kind, big_endian) else {
-        bail!(File, "its elements are {kind:.40}; save real numbers, such as float64");
+        bail!(
+            File,
+            "its elements are {kind:.40}; save real numbers, such as float64"
+        );
     };
     let data = &bytes[header.data as usize..];
 
     let present = data.len() / element.bytes();
     let promised = header.elements();
     if (present as u64) < promised || promised == 0 {
-        bail!(File, "it has {present} of the {promised} values that its header promises; save it again");
+        bail!(
+            File,
+            "it has {present} of the {promised} values that its header promises; save it again"
+        );
     }
     let count = promised as usize;
-    let long_axes: Vec<u64> = header.shape.iter().copied().filter(|&axis| axis != 1).collect();
+    let long_axes: Vec<u64> = header
+        .shape
+        .iter()
+        .copied()
+        .filter(|&axis| axis != 1)
+        .collect();
     let height = match long_axes[..] {
         [] | [_] => 1,
         [rows, _] => rows as usize,
-        _ => bail!(File, "its shape is {:?}; save one row or one column", header.shape),
+        _ => bail!(
+            File,
+            "its shape is {:?}; save one row or one column",
+            header.shape
+        ),
     };
     let width = count / height;
 
     let mut table = Table::with_room(count, wanted)?;
     for row in 0..height {
         for column in 0..width {
-            let index = if header.fortran { column * height + row } else { row * width + column };
+            let index = if header.fortran {
+                column * height + row
+            } else {
+                row * width + column
+            };
             table.push(element.read(data, index));
         }
         table.end_row(Place::Binary)?;
     }
-    Ok(Numbers { values: table.into_list()?, unsigned: element.is_unsigned() })
+    Ok(Numbers {
+        values: table.into_list()?,
+        unsigned: element.is_unsigned(),
+    })
 }

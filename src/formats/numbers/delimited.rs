@@ -15,14 +15,21 @@ struct Line<'a> {
 }
 
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let numbered = text.lines().zip(1..).map(|(text, number)| Line { number, text });
+    let numbered = text
+        .lines()
+        .zip(1..)
+        .map(|(text, number)| Line { number, text });
     numbered.filter(|line| !line.text.is_empty())
 }
 
 /// The words of a line that should be numbers. Two separators with nothing between them give an empty word.
 fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split([',', ';']).flat_map(|field| {
-        let missing = if field.trim().is_empty() { Some("") } else { None };
+        let missing = if field.trim().is_empty() {
+            Some("")
+        } else {
+            None
+        };
         field.split_whitespace().chain(missing)
     })
 }
@@ -43,20 +50,28 @@ fn append_cleaned(line: &str, cleaned: &mut String) {
             _ => cleaned.push(letter),
         }
     }
-    let kept = cleaned[start..].trim_end_matches(|end: char| end.is_whitespace() || end == ',' || end == ';');
+    let kept = cleaned[start..]
+        .trim_end_matches(|end: char| end.is_whitespace() || end == ',' || end == ';');
     cleaned.truncate(start + kept.len());
 }
 
 /// Whether a line begins with a number, or with a mistyped one, which must not be taken for a heading.
 fn begins_with_number(line: &str) -> bool {
-    let first = line.trim_start().split([',', ';', ' ', '\t']).next().unwrap_or_default();
-    first.parse::<f64>().is_ok() || first.starts_with(|start: char| start.is_ascii_digit() || "+-.".contains(start))
+    let first = line
+        .trim_start()
+        .split([',', ';', ' ', '\t'])
+        .next()
+        .unwrap_or_default();
+    first.parse::<f64>().is_ok()
+        || first.starts_with(|start: char| start.is_ascii_digit() || "+-.".contains(start))
 }
 
 /// The text with only its numbers and their separators. Headings become blank lines, so every line keeps its number.
 fn clean(text: String) -> Result<String> {
     let mut cleaned = String::new();
-    cleaned.try_reserve_exact(text.len() + 1).map_err(|_| no_memory_to_read())?;
+    cleaned
+        .try_reserve_exact(text.len() + 1)
+        .map_err(|_| no_memory_to_read())?;
     let mut in_headings = true;
     for line in text.lines() {
         let start = cleaned.len();
@@ -92,7 +107,11 @@ fn read_list(text: &str, wanted: Wanted) -> Result<Vec<f64>> {
     for line in lines(text) {
         for word in words(line.text) {
             let Ok(number) = word.parse() else {
-                bail!(File, "line {} has \"{word:.40}\" where a number should be; correct it", line.number);
+                bail!(
+                    File,
+                    "line {} has \"{word:.40}\" where a number should be; correct it",
+                    line.number
+                );
             };
             table.push(number);
         }
@@ -109,23 +128,32 @@ fn read_list_with_decimal_commas(text: String, wanted: Wanted) -> Result<Vec<f64
             *byte = b'.';
         }
     }
-    let text = String::from_utf8(bytes).map_err(|_| error!(Internal, "changing its commas spoilt its text"))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| error!(Internal, "changing its commas spoilt its text"))?;
     read_list(&text, wanted)
 }
 
 /// Reads cleaned text whose commas may be of either kind. It refuses a text that makes sense both ways.
 fn read_list_both_ways(text: String, wanted: Wanted) -> Result<Vec<f64>> {
-    let Some(first) = lines(&text).next() else { return read_list(&text, wanted) };
+    let Some(first) = lines(&text).next() else {
+        return read_list(&text, wanted);
+    };
     let first_number = first.number;
     let first_has_several_commas = first.text.matches(',').count() > 1;
 
     let parted = read_list(&text, wanted);
     // A limit or a lack of memory says nothing against this reading, so the other must not win by it.
-    if parted.as_ref().is_err_and(|failure| failure.kind != Kind::File) {
+    if parted
+        .as_ref()
+        .is_err_and(|failure| failure.kind != Kind::File)
+    {
         return parted;
     }
     let decimal = read_list_with_decimal_commas(text, wanted);
-    if decimal.as_ref().is_err_and(|failure| failure.kind != Kind::File) {
+    if decimal
+        .as_ref()
+        .is_err_and(|failure| failure.kind != Kind::File)
+    {
         return decimal;
     }
     match (&parted, &decimal) {
@@ -141,14 +169,25 @@ fn read_list_both_ways(text: String, wanted: Wanted) -> Result<Vec<f64>> {
 
 /// The list in the text of a file.
 pub fn parse(text: String, wanted: Wanted) -> Result<Vec<f64>> {
-    if text.chars().any(|letter| letter.is_control() && !letter.is_whitespace()) {
-        bail!(File, "it is not text; for raw numbers, set calibration_format to f32 or f64");
+    if text
+        .chars()
+        .any(|letter| letter.is_control() && !letter.is_whitespace())
+    {
+        bail!(
+            File,
+            "it is not text; for raw numbers, set calibration_format to f32 or f64"
+        );
     }
-    let has_trailing_separator = text.lines().any(|line| line.trim_end_matches(' ').ends_with([',', ';', '\t']));
+    let has_trailing_separator = text
+        .lines()
+        .any(|line| line.trim_end_matches(' ').ends_with([',', ';', '\t']));
     let text = clean(text)?;
     if has_trailing_separator && has_only_indices(&text) {
         let first_number = lines(&text).next().map_or(1, |line| line.number);
-        bail!(File, "from line {first_number} it has indices and no values; save it with its second column");
+        bail!(
+            File,
+            "from line {first_number} it has indices and no values; save it with its second column"
+        );
     }
 
     let commas_may_be_decimal = text.contains(',') && !text.contains('.') && !text.contains(", ");

@@ -27,8 +27,15 @@ pub struct Numbers {
 /// The numbers in a file, none larger than `limit`. `format` is `auto`, or the type of a raw file's numbers. With
 /// `pairs`, two columns may be two channels, and then alternate.
 pub fn read_numbers(path: &str, format: &str, limit: f64, pairs: bool) -> Result<Numbers> {
-    let bytes = read_small(path, MOST_BYTES, "check that it is the right file, or save it as .npy")?;
-    let wanted = Wanted { largest: limit, pairs };
+    let bytes = read_small(
+        path,
+        MOST_BYTES,
+        "check that it is the right file, or save it as .npy",
+    )?;
+    let wanted = Wanted {
+        largest: limit,
+        pairs,
+    };
     parse(bytes, format, wanted).map_err(|cause| in_file(path, cause))
 }
 
@@ -49,13 +56,24 @@ fn parse(bytes: Vec<u8>, format: &str, wanted: Wanted) -> Result<Numbers> {
         "f64" => "f8",
         "i16" => "i2",
         "u16" => "u2",
-        _ => return Ok(Numbers { values: delimited::parse(decode(bytes)?, wanted)?, unsigned: false }),
+        _ => {
+            return Ok(Numbers {
+                values: delimited::parse(decode(bytes)?, wanted)?,
+                unsigned: false,
+            });
+        }
     };
     if foreign::is_text(start) {
-        bail!(File, "it is text, and would be read as raw {format}; set its own key, such as resample_format, to auto");
+        bail!(
+            File,
+            "it is text, and would be read as raw {format}; set its own key, such as resample_format, to auto"
+        );
     }
     let element = NumberType::from_numpy(numpy_name, false).expect("NumPy has these types");
-    Ok(Numbers { values: binary::parse_raw(&bytes, element, wanted)?, unsigned: element.is_unsigned() })
+    Ok(Numbers {
+        values: binary::parse_raw(&bytes, element, wanted)?,
+        unsigned: element.is_unsigned(),
+    })
 }
 
 #[cfg(test)]
@@ -65,7 +83,15 @@ mod tests {
     use super::*;
 
     fn parse_text(text: &str) -> Result<Vec<f64>> {
-        parse(text.into(), "auto", Wanted { largest: 1e9, pairs: false }).map(|numbers| numbers.values)
+        parse(
+            text.into(),
+            "auto",
+            Wanted {
+                largest: 1e9,
+                pairs: false,
+            },
+        )
+        .map(|numbers| numbers.values)
     }
 
     proptest! {

@@ -44,8 +44,12 @@ pub struct Table {
 
 /// Whether the numbers count up in ones, from 0 or 1.
 fn are_indices<'a>(mut numbers: impl Iterator<Item = &'a f64>) -> bool {
-    let Some(&first @ (0.0 | 1.0)) = numbers.next() else { return false };
-    numbers.zip(1u32..).all(|(&number, steps)| number == first + f64::from(steps))
+    let Some(&first @ (0.0 | 1.0)) = numbers.next() else {
+        return false;
+    };
+    numbers
+        .zip(1u32..)
+        .all(|(&number, steps)| number == first + f64::from(steps))
 }
 
 impl Table {
@@ -58,8 +62,16 @@ impl Table {
             );
         }
         let mut numbers = Vec::new();
-        numbers.try_reserve_exact(count).map_err(|_| no_memory_to_read())?;
-        Ok(Table { numbers, height: 0, width: 0, first_line: 1, wanted })
+        numbers
+            .try_reserve_exact(count)
+            .map_err(|_| no_memory_to_read())?;
+        Ok(Table {
+            numbers,
+            height: 0,
+            width: 0,
+            first_line: 1,
+            wanted,
+        })
     }
 
     /// Adds a number to the row that is being read.
@@ -85,8 +97,14 @@ impl Table {
             );
         }
         let largest = self.wanted.largest;
-        if let Some(bad) = row.iter().find(|number| !number.is_finite() || number.abs() > largest) {
-            bail!(File, "{place} has {bad:e}; values must be finite, and at most {largest:e} in size");
+        if let Some(bad) = row
+            .iter()
+            .find(|number| !number.is_finite() || number.abs() > largest)
+        {
+            bail!(
+                File,
+                "{place} has {bad:e}; values must be finite, and at most {largest:e} in size"
+            );
         }
         self.height += 1;
         Ok(())
@@ -94,7 +112,13 @@ impl Table {
 
     /// The list that the table holds: a row, a column, or either of those after its indices.
     pub fn into_list(self) -> Result<Vec<f64>> {
-        let Table { mut numbers, height, width, first_line, wanted } = self;
+        let Table {
+            mut numbers,
+            height,
+            width,
+            first_line,
+            wanted,
+        } = self;
         if height == 0 {
             bail!(File, "it holds no numbers; check that it is the right file");
         }

@@ -11,7 +11,11 @@ pub enum Order {
     /// An array with these axes, whose first axis varies fastest.
     Fortran(Vec<u64>),
     /// Each record of so many `samples` follows a `header` of so many bytes. A `planar` one has all of channel A first.
-    Records { header: u64, samples: u64, planar: bool },
+    Records {
+        header: u64,
+        samples: u64,
+        planar: bool,
+    },
 }
 
 /// What a file says of its geometry.
@@ -22,7 +26,10 @@ pub enum Structure {
     /// It is an array of this shape.
     Array(Vec<u64>),
     /// It is one signal without records.
-    Signal { channels: u64, sample_rate: Option<f64> },
+    Signal {
+        channels: u64,
+        sample_rate: Option<f64>,
+    },
 }
 
 /// Where a file's samples are, and how they are stored.

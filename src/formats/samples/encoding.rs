@@ -11,7 +11,10 @@ pub enum Encoding {
     /// Two samples of 12 bits in three bytes. Unsigned ones lose their midpoint.
     Packed12 { unsigned: bool, big_endian: bool },
     /// Wider integers, or floats. Without a `scale`, each must be whole and fit in an int16.
-    Wide { number: NumberType, scale: Option<f64> },
+    Wide {
+        number: NumberType,
+        scale: Option<f64>,
+    },
 }
 
 /// A stored number that makes no int16 code.
@@ -21,7 +24,11 @@ pub struct Unfit(pub f64);
 impl Encoding {
     /// The encoding of numbers of this type. Only the wide types use the `scale`.
     pub fn of(number: NumberType, scale: Option<f64>) -> Encoding {
-        if number.is_a_code() { Encoding::Codes(number) } else { Encoding::Wide { number, scale } }
+        if number.is_a_code() {
+            Encoding::Codes(number)
+        } else {
+            Encoding::Wide { number, scale }
+        }
     }
 
     /// The bits of one sample.
@@ -44,7 +51,11 @@ impl Encoding {
 
     /// The last sample up to `sample` that begins with a whole byte.
     pub fn byte_aligned(self, sample: u64) -> u64 {
-        if matches!(self, Encoding::Packed12 { .. }) { sample - sample % 2 } else { sample }
+        if matches!(self, Encoding::Packed12 { .. }) {
+            sample - sample % 2
+        } else {
+            sample
+        }
     }
 
     /// The codes that it can give.
@@ -86,7 +97,8 @@ impl Encoding {
             }
             Encoding::Packed12 { big_endian, .. } => {
                 for (code, index) in codes.iter_mut().zip(skipped..) {
-                    let twos_complement = unpack_12_bits(bytes, index, big_endian) ^ midpoint as u16;
+                    let twos_complement =
+                        unpack_12_bits(bytes, index, big_endian) ^ midpoint as u16;
                     // The shifts extend the sign.
                     *code = (twos_complement << 4).cast_signed() >> 4;
                 }
@@ -121,7 +133,11 @@ pub fn to_code(value: f64, scale: Option<f64>) -> Result<i16, Unfit> {
         None => value,
     };
     let code = whole as i16;
-    if f64::from(code) == whole { Ok(code) } else { Err(Unfit(value)) }
+    if f64::from(code) == whole {
+        Ok(code)
+    } else {
+        Err(Unfit(value))
+    }
 }
 
 #[cfg(test)]
@@ -137,7 +153,11 @@ mod tests {
             let stored = if unsigned { code + 2048 } else { code };
             for bit in (0..12).filter(|bit| stored >> bit & 1 == 1) {
                 let position = index * 12 + if big_endian { 11 - bit } else { bit };
-                bytes[position / 8] |= if big_endian { 0x80 >> (position % 8) } else { 1 << (position % 8) };
+                bytes[position / 8] |= if big_endian {
+                    0x80 >> (position % 8)
+                } else {
+                    1 << (position % 8)
+                };
             }
         }
         bytes

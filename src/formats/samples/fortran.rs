@@ -38,7 +38,13 @@ pub struct Transposer {
 impl Transposer {
     pub fn new(shape: &[u64], offset: u64) -> Transposer {
         let row_len = shape[1..].iter().product();
-        Transposer { shape: shape.into(), offset, row_len, cache: Vec::new(), first_cached: 0 }
+        Transposer {
+            shape: shape.into(),
+            offset,
+            row_len,
+            cache: Vec::new(),
+            first_cached: 0,
+        }
     }
 
     /// The place in the file's order at which the first row has this column.
@@ -58,9 +64,15 @@ impl Transposer {
         let row = sample / self.row_len;
         let column = sample % self.row_len;
         if self.row_len > MOST_COLUMNS {
-            return (row..row + 1, column..self.row_len.min(column + MOST_COLUMNS));
+            return (
+                row..row + 1,
+                column..self.row_len.min(column + MOST_COLUMNS),
+            );
         }
-        (row..self.shape[0].min(row + CACHE_SAMPLES / self.row_len), 0..self.row_len)
+        (
+            row..self.shape[0].min(row + CACHE_SAMPLES / self.row_len),
+            0..self.row_len,
+        )
     }
 
     fn load_block(&mut self, stored: &mut StoredSamples, sample: u64) -> Result<()> {
@@ -70,13 +82,18 @@ impl Transposer {
         self.cache = Vec::new();
         let mut block = vec![0; height as usize * width];
 
-        let run_of =
-            |column: usize| Run { stored_at: self.stored_at(columns.start + column as u64) + rows.start, column };
+        let run_of = |column: usize| Run {
+            stored_at: self.stored_at(columns.start + column as u64) + rows.start,
+            column,
+        };
         let mut runs: Vec<Run> = (0..width).map(run_of).collect();
         runs.sort_unstable();
         let lie_close = |a: &Run, b: &Run| b.stored_at - a.stored_at - height <= CHEAP_GAP;
         let mut samples = Vec::new();
-        for together in runs.chunk_by(lie_close).flat_map(|close| close.chunks(MOST_RUNS_IN_A_READ)) {
+        for together in runs
+            .chunk_by(lie_close)
+            .flat_map(|close| close.chunks(MOST_RUNS_IN_A_READ))
+        {
             let start = together[0].stored_at;
             let end = together[together.len() - 1].stored_at + height;
             samples.resize((end - start) as usize, 0);
@@ -94,7 +111,12 @@ impl Transposer {
     }
 
     /// Fills `codes` with the samples from `first` on, in C order.
-    pub fn read(&mut self, stored: &mut StoredSamples, mut first: u64, mut codes: &mut [i16]) -> Result<()> {
+    pub fn read(
+        &mut self,
+        stored: &mut StoredSamples,
+        mut first: u64,
+        mut codes: &mut [i16],
+    ) -> Result<()> {
         while !codes.is_empty() {
             if !(self.first_cached..self.first_cached + self.cache.len() as u64).contains(&first) {
                 self.load_block(stored, first)?;

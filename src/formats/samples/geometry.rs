@@ -14,7 +14,10 @@ pub fn supply(name: &str, file: &Description, settings: &mut Settings) -> Result
     match &file.structure {
         Structure::Raw => Ok(()),
         Structure::Array(shape) => supply_from_shape(shape, file.samples, settings),
-        &Structure::Signal { channels, sample_rate } => {
+        &Structure::Signal {
+            channels,
+            sample_rate,
+        } => {
             if let Some(rate) = sample_rate {
                 settings.supply(Key::SampleRate, Value::Real(rate))?;
             }
@@ -26,12 +29,18 @@ pub fn supply(name: &str, file: &Description, settings: &mut Settings) -> Result
 
 fn supply_channels(name: &str, channels: u64, settings: &mut Settings) -> Result<()> {
     if channels > 2 {
-        bail!(File, "\"{name}\" has {channels} channels, and a stream has at most 2; save one or two with numpy.save");
+        bail!(
+            File,
+            "\"{name}\" has {channels} channels, and a stream has at most 2; save one or two with numpy.save"
+        );
     }
     settings.supply(Key::StreamChannels, channels)?;
     let given = settings.int(Key::StreamChannels).unsigned_abs();
     if given != channels {
-        bail!(Value, "stream_channels={given} contradicts \"{name}\", which has {channels}; leave that key out");
+        bail!(
+            Value,
+            "stream_channels={given} contradicts \"{name}\", which has {channels}; leave that key out"
+        );
     }
     Ok(())
 }
@@ -54,9 +63,15 @@ fn supply_from_shape(shape: &[u64], samples: u64, settings: &mut Settings) -> Re
     if let Some(channels) = channel_axis {
         settings.supply(Key::StreamChannels, channels)?;
     }
-    let [outer @ .., records, record_axis] = axes.as_slice() else { return Ok(()) };
+    let [outer @ .., records, record_axis] = axes.as_slice() else {
+        return Ok(());
+    };
     // Without an axis of their own, two channels alternate along the last.
-    let channels_within = if channel_axis.is_none() { settings.count(Key::StreamChannels) as u64 } else { 1 };
+    let channels_within = if channel_axis.is_none() {
+        settings.count(Key::StreamChannels) as u64
+    } else {
+        1
+    };
     settings.supply(Key::RecordLen, (record_axis / channels_within).max(1))?;
     if outer.is_empty() && samples > LONGEST_IMPLIED_LINE {
         return Ok(());

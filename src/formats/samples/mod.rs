@@ -42,7 +42,11 @@ fn describe(path: &Path, settings: &Settings) -> Result<(PathBuf, File, Descript
     let declared_raw = raw::is_declared_raw(settings);
     if let Some(meta_path) = sigmf::meta_path(path).filter(|_| !declared_raw) {
         let meta = sigmf::Meta::read(&meta_path)?;
-        let data_path = if meta_path == path { meta.data_path(path) } else { path.into() };
+        let data_path = if meta_path == path {
+            meta.data_path(path)
+        } else {
+            path.into()
+        };
         let (file, length) = open_regular(&data_path)?;
         let description = meta.describe(&data_path, length, scale)?;
         return Ok((data_path, file, description));
@@ -56,7 +60,12 @@ fn describe(path: &Path, settings: &Settings) -> Result<(PathBuf, File, Descript
     Ok((path.into(), file, description))
 }
 
-fn describe_by_content(path: &Path, file: &File, length: u64, settings: &Settings) -> Result<Description> {
+fn describe_by_content(
+    path: &Path,
+    file: &File,
+    length: u64,
+    settings: &Settings,
+) -> Result<Description> {
     let mut start = vec![0; length.min(foreign::START_BYTES as u64) as usize];
     read_at(file, 0, &mut start).map_err(|cause| failed("read", path, &cause))?;
     if wav::is_wav(&start) {
@@ -77,20 +86,31 @@ impl SampleFile {
     /// Opens a file. The settings describe it if it is raw.
     pub fn open(path: &Path, settings: &Settings) -> Result<SampleFile> {
         if settings.given(Key::FileScale) == Some(&Value::Real(0.0)) {
-            bail!(Value, "file_scale=0 would make every sample 0; leave it out to be told a scale that fits");
+            bail!(
+                Value,
+                "file_scale=0 would make every sample 0; leave it out to be told a scale that fits"
+            );
         }
         let (path, file, mut description) = describe(path, settings)?;
         let name = path.to_string_lossy().into_owned();
-        description.warnings.extend(ignored_keys(&name, &description, settings));
+        description
+            .warnings
+            .extend(ignored_keys(&name, &description, settings));
         let mut stored = StoredSamples::new(file, name, description.encoding);
         let small_codes = scale::check(&mut stored, &description)?;
         description.warnings.extend(small_codes);
-        Ok(SampleFile { stored, description, transposer: None })
+        Ok(SampleFile {
+            stored,
+            description,
+            transposer: None,
+        })
     }
 
     /// Whether `path` is a recording that was cut short before its header counted a buffer.
     pub fn counts_no_buffers(path: &Path) -> bool {
-        let Ok((file, length)) = open_regular(path) else { return false };
+        let Ok((file, length)) = open_regular(path) else {
+            return false;
+        };
         let header = Header::read(&file, length, &path.to_string_lossy());
         matches!(header, Ok(Some(header)) if header.is_of_a_recording() && header.shape[0] == 0)
     }
@@ -151,10 +171,16 @@ impl SampleFile {
             _ if codes.is_empty() => Ok(()),
             Order::Plain => self.stored.read(offset, first, codes),
             Order::Fortran(shape) => {
-                let transposer = self.transposer.get_or_insert_with(|| Transposer::new(shape, offset));
+                let transposer = self
+                    .transposer
+                    .get_or_insert_with(|| Transposer::new(shape, offset));
                 transposer.read(&mut self.stored, first, codes)
             }
-            &Order::Records { header, samples, planar } => self.read_records(header, samples, planar, first, codes),
+            &Order::Records {
+                header,
+                samples,
+                planar,
+            } => self.read_records(header, samples, planar, first, codes),
         }
     }
 
@@ -184,12 +210,19 @@ impl SampleFile {
     }
 
     /// Interleaves a part of a record that has `record_len` samples of channel A, and then as many of B.
-    fn read_planes(&mut self, offset: u64, record_len: u64, first: u64, codes: &mut [i16]) -> Result<()> {
+    fn read_planes(
+        &mut self,
+        offset: u64,
+        record_len: u64,
+        first: u64,
+        codes: &mut [i16],
+    ) -> Result<()> {
         for skipped in 0..codes.len().min(2) {
             let place = first + skipped as u64;
             let channel = place % 2;
             let mut plane = vec![0; (codes.len() - skipped).div_ceil(2)];
-            self.stored.read(offset, channel * record_len + place / 2, &mut plane)?;
+            self.stored
+                .read(offset, channel * record_len + place / 2, &mut plane)?;
             for (code, sample) in codes[skipped..].iter_mut().step_by(2).zip(plane) {
                 *code = sample;
             }
@@ -201,12 +234,18 @@ impl SampleFile {
 /// A warning for keys that do nothing for this kind of file.
 fn ignored_keys(name: &str, file: &Description, settings: &Settings) -> Option<String> {
     if settings.given(Key::FileScale).is_some() && !matches!(file.encoding, Encoding::Wide { .. }) {
-        return Some(format!("file_scale does nothing for \"{name}\", whose codes keep their values"));
+        return Some(format!(
+            "file_scale does nothing for \"{name}\", whose codes keep their values"
+        ));
     }
     let defaults = Settings::default();
-    let changed = [Key::FileFormat, Key::FileByteOrder].iter().any(|&key| settings.get(key) != defaults.get(key));
+    let changed = [Key::FileFormat, Key::FileByteOrder]
+        .iter()
+        .any(|&key| settings.get(key) != defaults.get(key));
     if changed && matches!(file.structure, Structure::Array(_)) {
-        return Some(format!("file_format and file_byte_order do nothing for \"{name}\", which describes itself"));
+        return Some(format!(
+            "file_format and file_byte_order do nothing for \"{name}\", which describes itself"
+        ));
     }
     None
 }

@@ -18,7 +18,12 @@ pub fn describe(
     scale: Option<f64>,
 ) -> Result<Description> {
     let name = path.display();
-    let skipping_keys = [Key::FileOffset, Key::FileTrailer, Key::FileRecordHeader, Key::FilePlanar];
+    let skipping_keys = [
+        Key::FileOffset,
+        Key::FileTrailer,
+        Key::FileRecordHeader,
+        Key::FilePlanar,
+    ];
     if skipping_keys.iter().any(|&key| settings.int(key) > 0) {
         bail!(
             Value,
@@ -28,7 +33,10 @@ pub fn describe(
     }
     let descr = &header.descr;
     if header.is_of_a_recording() && descr != "<i2" {
-        bail!(File, "\"{name}\" holds a recording's results ({descr}), not its samples; name its other .npy file");
+        bail!(
+            File,
+            "\"{name}\" holds a recording's results ({descr}), not its samples; name its other .npy file"
+        );
     }
     let (big_endian, element) = header.element();
     let Some(number) = NumberType::from_numpy(element, big_endian) else {
@@ -48,10 +56,18 @@ pub fn describe(
     let structure = Structure::Array(header.shape.clone());
     let mut description = Description::new(header.data, promised.min(present), encoding, structure);
     description.is_a_recording = header.is_of_a_recording() && header.shape.len() == 5;
-    let long_axes: Vec<u64> = header.shape.iter().copied().filter(|&axis| axis != 1).collect();
+    let long_axes: Vec<u64> = header
+        .shape
+        .iter()
+        .copied()
+        .filter(|&axis| axis != 1)
+        .collect();
     if header.fortran && long_axes.len() > 1 {
         if present < promised {
-            bail!(File, "\"{name}\" is cut short, and in Fortran order that leaves no record whole; copy it again");
+            bail!(
+                File,
+                "\"{name}\" is cut short, and in Fortran order that leaves no record whole; copy it again"
+            );
         }
         description.order = Order::Fortran(long_axes);
     }
@@ -68,12 +84,20 @@ pub fn describe(
 fn no_samples(path: &Path, header: &Header, present: u64) -> Error {
     let name = path.display();
     if present == 0 {
-        return error!(File, "\"{name}\" holds no samples; check that it was saved or copied whole");
+        return error!(
+            File,
+            "\"{name}\" holds no samples; check that it was saved or copied whole"
+        );
     }
-    let cause = format!("\"{name}\" was never closed by its writer: its header counts 0 samples, and {present} follow");
+    let cause = format!(
+        "\"{name}\" was never closed by its writer: its header counts 0 samples, and {present} follow"
+    );
     if header.is_of_a_recording() {
         return error!(File, "{cause}; run `gpustream recover` on it");
     }
     let Header { descr, data, .. } = header;
-    error!(File, "{cause}; read them with numpy.fromfile(path, \"{descr}\", offset={data}), and save them again")
+    error!(
+        File,
+        "{cause}; read them with numpy.fromfile(path, \"{descr}\", offset={data}), and save them again"
+    )
 }

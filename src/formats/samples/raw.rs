@@ -9,8 +9,14 @@ use crate::formats::number_type::NumberType;
 use crate::settings::{Key, Settings};
 
 /// The keys that describe a raw file. Giving any of them says that the file is raw, whatever it looks like.
-pub const RAW_KEYS: [Key; 6] =
-    [Key::FileFormat, Key::FileByteOrder, Key::FileOffset, Key::FileTrailer, Key::FileRecordHeader, Key::FilePlanar];
+pub const RAW_KEYS: [Key; 6] = [
+    Key::FileFormat,
+    Key::FileByteOrder,
+    Key::FileOffset,
+    Key::FileTrailer,
+    Key::FileRecordHeader,
+    Key::FilePlanar,
+];
 
 /// The endings that files of little-endian int16 usually have.
 const USUAL_ENDINGS: [&str; 7] = ["raw", "bin", "dat", "pcm", "i16", "s16", "int16"];
@@ -23,8 +29,18 @@ pub fn is_declared_raw(settings: &Settings) -> bool {
 fn encoding(settings: &Settings) -> Encoding {
     let big_endian = settings.text(Key::FileByteOrder) == "big";
     let numpy_name = match settings.text(Key::FileFormat).as_str() {
-        "i12_packed" => return Encoding::Packed12 { unsigned: false, big_endian },
-        "u12_packed" => return Encoding::Packed12 { unsigned: true, big_endian },
+        "i12_packed" => {
+            return Encoding::Packed12 {
+                unsigned: false,
+                big_endian,
+            };
+        }
+        "u12_packed" => {
+            return Encoding::Packed12 {
+                unsigned: true,
+                big_endian,
+            };
+        }
         "i8" => "i1",
         "u8" => "u1",
         "u16" => "u2",
@@ -40,7 +56,8 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
     let offset = settings.int(Key::FileOffset).unsigned_abs();
     let trailer = settings.int(Key::FileTrailer).unsigned_abs();
     let bytes = length.saturating_sub(offset + trailer);
-    let mut description = Description::new(offset, encoding.samples_in(bytes), encoding, Structure::Raw);
+    let mut description =
+        Description::new(offset, encoding.samples_in(bytes), encoding, Structure::Raw);
 
     let geometry = settings.geometry()?;
     let record_samples = geometry.record_samples() as u64;
@@ -49,16 +66,27 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
     let (left_over, piece) = if header > 0 || planar {
         let record_bytes = header + encoding.bytes_of(record_samples);
         description.samples = bytes / record_bytes * record_samples;
-        description.order = Order::Records { header, samples: record_samples, planar };
+        description.order = Order::Records {
+            header,
+            samples: record_samples,
+            planar,
+        };
         (bytes % record_bytes, "record")
     } else {
         if encoding.bits() == 16 && bytes % 2 == 1 && offset % 2 == 1 {
-            bail!(File, "\"{name}\" has an odd number of bytes after file_offset {offset}; check file_offset");
+            bail!(
+                File,
+                "\"{name}\" has an odd number of bytes after file_offset {offset}; check file_offset"
+            );
         }
         (bytes - encoding.bytes_of(description.samples), "sample")
     };
     if description.samples == 0 {
-        let without_trailer = if trailer > 0 { format!(" and before its last {trailer}") } else { String::new() };
+        let without_trailer = if trailer > 0 {
+            format!(" and before its last {trailer}")
+        } else {
+            String::new()
+        };
         bail!(
             File,
             "\"{name}\" holds no samples after its first {offset} bytes{without_trailer}; check the file, file_offset and \
@@ -66,11 +94,15 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
         );
     }
     if left_over > 0 {
-        let warning = format!("\"{name}\" is truncated within a {piece}: its last {left_over} bytes are left out");
+        let warning = format!(
+            "\"{name}\" is truncated within a {piece}: its last {left_over} bytes are left out"
+        );
         description.warnings.push(warning);
     }
     if !is_declared_raw(settings) {
-        description.warnings.extend(doubt(path, description.samples, record_samples));
+        description
+            .warnings
+            .extend(doubt(path, description.samples, record_samples));
     }
     Ok(description)
 }
@@ -78,7 +110,10 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
 /// A warning for a file that nobody said was raw, and that does not look it.
 fn doubt(path: &Path, samples: u64, record_samples: u64) -> Option<String> {
     let ending = path.extension().unwrap_or_default();
-    let reason = if !USUAL_ENDINGS.iter().any(|usual| ending.eq_ignore_ascii_case(usual)) {
+    let reason = if !USUAL_ENDINGS
+        .iter()
+        .any(|usual| ending.eq_ignore_ascii_case(usual))
+    {
         "its ending is not a usual one for those"
     } else if !samples.is_multiple_of(record_samples) {
         "it holds no whole number of records"

@@ -53,7 +53,9 @@ pub fn meta_path(path: &Path) -> Option<PathBuf> {
     if ending.eq_ignore_ascii_case(META_ENDING) {
         return Some(path.into());
     }
-    ending.eq_ignore_ascii_case(DATA_ENDING).then(|| path.with_extension(META_ENDING))
+    ending
+        .eq_ignore_ascii_case(DATA_ENDING)
+        .then(|| path.with_extension(META_ENDING))
 }
 
 impl Meta {
@@ -66,48 +68,95 @@ impl Meta {
                 "the SigMF file \"{name}\" is missing; restore it, or set file_format to play the samples as raw"
             );
         }
-        let text = read_text(&path.to_string_lossy(), LONGEST_META, "leave out its annotations")?;
+        let text = read_text(
+            &path.to_string_lossy(),
+            LONGEST_META,
+            "leave out its annotations",
+        )?;
         serde_json::from_str(&text).map_err(|cause| {
-            error!(File, "\"{name}\" is not a sound SigMF file ({:.200}); correct it", cause.to_string())
+            error!(
+                File,
+                "\"{name}\" is not a sound SigMF file ({:.200}); correct it",
+                cause.to_string()
+            )
         })
     }
 
     /// The file of samples that the .sigmf-meta file at `meta_path` describes.
     pub fn data_path(&self, meta_path: &Path) -> PathBuf {
-        match self.global.dataset.as_deref().and_then(|dataset| Path::new(dataset).file_name()) {
+        match self
+            .global
+            .dataset
+            .as_deref()
+            .and_then(|dataset| Path::new(dataset).file_name())
+        {
             Some(file_name) => meta_path.with_file_name(file_name),
             None => meta_path.with_extension(DATA_ENDING),
         }
     }
 
     /// Describes its file of samples, which has `length` bytes. `scale` is for wide numbers.
-    pub fn describe(&self, data_path: &Path, length: u64, scale: Option<f64>) -> Result<Description> {
+    pub fn describe(
+        &self,
+        data_path: &Path,
+        length: u64,
+        scale: Option<f64>,
+    ) -> Result<Description> {
         let name = data_path.display();
         let Some((parts, number)) = parse_datatype(&self.global.datatype) else {
-            bail!(File, "\"{name}\" has the unknown SigMF datatype \"{:.40}\"; correct it", self.global.datatype);
+            bail!(
+                File,
+                "\"{name}\" has the unknown SigMF datatype \"{:.40}\"; correct it",
+                self.global.datatype
+            );
         };
         let channels = parts * u64::from(self.global.channels.unwrap_or(1));
-        if self.captures.iter().skip(1).any(|capture| capture.header_bytes > 0) {
+        if self
+            .captures
+            .iter()
+            .skip(1)
+            .any(|capture| capture.header_bytes > 0)
+        {
             bail!(
                 File,
                 "\"{name}\" is SigMF with headers among its samples; read it in Python, and save it with numpy.save"
             );
         }
-        let offset = self.captures.first().map_or(0, |capture| capture.header_bytes);
-        let bytes = length.saturating_sub(offset).saturating_sub(self.global.trailing_bytes);
-        let frames = bytes.checked_div(channels * number.bytes() as u64).unwrap_or(0);
-        let last_start = self.captures.iter().map(|capture| capture.sample_start).max().unwrap_or(0);
+        let offset = self
+            .captures
+            .first()
+            .map_or(0, |capture| capture.header_bytes);
+        let bytes = length
+            .saturating_sub(offset)
+            .saturating_sub(self.global.trailing_bytes);
+        let frames = bytes
+            .checked_div(channels * number.bytes() as u64)
+            .unwrap_or(0);
+        let last_start = self
+            .captures
+            .iter()
+            .map(|capture| capture.sample_start)
+            .max()
+            .unwrap_or(0);
         if frames <= last_start.saturating_sub(self.global.first_index) {
-            bail!(File, "\"{name}\" has {length} bytes, fewer than its SigMF metadata claims; copy it again");
+            bail!(
+                File,
+                "\"{name}\" has {length} bytes, fewer than its SigMF metadata claims; copy it again"
+            );
         }
 
         let encoding = Encoding::of(number, scale);
         let sample_rate = self.global.sample_rate.filter(|&rate| rate > 0.0);
-        let structure = Structure::Signal { channels, sample_rate };
+        let structure = Structure::Signal {
+            channels,
+            sample_rate,
+        };
         let mut description = Description::new(offset, frames * channels, encoding, structure);
         let left_over = bytes - encoding.bytes_of(description.samples);
         if left_over > 0 {
-            let warning = format!("\"{name}\" is truncated within a sample: its last {left_over} bytes are left out");
+            let warning = format!(
+                "\"{name}\" is truncated within a sample: its last {left_over} bytes are left out"
+            );
             description.warnings.push(warning);
         }
         if self.captures.len() > 1 {
@@ -128,7 +177,11 @@ fn parse_datatype(datatype: &str) -> Option<(u64, NumberType)> {
         "c" => 2,
         _ => return None,
     };
-    let bits: u32 = name.get(2..)?.parse().ok().filter(|bits: &u32| bits.is_multiple_of(8))?;
+    let bits: u32 = name
+        .get(2..)?
+        .parse()
+        .ok()
+        .filter(|bits: &u32| bits.is_multiple_of(8))?;
     let big_endian = match order {
         "be" => true,
         "le" => false,

@@ -20,7 +20,12 @@ pub struct StoredSamples {
 
 impl StoredSamples {
     pub fn new(file: File, name: String, encoding: Encoding) -> StoredSamples {
-        StoredSamples { file, name, encoding, bytes: Vec::new() }
+        StoredSamples {
+            file,
+            name,
+            encoding,
+            bytes: Vec::new(),
+        }
     }
 
     /// The file's path, for messages.
@@ -33,7 +38,8 @@ impl StoredSamples {
         let start = self.encoding.bytes_of(first);
         let end = self.encoding.bytes_of(first + count as u64);
         self.bytes.resize((end - start) as usize, 0);
-        read_at(&self.file, offset + start, &mut self.bytes).map_err(|cause| failed("read", &self.name, &cause))?;
+        read_at(&self.file, offset + start, &mut self.bytes)
+            .map_err(|cause| failed("read", &self.name, &cause))?;
         Ok(&self.bytes)
     }
 
@@ -43,7 +49,11 @@ impl StoredSamples {
         if let Encoding::Codes(number) = encoding
             && number.bytes() == 2
         {
-            let read = read_at(&self.file, offset + 2 * first, bytemuck::cast_slice_mut(codes));
+            let read = read_at(
+                &self.file,
+                offset + 2 * first,
+                bytemuck::cast_slice_mut(codes),
+            );
             read.map_err(|cause| failed("read", &self.name, &cause))?;
             Encoding::convert_in_place(number, codes);
             return Ok(());

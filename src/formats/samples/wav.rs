@@ -19,7 +19,9 @@ const INTEGER_PCM: u16 = 1;
 
 /// Whether a file that begins with `start` is a WAV file.
 pub fn is_wav(start: &[u8]) -> bool {
-    let is_riff = [b"RIFF", b"RF64", b"BW64"].iter().any(|signature| start.starts_with(*signature));
+    let is_riff = [b"RIFF", b"RF64", b"BW64"]
+        .iter()
+        .any(|signature| start.starts_with(*signature));
     is_riff && start.get(8..12) == Some(b"WAVE")
 }
 
@@ -32,8 +34,12 @@ pub fn describe(path: &Path, file: &File, length: u64) -> Result<Description> {
 
 fn parse(path: &Path, start: &[u8], length: u64) -> Result<Description> {
     let name = path.display();
-    let header = read_wav_header(Cursor::new(start))
-        .map_err(|cause| error!(File, "\"{name}\" is not a sound WAV file ({cause}); save or copy it again"))?;
+    let header = read_wav_header(Cursor::new(start)).map_err(|cause| {
+        error!(
+            File,
+            "\"{name}\" is not a sound WAV file ({cause}); save or copy it again"
+        )
+    })?;
     let format = &header.fmt;
     let Some(number) = number_type(format) else {
         bail!(
@@ -58,10 +64,21 @@ fn parse(path: &Path, start: &[u8], length: u64) -> Result<Description> {
     }
     let encoding = Encoding::Codes(number);
     let sample_rate = (format.sample_rate > 0).then_some(format.sample_rate.into());
-    let structure = Structure::Signal { channels: format.channels.into(), sample_rate };
-    let mut description = Description::new(header.data_offset, encoding.samples_in(promised), encoding, structure);
+    let structure = Structure::Signal {
+        channels: format.channels.into(),
+        sample_rate,
+    };
+    let mut description = Description::new(
+        header.data_offset,
+        encoding.samples_in(promised),
+        encoding,
+        structure,
+    );
     // A converter with fewer bits than the container leaves the lowest ones zero.
-    let used_bits = format.valid_bits_per_sample().filter(|&bits| bits > 0).unwrap_or(format.bits_per_sample);
+    let used_bits = format
+        .valid_bits_per_sample()
+        .filter(|&bits| bits > 0)
+        .unwrap_or(format.bits_per_sample);
     let unused_bits = encoding.bits().saturating_sub(used_bits.max(1).into());
     description.code_range.highest &= -1 << unused_bits;
     Ok(description)
@@ -77,7 +94,9 @@ fn format_code(format: &FmtChunk) -> u16 {
 
 fn number_type(format: &FmtChunk) -> Option<NumberType> {
     let bytes = format.bits_per_sample.div_ceil(8);
-    if format_code(format) != INTEGER_PCM || Some(format.block_align) != bytes.checked_mul(format.channels) {
+    if format_code(format) != INTEGER_PCM
+        || Some(format.block_align) != bytes.checked_mul(format.channels)
+    {
         return None;
     }
     match bytes {
@@ -94,16 +113,36 @@ mod tests {
     use super::*;
 
     fn chunk(name: &[u8; 4], body: &[u8]) -> Vec<u8> {
-        [name, &(body.len() as u32).to_le_bytes()[..], body, &[0][..body.len() % 2]].concat()
+        [
+            name,
+            &(body.len() as u32).to_le_bytes()[..],
+            body,
+            &[0][..body.len() % 2],
+        ]
+        .concat()
     }
 
     fn wav(channels: u16, bytes: u16, frames: usize, note: &[u8]) -> Vec<u8> {
         let frame = channels * bytes;
         // The sample rate and the byte rate have 32 bits.
-        let fields = [INTEGER_PCM, channels, 8000, 0, 8000 * frame, 0, frame, 8 * bytes];
+        let fields = [
+            INTEGER_PCM,
+            channels,
+            8000,
+            0,
+            8000 * frame,
+            0,
+            frame,
+            8 * bytes,
+        ];
         let format: Vec<u8> = fields.into_iter().flat_map(u16::to_le_bytes).collect();
         let samples = vec![7; frames * usize::from(frame)];
-        let chunks = [chunk(b"fmt ", &format), chunk(b"note", note), chunk(b"data", &samples), chunk(b"note", note)];
+        let chunks = [
+            chunk(b"fmt ", &format),
+            chunk(b"note", note),
+            chunk(b"data", &samples),
+            chunk(b"note", note),
+        ];
         chunk(b"RIFF", &[b"WAVE", &chunks.concat()[..]].concat())
     }
 

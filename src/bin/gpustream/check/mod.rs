@@ -8,7 +8,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{Key, MemoryKind, Result, Settings, Wiring, adq7, open_device, version};
+use gpustream::internal::{
+    Key, MemoryKind, Result, Settings, SourceContext, open_device, teledyne, version,
+};
 
 use crate::{options, say};
 
@@ -60,16 +62,30 @@ impl Report {
     }
 
     /// The card is not as assumed. That is a failure unless `settings` already say what `advice` does.
-    pub fn differs(&mut self, topic: &str, found: &str, advice: Option<(&str, String)>, settings: &Settings) {
+    pub fn differs(
+        &mut self,
+        topic: &str,
+        found: &str,
+        advice: Option<(&str, String)>,
+        settings: &Settings,
+    ) {
         let Some((name, value)) = advice else {
-            return self.line("DIFFERS", topic, &format!("{found}; gpustream copes with that"));
+            return self.line(
+                "DIFFERS",
+                topic,
+                &format!("{found}; gpustream copes with that"),
+            );
         };
-        let followed = gpustream::internal::find_setting(name).and_then(|setting| settings.given(setting.key));
+        let followed =
+            gpustream::internal::find_setting(name).and_then(|setting| settings.given(setting.key));
         let followed = followed.is_some_and(|given| given.to_string() == value);
         self.line(
             "DIFFERS",
             topic,
-            &format!("{found}; set {name}={value}{}", if followed { ", as you have" } else { "" }),
+            &format!(
+                "{found}; set {name}={value}{}",
+                if followed { ", as you have" } else { "" }
+            ),
         );
         if !followed {
             self.first_failure.get_or_insert(Step::Assumption);
@@ -87,17 +103,44 @@ pub fn command() -> Command {
              16 IOMMU, 17 gdrcopy, 18 no data came, 19 a setting is advised.",
         )
         .arg(Arg::new("sysfs").long("sysfs").value_name("DIR").default_value("/sys").help("Where sysfs is mounted."));
-    let shape = ["device", "record_len", "nof_rec_line", "nof_lines_buf", "stream_channels", "watchdog_ms"];
-    let ours = ["trigger", "edge", "level", "period", "sample_skip", "test_pattern"];
+    let shape = [
+        "device",
+        "record_len",
+        "nof_rec_line",
+        "nof_lines_buf",
+        "stream_channels",
+        "watchdog_ms",
+    ];
+    let ours = [
+        "trigger",
+        "edge",
+        "level",
+        "period",
+        "sample_skip",
+        "test_pattern",
+    ];
     options::with_settings(command, |name| {
-        shape.contains(&name) || name.strip_prefix("adq7_").is_some_and(|rest| !ours.contains(&rest))
+        shape.contains(&name)
+            || name
+                .strip_prefix("adq7_")
+                .is_some_and(|rest| !ours.contains(&rest))
     })
 }
 
 fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> {
-    let sdk = report.step(Step::Sdk, "SDK", adq7::Sdk::load(&settings.text(Key::Adq7Library)), |sdk| sdk.file.clone());
+    let sdk = report.step(
+        Step::Sdk,
+        "SDK",
+        teledyne::Sdk::load(&settings.text(Key::Adq7Library)),
+        |sdk| sdk.file.clone(),
+    );
     let card = sdk.and_then(|sdk| {
-        report.step(Step::Card, "card", adq7::Card::open(sdk, settings), |card| format!("ADQ7 {}", card.serial))
+        report.step(
+            Step::Card,
+            "card",
+            teledyne::Card::open(sdk, settings),
+            |card| format!("ADQ7 {}", card.serial),
+        )
     });
     match card.as_ref().map(|card| card.link()) {
         Some((lanes @ 8.., generation @ 3..)) => report.line("ok", "link", &format!("PCIe {generation} x{lanes}")),
@@ -112,27 +155,45 @@ fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> 
         None => {}
     }
 
-    let gpu = open_device(settings).and_then(|device| adq7::check_device(&device).map(|()| device));
-    let device =
-        report.step(Step::Gpu, "GPU", gpu, |device| format!("{} ({})", device.info().name, device.info().model));
+    let gpu =
+        open_device(settings).and_then(|device| teledyne::check_device(&device).map(|()| device));
+    let device = report.step(Step::Gpu, "GPU", gpu, |device| {
+        format!("{} ({})", device.info().name, device.info().model)
+    });
     // A card that writes through a translating IOMMU hits memory that is not ours, so nothing is tried behind one.
     let untranslated = machine::iommu(report, sysfs);
-    let wiring = Wiring { device: device?, bell: Arc::default(), heartbeat: Arc::default(), remarks: Arc::default() };
-    let nvidia = wiring.device.info().kind == MemoryKind::Cuda;
+    let context = SourceContext {
+        device: device?,
+        wakeup: Arc::default(),
+        heartbeat: Arc::default(),
+        diagnostics: Arc::default(),
+    };
+    let nvidia = context.device.info().kind == MemoryKind::Cuda;
     if nvidia {
-        report.step(Step::Gdrcopy, "gdrcopy", adq7::Gdrcopy::open(&settings.text(Key::Adq7Gdrcopy)), |_| {
-            "the vendor's fork".into()
-        })?;
+        report.step(
+            Step::Gdrcopy,
+            "gdrcopy",
+            teledyne::Gdrcopy::open(&settings.text(Key::Adq7Gdrcopy)),
+            |_| "the vendor's fork".into(),
+        )?;
     }
     let room = |bytes: &usize| format!("room for two slots of {bytes} bytes");
-    report.step(Step::Bar1, if nvidia { "BAR1" } else { "aperture" }, adq7::check_room(settings, &wiring), room)?;
+    report.step(
+        Step::Bar1,
+        if nvidia { "BAR1" } else { "aperture" },
+        teledyne::check_room(settings, &context),
+        room,
+    )?;
 
     let card = card?;
-    let multiple = report.step(Step::Firmware, "firmware", bench::record_multiple(&card, settings, &wiring), |_| {
-        "peer-to-peer".into()
-    })?;
+    let multiple = report.step(
+        Step::Firmware,
+        "firmware",
+        bench::record_multiple(&card, settings, &context),
+        |_| "peer-to-peer".into(),
+    )?;
     untranslated.then_some(())?;
-    if let Err(failure) = trials::run(report, &card, settings, &wiring, multiple) {
+    if let Err(failure) = trials::run(report, &card, settings, &context, multiple) {
         report.fail(Step::Streaming, "streaming", &failure.text);
     }
     Some(())
@@ -141,16 +202,39 @@ fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let (mut report, mut settings) = (Report::default(), options::settings(matches)?);
     settings.set("source", "adq7")?;
-    say(&format!("gpustream {} on {} {}\n ", version(), std::env::consts::OS, std::env::consts::ARCH));
-    if examine(&mut report, &settings, matches.get_one::<String>("sysfs").map_or("/sys", String::as_str)).is_none() {
-        report.line("not tried", "assumptions", "they need a card that can stream");
+    say(&format!(
+        "gpustream {} on {} {}\n ",
+        version(),
+        std::env::consts::OS,
+        std::env::consts::ARCH
+    ));
+    if examine(
+        &mut report,
+        &settings,
+        matches
+            .get_one::<String>("sysfs")
+            .map_or("/sys", String::as_str),
+    )
+    .is_none()
+    {
+        report.line(
+            "not tried",
+            "assumptions",
+            "they need a card that can stream",
+        );
     }
     report.advice.sort();
     report.advice.dedup();
     match (report.first_failure, report.advice.join(" ")) {
         (None, _) => say("\nAll that could be tried is well."),
-        (_, advice) if advice.is_empty() => say("\nCure the first failure and check again, or send us this report."),
-        (_, advice) => say(&format!("\nAdvised settings: {advice}\nPlease send us this report.")),
+        (_, advice) if advice.is_empty() => {
+            say("\nCure the first failure and check again, or send us this report.")
+        }
+        (_, advice) => say(&format!(
+            "\nAdvised settings: {advice}\nPlease send us this report."
+        )),
     }
-    Ok(report.first_failure.map_or(ExitCode::SUCCESS, |step| ExitCode::from(step as u8)))
+    Ok(report
+        .first_failure
+        .map_or(ExitCode::SUCCESS, |step| ExitCode::from(step as u8)))
 }

@@ -6,12 +6,28 @@ use crate::error::{Result, error};
 use crate::protocol::Marker;
 
 fn scaled(value: u64, factor: u64, term: u64) -> Result<u64> {
-    let result = value.checked_mul(factor).and_then(|product| product.checked_add(term));
-    result.ok_or_else(|| error!(Argument, "the result does not fit in 64 bits; check the order of the arguments"))
+    let result = value
+        .checked_mul(factor)
+        .and_then(|product| product.checked_add(term));
+    result.ok_or_else(|| {
+        error!(
+            Argument,
+            "the result does not fit in 64 bits; check the order of the arguments"
+        )
+    })
 }
 
-fn index([line, record, sample, channel]: [u64; 4], record_len: u64, nof_rec_line: u64, channels: u64) -> Result<u64> {
-    scaled(scaled(scaled(line, nof_rec_line, record)?, record_len, sample)?, channels, channel)
+fn index(
+    [line, record, sample, channel]: [u64; 4],
+    record_len: u64,
+    nof_rec_line: u64,
+    channels: u64,
+) -> Result<u64> {
+    scaled(
+        scaled(scaled(line, nof_rec_line, record)?, record_len, sample)?,
+        channels,
+        channel,
+    )
 }
 
 unsafe fn give<T>(out: *mut T, value: impl FnOnce() -> Result<T>) -> i32 {
@@ -21,7 +37,8 @@ unsafe fn give<T>(out: *mut T, value: impl FnOnce() -> Result<T>) -> i32 {
 
 unsafe fn element<T: Copy>(elements: *const T, index: u64, name: &str) -> Result<T> {
     // SAFETY: the caller's array reaches to the index.
-    unsafe { array(elements, index.saturating_add(1), name) }.map(|elements| elements[elements.len() - 1])
+    unsafe { array(elements, index.saturating_add(1), name) }
+        .map(|elements| elements[elements.len() - 1])
 }
 
 /// `GPUSTREAM_SAMPLE_INDEX` as a function.
@@ -37,7 +54,16 @@ pub unsafe extern "C" fn gpustream_sample_index(
     out: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || index([line, record, sample, channel], record_len, nof_rec_line, stream_channels)) }
+    unsafe {
+        give(out, || {
+            index(
+                [line, record, sample, channel],
+                record_len,
+                nof_rec_line,
+                stream_channels,
+            )
+        })
+    }
 }
 
 /// `GPUSTREAM_SAMPLE_INDEX_1CH` as a function.
@@ -51,7 +77,11 @@ pub unsafe extern "C" fn gpustream_sample_index_1ch(
     out: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || index([line, record, sample, 0], record_len, nof_rec_line, 1)) }
+    unsafe {
+        give(out, || {
+            index([line, record, sample, 0], record_len, nof_rec_line, 1)
+        })
+    }
 }
 
 /// `GPUSTREAM_SAMPLE_INDEX_2CH` as a function.
@@ -66,7 +96,11 @@ pub unsafe extern "C" fn gpustream_sample_index_2ch(
     out: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || index([line, record, sample, channel], record_len, nof_rec_line, 2)) }
+    unsafe {
+        give(out, || {
+            index([line, record, sample, channel], record_len, nof_rec_line, 2)
+        })
+    }
 }
 
 /// `GPUSTREAM_SAMPLE` as a function, for samples on the host.
@@ -87,7 +121,12 @@ pub unsafe extern "C" fn gpustream_sample(
         give(out, || {
             element(
                 samples,
-                index([line, record, sample, channel], record_len, nof_rec_line, stream_channels)?,
+                index(
+                    [line, record, sample, channel],
+                    record_len,
+                    nof_rec_line,
+                    stream_channels,
+                )?,
                 "samples",
             )
         })
@@ -106,7 +145,15 @@ pub unsafe extern "C" fn gpustream_sample_1ch(
     out: *mut i16,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || element(samples, index([line, record, sample, 0], record_len, nof_rec_line, 1)?, "samples")) }
+    unsafe {
+        give(out, || {
+            element(
+                samples,
+                index([line, record, sample, 0], record_len, nof_rec_line, 1)?,
+                "samples",
+            )
+        })
+    }
 }
 
 /// `GPUSTREAM_SAMPLE_2CH` as a function, for samples on the host.
@@ -123,7 +170,13 @@ pub unsafe extern "C" fn gpustream_sample_2ch(
 ) -> i32 {
     // SAFETY: the module's rule.
     unsafe {
-        give(out, || element(samples, index([line, record, sample, channel], record_len, nof_rec_line, 2)?, "samples"))
+        give(out, || {
+            element(
+                samples,
+                index([line, record, sample, channel], record_len, nof_rec_line, 2)?,
+                "samples",
+            )
+        })
     }
 }
 
@@ -138,7 +191,16 @@ pub unsafe extern "C" fn gpustream_record_start(
     out: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || index([line, record, 0, 0], record_len, nof_rec_line, stream_channels)) }
+    unsafe {
+        give(out, || {
+            index(
+                [line, record, 0, 0],
+                record_len,
+                nof_rec_line,
+                stream_channels,
+            )
+        })
+    }
 }
 
 /// `GPUSTREAM_LINE_START` as a function.
@@ -151,7 +213,11 @@ pub unsafe extern "C" fn gpustream_line_start(
     out: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || index([line, 0, 0, 0], record_len, nof_rec_line, stream_channels)) }
+    unsafe {
+        give(out, || {
+            index([line, 0, 0, 0], record_len, nof_rec_line, stream_channels)
+        })
+    }
 }
 
 /// `GPUSTREAM_BUFFER_SAMPLES` as a function.
@@ -164,7 +230,16 @@ pub unsafe extern "C" fn gpustream_buffer_samples(
     out: *mut u64,
 ) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || index([nof_lines_buf, 0, 0, 0], record_len, nof_rec_line, stream_channels)) }
+    unsafe {
+        give(out, || {
+            index(
+                [nof_lines_buf, 0, 0, 0],
+                record_len,
+                nof_rec_line,
+                stream_channels,
+            )
+        })
+    }
 }
 
 /// `GPUSTREAM_BUFFER_BYTES` as a function.
@@ -179,8 +254,13 @@ pub unsafe extern "C" fn gpustream_buffer_bytes(
     // SAFETY: the module's rule.
     unsafe {
         give(out, || {
-            index([nof_lines_buf, 0, 0, 0], record_len, nof_rec_line, stream_channels)
-                .and_then(|samples| scaled(samples, 2, 0))
+            index(
+                [nof_lines_buf, 0, 0, 0],
+                record_len,
+                nof_rec_line,
+                stream_channels,
+            )
+            .and_then(|samples| scaled(samples, 2, 0))
         })
     }
 }
@@ -196,7 +276,11 @@ pub unsafe extern "C" fn gpustream_valid_bytes(nof_lines_buf: u64, out: *mut u64
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_line_valid(valid: *const u32, line: u64, out: *mut u32) -> i32 {
     // SAFETY: the module's rule.
-    unsafe { give(out, || element(valid, line, "valid").map(|flag| u32::from(flag == 1))) }
+    unsafe {
+        give(out, || {
+            element(valid, line, "valid").map(|flag| u32::from(flag == 1))
+        })
+    }
 }
 
 /// `GPUSTREAM_MARKER_SLOT` as a function.

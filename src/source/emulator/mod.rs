@@ -15,11 +15,12 @@ pub use card::Overflow;
 pub use card::{Card, Wake};
 use runner::Runner;
 
-use super::{Flags, Manner, Note, Notice, Pace, Slots, Source, Wiring};
+use super::{Capabilities, Flags, Notice, Pace, Slots, Source, SourceContext, SourceMetadata};
 use crate::device::HostSpan;
 use crate::error::{Error, Result};
-use crate::os::{Clock, Monotonic, Patience, nap};
+use crate::os::{Clock, Monotonic, StallTimer, back_off};
 use crate::protocol::Marker;
+use crate::recording::index::Gap;
 use crate::settings::{Key, Settings};
 
 /// What a feed has for the card.
@@ -31,7 +32,7 @@ pub enum Next {
     /// The digitizer behind the feed overflowed here. This stands until [`Feed::overflowed`].
     Overflow,
     /// Nothing more. The note is that of the buffer that would have come.
-    End(Note),
+    End(SourceMetadata),
     /// Nothing more, for this cause.
     Failure(Error),
 }
@@ -47,7 +48,7 @@ pub trait Feed: Send {
     /// The oldest piece has been written.
     fn done(&mut self) {}
     /// The present buffer is complete; this gives its note.
-    fn note(&mut self) -> Option<Note>;
+    fn note(&mut self) -> Option<SourceMetadata>;
     /// The card has acted on [`Next::Overflow`].
     fn overflowed(&mut self) {}
     /// See [`Source::finish`].
@@ -69,7 +70,7 @@ pub struct Mail {
     pub ended: bool,
     failure: Option<Error>,
     /// The notes of the latest buffers, the newest first.
-    pub notes: VecDeque<(Marker, Note)>,
+    pub notes: VecDeque<(Marker, SourceMetadata)>,
     told: Option<Marker>,
 }
 
@@ -93,17 +94,20 @@ impl Mailbox {
     /// The last epoch's last notice comes once more, as a driver's may.
     fn set_up(&self) {
         let mut mail = self.lock();
-        *mail = Mail { notice: mail.notice.or(mail.told), ..Mail::default() };
+        *mail = Mail {
+            notice: mail.notice.or(mail.told),
+            ..Mail::default()
+        };
     }
 
-    fn keep_note(&self, marker: Marker, note: Note) {
+    fn keep_note(&self, marker: Marker, note: SourceMetadata) {
         let notes = &mut self.lock().notes;
         notes.truncate(Mailbox::NOTES - 1);
         notes.push_front((marker, note));
     }
 
     /// The note of a buffer, if it is among the latest.
-    pub fn note(&self, marker: Marker) -> Option<Note> {
+    pub fn note(&self, marker: Marker) -> Option<SourceMetadata> {
         let mail = self.lock();
         let (_, note) = mail.notes.iter().find(|(noted, _)| *noted == marker)?;
         Some(note.clone())
@@ -126,37 +130,73 @@ struct Model {
     /// First, so that its thread has gone before the card does.
     runner: Option<Runner>,
     card: Arc<FairMutex<Card>>,
+    /// The sum of the gaps that have been handed over in this run.
+    reported_gaps: Gap,
     mailbox: Arc<Mailbox>,
-    wiring: Wiring,
-    manner: Manner,
-    patience: Patience,
+    context: SourceContext,
+    capabilities: Capabilities,
+    stall_timer: StallTimer,
 }
 
 /// How a model with these settings behaves.
-pub fn manner(pace: Pace, settings: &Settings) -> Manner {
-    let flags = if settings.on(Key::ValidFlags) { Flags::MarksInvalid } else { Flags::Off };
-    Manner { pace, flags, words: true, stale_notices: true, quiet: Duration::ZERO, backlog: 0 }
+pub fn capabilities(pace: Pace, settings: &Settings) -> Capabilities {
+    let flags = if settings.on(Key::ValidFlags) {
+        Flags::MarksInvalid
+    } else {
+        Flags::Off
+    };
+    Capabilities {
+        pace,
+        flags,
+        words: true,
+        stale_notices: true,
+        quiet: Duration::ZERO,
+        backlog: 0,
+    }
 }
 
 /// A model that plays `feed` at the settings' rate.
-pub fn open(feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
+pub fn open(
+    feed: Box<dyn Feed>,
+    settings: &Settings,
+    context: &SourceContext,
+) -> Result<Box<dyn Source>> {
     let waits = settings.real(Key::Rate) == 0.0;
     let pace = if waits { Pace::Readers } else { Pace::Free };
-    open_as(manner(pace, settings), feed, settings, wiring)
+    open_as(capabilities(pace, settings), feed, settings, context)
 }
 
-/// A model that plays `feed` in this manner.
-pub fn open_as(manner: Manner, feed: Box<dyn Feed>, settings: &Settings, wiring: &Wiring) -> Result<Box<dyn Source>> {
-    let card = Card::new(feed, manner.pace, settings, wiring)?;
+/// A model that plays `feed` in this capabilities.
+pub fn open_as(
+    capabilities: Capabilities,
+    feed: Box<dyn Feed>,
+    settings: &Settings,
+    context: &SourceContext,
+) -> Result<Box<dyn Source>> {
+    let card = Card::new(feed, capabilities.pace, settings, context)?;
     let mailbox = card.mailbox.clone();
     let card = Arc::new(FairMutex::new(card));
-    let runner = if manner.pace == Pace::Free { Some(Runner::spawn(card.clone(), wiring)?) } else { None };
-    Ok(Box::new(Model { runner, card, mailbox, wiring: wiring.clone(), manner, patience: Patience::default() }))
+    let runner = if capabilities.pace == Pace::Free {
+        Some(Runner::spawn(card.clone(), context)?)
+    } else {
+        None
+    };
+    Ok(Box::new(Model {
+        reported_gaps: Gap::default(),
+        runner,
+        card,
+        mailbox,
+        context: context.clone(),
+        capabilities,
+        stall_timer: StallTimer::default(),
+    }))
 }
 
 impl Model {
     fn card(&self) -> Result<FairGuard<'_, Card>> {
-        self.card.lock_within(self.wiring.device.bound).ok_or_else(|| self.wiring.device.silent())
+        self.card
+            .lock_within(self.context.device.bound)
+            .ok_or_else(|| self.context.device.silent())
     }
 
     /// Steps a card that waits, until it has nothing to do.
@@ -172,11 +212,12 @@ impl Model {
 }
 
 impl Source for Model {
-    fn manner(&self) -> Manner {
-        self.manner
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
     }
 
     fn rewind(&mut self) -> Result<()> {
+        self.reported_gaps = Gap::default();
         self.card()?.rewind()
     }
 
@@ -187,7 +228,7 @@ impl Source for Model {
 
     fn start(&mut self) -> Result<()> {
         self.card()?.start(Monotonic.now());
-        self.patience = Patience::default();
+        self.stall_timer = StallTimer::default();
         self.runner.iter().for_each(Runner::wake);
         Ok(())
     }
@@ -195,15 +236,17 @@ impl Source for Model {
     fn wait(&mut self, _: Marker, timeout: Duration) -> Result<Notice> {
         let link_busy = self.runner.is_none() && self.drive()? == Wake::Link;
         let notice = self.mailbox.take()?;
-        let stalled = self.patience.stalled_for(
+        let stalled = self.stall_timer.stalled_for(
             self.mailbox.landed.load(Ordering::Relaxed),
             Monotonic.now(),
-            self.wiring.device.bound,
+            self.context.device.bound,
         );
         match notice {
-            Notice::Nothing if stalled > self.wiring.device.bound => return Err(self.wiring.device.silent()),
-            Notice::Nothing if link_busy => nap(stalled),
-            Notice::Nothing => self.wiring.bell.wait(timeout),
+            Notice::Nothing if stalled > self.context.device.bound => {
+                return Err(self.context.device.silent());
+            }
+            Notice::Nothing if link_busy => back_off(stalled),
+            Notice::Nothing => self.context.wakeup.wait(timeout),
             news => return Ok(news),
         }
         self.mailbox.take()
@@ -226,7 +269,9 @@ impl Source for Model {
         self.runner.is_none() && self.card().is_ok_and(|mut card| card.feed.finish())
     }
 
-    fn note(&mut self, marker: Marker) -> Option<Note> {
-        self.mailbox.note(marker)
+    fn take_metadata(&mut self, marker: Marker) -> Option<SourceMetadata> {
+        let mut metadata = self.mailbox.note(marker)?;
+        metadata.settle_gap(&mut self.reported_gaps);
+        Some(metadata)
     }
 }

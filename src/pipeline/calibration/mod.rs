@@ -16,7 +16,12 @@ use crate::settings::{Key, SETTINGS, Settings, Value};
 
 const SHORTEST_FFT: usize = 64;
 /// The keys beside those of the lists that may change while streaming.
-const OTHER_KEYS: [Key; 4] = [Key::Interpolation, Key::CalibrationFormat, Key::DisplayMinDb, Key::DisplayMaxDb];
+const OTHER_KEYS: [Key; 4] = [
+    Key::Interpolation,
+    Key::CalibrationFormat,
+    Key::DisplayMinDb,
+    Key::DisplayMaxDb,
+];
 
 /// What is taken off each record. The numbers are those of the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +50,10 @@ impl Point {
     fn at(position: f64, record_len: usize) -> Point {
         let position = position.clamp(0.0, (record_len - 1) as f64);
         let sample = (position as usize).min(record_len.saturating_sub(2));
-        Point { sample: sample as u32, beyond: (position - sample as f64) as f32 }
+        Point {
+            sample: sample as u32,
+            beyond: (position - sample as f64) as f32,
+        }
     }
 }
 
@@ -95,7 +103,8 @@ fn named_window(name: &str, length: usize) -> Vec<f64> {
     };
     let last = (length - 1).max(1) as f64;
     let value_at = |point: usize| {
-        let cosine = |(order, term): (usize, &f64)| term * (TAU * order as f64 * point as f64 / last).cos();
+        let cosine =
+            |(order, term): (usize, &f64)| term * (TAU * order as f64 * point as f64 / last).cos();
         terms.iter().enumerate().map(cosine).sum()
     };
     (0..length).map(value_at).collect()
@@ -125,7 +134,10 @@ fn read_background(
     };
     list.check_length(&[geometry.record_len, geometry.record_samples()])?;
     if settings.given(Key::BackgroundZero).is_none() {
-        settings.supply(Key::BackgroundZero, Value::Real(background::find_zero(&list, samples, warnings)))?;
+        settings.supply(
+            Key::BackgroundZero,
+            Value::Real(background::find_zero(&list, samples, warnings)),
+        )?;
     }
     let zero = settings.real(Key::BackgroundZero);
     let copies = geometry.record_samples() / list.numbers.len();
@@ -148,7 +160,8 @@ fn read_weights(settings: &mut Settings, length: usize, fft_len: usize) -> Resul
         list.check_length(&[length])?;
         phases = list.numbers;
     }
-    let weight = |(size, phase): (f64, f64)| [(size * phase.cos()) as f32, (-size * phase.sin()) as f32];
+    let weight =
+        |(size, phase): (f64, f64)| [(size * phase.cos()) as f32, (-size * phase.sin()) as f32];
     let mut weights: Vec<_> = amplitudes.into_iter().zip(phases).map(weight).collect();
     weights.resize(fft_len, [0.0; 2]);
     Ok(weights)
@@ -158,7 +171,10 @@ fn display_range(settings: &Settings) -> Result<[f32; 2]> {
     let floor = settings.real(Key::DisplayMinDb);
     let ceiling = settings.real(Key::DisplayMaxDb);
     if ceiling - floor < 1e-3 {
-        bail!(Value, "display_max_db {ceiling} is not above display_min_db {floor}; raise it");
+        bail!(
+            Value,
+            "display_max_db {ceiling} is not above display_min_db {floor}; raise it"
+        );
     }
     Ok([floor as f32, (255.0 / (ceiling - floor)) as f32])
 }
@@ -170,11 +186,17 @@ impl Tables {
         let mut warnings = Vec::new();
         let positions = curve::read(&mut settings, geometry.record_len, &mut warnings)?;
         let resampled = positions.is_some();
-        let positions = positions.unwrap_or_else(|| (0..geometry.record_len).map(|sample| sample as f64).collect());
+        let positions = positions.unwrap_or_else(|| {
+            (0..geometry.record_len)
+                .map(|sample| sample as f64)
+                .collect()
+        });
         let length = positions.len();
         let fft_len = choose_fft_len(&settings, length)?;
-        let mut curve: Vec<Point> =
-            positions.iter().map(|&position| Point::at(position, geometry.record_len)).collect();
+        let mut curve: Vec<Point> = positions
+            .iter()
+            .map(|&position| Point::at(position, geometry.record_len))
+            .collect();
         curve.resize(fft_len, Point::default());
 
         let zero_was_found = settings.given(Key::BackgroundZero).is_none();
@@ -210,7 +232,11 @@ impl Tables {
         if !zero_is_given && BACKGROUND.is_given(changes) {
             settings.copy(Key::BackgroundZero, changes);
         }
-        for key in SETTINGS.iter().map(|setting| setting.key).filter(|&key| changes.given(key).is_some()) {
+        for key in SETTINGS
+            .iter()
+            .map(|setting| setting.key)
+            .filter(|&key| changes.given(key).is_some())
+        {
             if !may_change(key) {
                 bail!(
                     Value,
@@ -229,7 +255,9 @@ impl Tables {
         revised.zero_was_found = !zero_is_given;
         if !lists::RESAMPLE.is_given(changes) && changes.given(Key::ResampleMeaning).is_none() {
             // The user has been told of any doubt about this curve.
-            revised.warnings.retain(|warning| !warning.contains("resample_meaning"));
+            revised
+                .warnings
+                .retain(|warning| !warning.contains("resample_meaning"));
         }
         Ok(revised)
     }
@@ -237,7 +265,10 @@ impl Tables {
 
 /// Whether a key is part of the calibration, and so may change while streaming.
 pub fn may_change(key: Key) -> bool {
-    OTHER_KEYS.contains(&key) || LISTS.iter().any(|list| list.sources().chain(list.modifiers()).any(|own| own == key))
+    OTHER_KEYS.contains(&key)
+        || LISTS
+            .iter()
+            .any(|list| list.sources().chain(list.modifiers()).any(|own| own == key))
 }
 
 /// Whether `settings` give the list that `key` belongs to, so that another list's value for `key` would not suit it.

@@ -41,7 +41,8 @@ struct Task<'a> {
 impl Task<'_> {
     fn valid(&self, line: usize) -> bool {
         let mut flag = [0u32];
-        self.device.read_in_place(as_room(&mut flag), self.job.valid.part(line * 4, 4));
+        self.device
+            .read_in_place(as_room(&mut flag), self.job.valid.part(line * 4, 4));
         flag == [1]
     }
 
@@ -52,7 +53,9 @@ impl Task<'_> {
 
     fn write<T: bytemuck::Pod>(&self, first: usize, values: &[T]) {
         self.device.write_in_place(
-            self.job.result.part(first * size_of::<T>(), size_of_val(values)),
+            self.job
+                .result
+                .part(first * size_of::<T>(), size_of_val(values)),
             bytemuck::cast_slice(values),
         );
     }
@@ -76,25 +79,45 @@ impl OnHost {
     /// Starts its threads.
     pub fn new(plan: &Plan, device: &Arc<Device>, settings: &Settings) -> Result<OnHost> {
         let (geometry, workers) = (settings.geometry()?, Mutex::new(Vec::new()));
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(settings.count(Key::HostThreads)).spawn_handler(|thread| {
-                workers.lock().push(Worker::spawn("gpustream-work", || thread.run()).map_err(std::io::Error::other)?);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(settings.count(Key::HostThreads))
+            .spawn_handler(|thread| {
+                workers.lock().push(
+                    Worker::spawn("gpustream-work", || thread.run())
+                        .map_err(std::io::Error::other)?,
+                );
                 Ok(())
             });
-        let pool = pool.build().map_err(|cause| error!(Memory, "{cause}; or lower host_threads"))?;
+        let pool = pool
+            .build()
+            .map_err(|cause| error!(Memory, "{cause}; or lower host_threads"))?;
         let spectra = if let Plan::Spectrum(transform, _) = plan {
-            Some(spectrum::Spectra::new(*transform, geometry, pool.current_num_threads())?)
+            Some(spectrum::Spectra::new(
+                *transform,
+                geometry,
+                pool.current_num_threads(),
+            )?)
         } else {
             None
         };
-        let mut totals =
-            crate::os::filled(0, if matches!(plan, Plan::Average(_)) { geometry.record_samples() } else { 0 })?;
+        let mut totals = crate::os::filled(
+            0,
+            if matches!(plan, Plan::Average(_)) {
+                geometry.record_samples()
+            } else {
+                0
+            },
+        )?;
 
         let (orders, inbox) = mpsc::channel::<Order>();
         let (plan, theirs) = (plan.clone(), device.clone());
         let foreman = Worker::spawn("gpustream-work", move || {
             for Order { job, tables, event } in inbox {
-                let task = Task { job, device: &theirs, geometry };
+                let task = Task {
+                    job,
+                    device: &theirs,
+                    geometry,
+                };
                 let work = || match (&plan, &spectra, &tables) {
                     (&Plan::Levels(limits), ..) => reduce::levels(&task, limits),
                     (Plan::LineAverage, ..) => reduce::line_averages(&task),
@@ -109,8 +132,15 @@ impl OnHost {
                 let _ = events::free(event);
             }
         })?;
-        let workers = std::iter::once(foreman).chain(std::mem::take(&mut *workers.lock())).collect();
-        Ok(OnHost { device: device.clone(), orders: Some(orders), workers, tables: None })
+        let workers = std::iter::once(foreman)
+            .chain(std::mem::take(&mut *workers.lock()))
+            .collect();
+        Ok(OnHost {
+            device: device.clone(),
+            orders: Some(orders),
+            workers,
+            tables: None,
+        })
     }
 }
 
@@ -118,8 +148,15 @@ impl Processor for OnHost {
     fn submit(&mut self, _: &Queue, job: Job) -> Result<Event> {
         let event = events::new(false);
         let ours = self.device.adopt(event, &|| Ok(0))?;
-        let sent =
-            self.orders.as_ref().and_then(|orders| orders.send(Order { job, tables: self.tables.clone(), event }).ok());
+        let sent = self.orders.as_ref().and_then(|orders| {
+            orders
+                .send(Order {
+                    job,
+                    tables: self.tables.clone(),
+                    event,
+                })
+                .ok()
+        });
         sent.map(|()| ours).ok_or_else(|| self.device.silent())
     }
 
@@ -132,8 +169,13 @@ impl Processor for OnHost {
 impl Drop for OnHost {
     fn drop(&mut self) {
         self.orders = None;
-        if !self.workers.drain(..).all(|worker| worker.join(self.device.bound)) {
-            self.device.abandon(Kind::Hung, "the processing of a buffer has not finished");
+        if !self
+            .workers
+            .drain(..)
+            .all(|worker| worker.join(self.device.bound))
+        {
+            self.device
+                .abandon(Kind::Hung, "the processing of a buffer has not finished");
         }
     }
 }
@@ -152,8 +194,16 @@ mod tests {
         // The memory is far too short for the geometry, so reading it panics.
         let memory = device.alloc(16, Usage::Plain, 1).unwrap();
         let span = memory.span();
-        let job = Job { samples: span, valid: span, result: span, records: 1, continues: false };
-        let event = processor.submit(&device.queue(false).unwrap(), job).unwrap();
+        let job = Job {
+            samples: span,
+            valid: span,
+            result: span,
+            records: 1,
+            continues: false,
+        };
+        let event = processor
+            .submit(&device.queue(false).unwrap(), job)
+            .unwrap();
         let failure = event.wait().unwrap_err();
         assert_eq!(failure.kind, Kind::Internal);
         assert!(failure.text.contains("a range outside"), "{failure}");

@@ -7,7 +7,7 @@ use super::lock::{Condvar, Mutex};
 
 /// A ring is kept until it is heard, so none is missed.
 #[derive(Default)]
-pub struct Bell {
+pub struct Wakeup {
     rung: AtomicBool,
     spin: AtomicBool,
     /// Whether the thread is asleep. A notification is a system call, so it is made only then.
@@ -15,9 +15,9 @@ pub struct Bell {
     sleeper: Condvar,
 }
 
-impl Bell {
+impl Wakeup {
     /// Ends the present wait, or the next.
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         self.rung.store(true, Ordering::Release);
         // Taking the lock keeps the notification from falling between the sleeper's check and its sleep.
         let sleeping = *self.sleeping.lock();
@@ -46,7 +46,9 @@ impl Bell {
         } else if !timeout.is_zero() {
             let mut sleeping = self.sleeping.lock();
             *sleeping = true;
-            sleeping = self.sleeper.wait_timeout_while(sleeping, timeout, |_| !self.rung.load(Ordering::Relaxed));
+            sleeping = self
+                .sleeper
+                .wait_timeout_while(sleeping, timeout, |_| !self.rung.load(Ordering::Relaxed));
             *sleeping = false;
         }
         // A swap, so that whatever preceded a ring that is cleared here is visible afterwards.

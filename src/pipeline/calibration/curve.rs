@@ -8,16 +8,29 @@ use crate::settings::{Key, Settings};
 pub const LONGEST_FFT: usize = 16384;
 
 /// The positions that the settings give, if they give a curve. Doubts about it are added to `warnings`.
-pub fn read(settings: &mut Settings, record_len: usize, warnings: &mut Vec<String>) -> Result<Option<Vec<f64>>> {
+pub fn read(
+    settings: &mut Settings,
+    record_len: usize,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Vec<f64>>> {
     let meaning = settings.text(Key::ResampleMeaning);
-    let keys = if meaning == "positions" { RESAMPLE } else { SAMPLE_VALUES };
-    let has_a_point_for_each_sample = meaning != "positions" || settings.given(Key::ResamplePoly).is_some();
+    let keys = if meaning == "positions" {
+        RESAMPLE
+    } else {
+        SAMPLE_VALUES
+    };
+    let has_a_point_for_each_sample =
+        meaning != "positions" || settings.given(Key::ResamplePoly).is_some();
     if record_len > LONGEST_FFT && (has_a_point_for_each_sample || !keys.is_given(settings)) {
-        bail!(Value, "record_len {record_len} is beyond the longest FFT, {LONGEST_FFT}; use shorter records");
+        bail!(
+            Value,
+            "record_len {record_len} is beyond the longest FFT, {LONGEST_FFT}; use shorter records"
+        );
     }
     let Some(list) = keys.read(settings, record_len, false)? else {
         if meaning != "positions" {
-            warnings.push("resample_meaning does nothing without a curve; set resample_file".into());
+            warnings
+                .push("resample_meaning does nothing without a curve; set resample_file".into());
         }
         return Ok(None);
     };
@@ -45,7 +58,11 @@ pub fn read(settings: &mut Settings, record_len: usize, warnings: &mut Vec<Strin
 
 /// Each sample's wavenumber, with the sign that makes them rise.
 fn wavenumbers(list: List, meaning: &str) -> Result<Vec<f64>> {
-    let List { mut numbers, origin, .. } = list;
+    let List {
+        mut numbers,
+        origin,
+        ..
+    } = list;
     if meaning == "wavelengths" {
         if let Some(point) = numbers.iter().position(|&wavelength| wavelength < 1e-30) {
             bail!(
@@ -75,12 +92,18 @@ fn wavenumbers(list: List, meaning: &str) -> Result<Vec<f64>> {
 
 /// The positions at which rising `wavenumbers` pass even steps from their first to their last.
 fn invert(wavenumbers: &[f64]) -> Vec<f64> {
-    let [first, .., last] = *wavenumbers else { return vec![0.0] };
+    let [first, .., last] = *wavenumbers else {
+        return vec![0.0];
+    };
     let steps = wavenumbers.len() - 1;
     let position = |step: usize| {
         let wanted = first + (last - first) * step as f64 / steps as f64;
-        let sample = wavenumbers.partition_point(|&wavenumber| wavenumber <= wanted).clamp(1, steps) - 1;
-        sample as f64 + (wanted - wavenumbers[sample]) / (wavenumbers[sample + 1] - wavenumbers[sample])
+        let sample = wavenumbers
+            .partition_point(|&wavenumber| wavenumber <= wanted)
+            .clamp(1, steps)
+            - 1;
+        sample as f64
+            + (wanted - wavenumbers[sample]) / (wavenumbers[sample + 1] - wavenumbers[sample])
     };
     (0..=steps).map(position).collect()
 }
@@ -89,11 +112,16 @@ fn invert(wavenumbers: &[f64]) -> Vec<f64> {
 fn doubt(positions: &[f64], record_len: usize) -> Option<String> {
     let least = positions.iter().copied().fold(f64::MAX, f64::min);
     let greatest = positions.iter().copied().fold(f64::MIN, f64::max);
-    let outside = positions.iter().filter(|&&position| position < -1.0 || position > record_len as f64).count();
+    let outside = positions
+        .iter()
+        .filter(|&&position| position < -1.0 || position > record_len as f64)
+        .count();
     // A curve with fewer points than the record may cover only as many samples.
     let usual_span = (positions.len().min(record_len) - 1) as f64;
     if outside > positions.len() / 20 || greatest - least < 0.75 * usual_span {
-        return Some(format!("it runs from {least} to {greatest} in a record of {record_len}"));
+        return Some(format!(
+            "it runs from {least} to {greatest} in a record of {record_len}"
+        ));
     }
     let steps = || positions.windows(2).map(|pair| pair[1] - pair[0]);
     if steps().any(|step| step > 0.0) && steps().any(|step| step < 0.0) {

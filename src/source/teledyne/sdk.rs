@@ -10,7 +10,11 @@ use crate::os::{DriverOwner, Library};
 
 /// The product number of the ADQ7.
 pub const ADQ7: u32 = 0x23;
-const LIBRARY: &str = if cfg!(windows) { "ADQAPI.dll" } else { "libadq.so" };
+const LIBRARY: &str = if cfg!(windows) {
+    "ADQAPI.dll"
+} else {
+    "libadq.so"
+};
 
 type Unit = *mut c_void;
 
@@ -79,7 +83,11 @@ impl Sdk {
         static OWNER: DriverOwner = DriverOwner::new("the ADQ SDK");
         OWNER.claim()?;
         let cure = "install Teledyne's ADQ SDK, or give the library's path as adq7_library";
-        let library = Library::load(if file.is_empty() { LIBRARY } else { file }, "the ADQ SDK", cure)?;
+        let library = Library::load(
+            if file.is_empty() { LIBRARY } else { file },
+            "the ADQ SDK",
+            cure,
+        )?;
         Sdk::bind(&library).map(Arc::new)
     }
 }
@@ -101,7 +109,9 @@ impl OwnUnit {
     pub fn get(sdk: &Arc<Sdk>, bound: std::time::Duration) -> Result<Arc<OwnUnit>> {
         let mut found = None;
         crate::os::poll_until(bound, || {
-            let Some(mut own) = OWN.try_lock() else { return Ok(false) };
+            let Some(mut own) = OWN.try_lock() else {
+                return Ok(false);
+            };
             found = own.0.upgrade();
             if !own.1 {
                 // SAFETY: no other unit of ours exists.
@@ -112,20 +122,37 @@ impl OwnUnit {
                         "CreateADQControlUnit failed; if your program has a control unit, adopt its card instead"
                     );
                 }
-                let unit = found.insert(Arc::new(OwnUnit { sdk: sdk.clone(), raw, opened: Mutex::default() }));
+                let unit = found.insert(Arc::new(OwnUnit {
+                    sdk: sdk.clone(),
+                    raw,
+                    opened: Mutex::default(),
+                }));
                 *own = (Arc::downgrade(unit), true);
             }
             Ok(found.is_some())
         })?;
-        found.map_or_else(|| bail!(Hung, "the SDK has not finished deleting its control unit; restart the program"), Ok)
+        found.map_or_else(
+            || {
+                bail!(
+                    Hung,
+                    "the SDK has not finished deleting its control unit; restart the program"
+                )
+            },
+            Ok,
+        )
     }
 
     /// The product number of each card in the SDK's list.
     pub fn products(&self) -> Result<Vec<u32>> {
         let (_turn, mut entries, mut count) = (self.opened.lock(), std::ptr::null(), 0);
         // SAFETY: the unit is live, and both results have a place.
-        if unsafe { (self.sdk.ADQControlUnit_ListDevices)(self.raw as _, &mut entries, &mut count) } != 1 {
-            bail!(Card, "ADQControlUnit_ListDevices failed; check that the ADQ kernel driver is loaded");
+        if unsafe { (self.sdk.ADQControlUnit_ListDevices)(self.raw as _, &mut entries, &mut count) }
+            != 1
+        {
+            bail!(
+                Card,
+                "ADQControlUnit_ListDevices failed; check that the ADQ kernel driver is loaded"
+            );
         }
         if count == 0 || entries.is_null() {
             bail!(
@@ -134,7 +161,12 @@ impl OwnUnit {
             );
         }
         // SAFETY: the SDK gave `count` entries, which live until its next listing.
-        Ok(unsafe { std::slice::from_raw_parts(entries, count as usize) }.iter().map(|entry| entry.product).collect())
+        Ok(
+            unsafe { std::slice::from_raw_parts(entries, count as usize) }
+                .iter()
+                .map(|entry| entry.product)
+                .collect(),
+        )
     }
 
     /// Opens the card at `index` of the list unless it is open, and gives its `adq_num`.
@@ -143,17 +175,24 @@ impl OwnUnit {
         let known = opened.iter().position(|card| card.0 == index);
         let place = known.unwrap_or(opened.len());
         // SAFETY: the unit is live, and the index is one of its list.
-        if known.is_none() && unsafe { (self.sdk.ADQControlUnit_OpenDeviceInterface)(unit, index as i32) } == 1 {
+        if known.is_none()
+            && unsafe { (self.sdk.ADQControlUnit_OpenDeviceInterface)(unit, index as i32) } == 1
+        {
             // It has its number now, even if it cannot be set up.
             opened.push((index, false));
         }
         let ready = opened.get_mut(place).is_some_and(|(_, ready)| {
             // SAFETY: as above, and the card is open.
-            *ready = *ready || unsafe { (self.sdk.ADQControlUnit_SetupDevice)(unit, index as i32) } == 1;
+            *ready =
+                *ready || unsafe { (self.sdk.ADQControlUnit_SetupDevice)(unit, index as i32) } == 1;
             *ready
         });
         if !ready {
-            bail!(Card, "card {} would not open; close any other program that uses it, or power-cycle it", index + 1);
+            bail!(
+                Card,
+                "card {} would not open; close any other program that uses it, or power-cycle it",
+                index + 1
+            );
         }
         Ok(place as i32 + 1)
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::os::{Clock, FairLock, Heartbeat, Monotonic, Mutex, Patience, keeping_signals};
+use crate::os::{Clock, FairLock, Heartbeat, Monotonic, Mutex, StallTimer, keeping_signals};
 
 use super::sdk::{ADQ7, OwnUnit, Sdk};
 use crate::error::{Result, bail, error};
@@ -62,7 +62,8 @@ macro_rules! order {
     };
 }
 
-const GONE: &str = "the card may have gone from the bus: see lspci and the system log, and run `gpustream check`";
+const GONE: &str =
+    "the card may have gone from the bus: see lspci and the system log, and run `gpustream check`";
 
 fn serial_of(sdk: &Sdk, address: CardAddress) -> String {
     if let Some((_, serial)) = TAKEN.lock().iter().find(|taken| taken.0 == address) {
@@ -71,32 +72,57 @@ fn serial_of(sdk: &Sdk, address: CardAddress) -> String {
     // SAFETY: the card is open and no stream has it. The SDK gives a terminated string of its own, or null.
     unsafe {
         let text = (sdk.ADQ_GetBoardSerialNumber)(address.unit as _, address.number);
-        if text.is_null() { String::new() } else { CStr::from_ptr(text).to_string_lossy().trim().into() }
+        if text.is_null() {
+            String::new()
+        } else {
+            CStr::from_ptr(text).to_string_lossy().trim().into()
+        }
     }
 }
 
 fn find(sdk: &Sdk, unit: &OwnUnit, settings: &Settings) -> Result<CardAddress> {
     let products = unit.products()?;
-    let open = |index: usize| unit.open(index).map(|number| CardAddress { unit: unit.raw, number });
-    let (serial, place) = (settings.text(Key::Adq7Serial), settings.count(Key::Adq7Card));
+    let open = |index: usize| {
+        unit.open(index).map(|number| CardAddress {
+            unit: unit.raw,
+            number,
+        })
+    };
+    let (serial, place) = (
+        settings.text(Key::Adq7Serial),
+        settings.count(Key::Adq7Card),
+    );
     if serial.is_empty() {
         return match products.get(place - 1) {
             Some(&ADQ7) => open(place - 1),
             Some(other) => {
-                bail!(Card, "card {place} is product {other:#x}, not an ADQ7; choose another, or use source=external")
+                bail!(
+                    Card,
+                    "card {place} is product {other:#x}, not an ADQ7; choose another, or use source=external"
+                )
             }
-            None => bail!(Card, "there is no card {place}, as the SDK lists {}; lower adq7_card", products.len()),
+            None => bail!(
+                Card,
+                "there is no card {place}, as the SDK lists {}; lower adq7_card",
+                products.len()
+            ),
         };
     }
     let (mut others, mut failures) = (Vec::new(), String::new());
     for index in (0..products.len()).filter(|&index| products[index] == ADQ7) {
         match open(index).map(|address| (serial_of(sdk, address), address)) {
-            Ok((found, address)) if found.eq_ignore_ascii_case(serial.trim()) => return Ok(address),
+            Ok((found, address)) if found.eq_ignore_ascii_case(serial.trim()) => {
+                return Ok(address);
+            }
             Ok((found, _)) => others.push(found),
             Err(failure) => failures += &format!(". It may be that {failure}"),
         }
     }
-    bail!(Card, "no ADQ7 has the serial number {serial}; set adq7_serial to one of [{}]{failures}", others.join(", "))
+    bail!(
+        Card,
+        "no ADQ7 has the serial number {serial}; set adq7_serial to one of [{}]{failures}",
+        others.join(", ")
+    )
 }
 
 impl Card {
@@ -124,7 +150,10 @@ impl Card {
         let serial = serial_of(&sdk, address);
         let mut taken = TAKEN.lock();
         if taken.iter().any(|other| other.0 == address) {
-            bail!(State, "the card {serial} belongs to another stream; close that one first");
+            bail!(
+                State,
+                "the card {serial} belongs to another stream; close that one first"
+            );
         }
         taken.push((address, serial.clone()));
         drop(taken);
@@ -142,7 +171,10 @@ impl Card {
         match ask!(card, ADQ_GetProductID()) {
             ADQ7 => Ok(Arc::new(card)),
             0 => bail!(Card, "ADQ_GetProductID failed; {GONE}"),
-            other => bail!(Card, "the card is product {other:#x}, not an ADQ7; choose another, or use source=external"),
+            other => bail!(
+                Card,
+                "the card is product {other:#x}, not an ADQ7; choose another, or use source=external"
+            ),
         }
     }
 
@@ -160,7 +192,7 @@ impl Card {
 
     /// Makes a call once the application has given the card back, however long that takes. A close takes it back.
     fn in_turn<T>(&self, call: impl FnOnce() -> T) -> T {
-        while !self.gate.lock_within(Patience::look_interval(self.bound)) {
+        while !self.gate.lock_within(StallTimer::look_interval(self.bound)) {
             if let Some(heartbeat) = self.heartbeat.get() {
                 heartbeat.beat();
             }
@@ -174,8 +206,12 @@ impl Card {
     }
 
     /// For a call that waits for the engine: an error once the application has kept the card from it for `watchdog_ms`.
-    pub fn check_not_kept(&self, patience: &mut Patience) -> Result<()> {
-        let waited = patience.stalled_for(self.turns.load(Ordering::Relaxed), Monotonic.now(), self.bound);
+    pub fn check_not_kept(&self, stall_timer: &mut StallTimer) -> Result<()> {
+        let waited = stall_timer.stalled_for(
+            self.turns.load(Ordering::Relaxed),
+            Monotonic.now(),
+            self.bound,
+        );
         if waited > self.bound && self.lent.load(Ordering::Acquire) {
             bail!(
                 Hung,
@@ -204,21 +240,45 @@ impl Card {
 
     /// Applies those of the trigger and pattern settings that were given.
     pub fn configure(&self, settings: &Settings) -> Result<()> {
-        let code =
-            |key: Key, codes: &[(&str, u32)]| codes.iter().find(|code| code.0 == settings.text(key)).map(|code| code.1);
+        let code = |key: Key, codes: &[(&str, u32)]| {
+            codes
+                .iter()
+                .find(|code| code.0 == settings.text(key))
+                .map(|code| code.1)
+        };
         let number = |key: Key| settings.given(key).map(|_| settings.int(key) as u32);
-        let trigger =
-            code(Key::Adq7Trigger, &[("software", 1), ("trig", 2), ("level", 3), ("internal", 4), ("sync", 9)]);
-        let trigger_for =
-            |key: &str| trigger.ok_or_else(|| error!(Value, "{key} belongs to a trigger; set adq7_trigger too"));
+        let trigger = code(
+            Key::Adq7Trigger,
+            &[
+                ("software", 1),
+                ("trig", 2),
+                ("level", 3),
+                ("internal", 4),
+                ("sync", 9),
+            ],
+        );
+        let trigger_for = |key: &str| {
+            trigger.ok_or_else(|| error!(Value, "{key} belongs to a trigger; set adq7_trigger too"))
+        };
         if let Some(mode) = trigger {
-            order!(self, ADQ_SetTriggerMode(mode.cast_signed()), "choose another adq7_trigger")?;
+            order!(
+                self,
+                ADQ_SetTriggerMode(mode.cast_signed()),
+                "choose another adq7_trigger"
+            )?;
         }
         if let Some(edge) = code(Key::Adq7Edge, &[("falling", 0), ("rising", 1)]) {
             let trigger = trigger_for("adq7_edge")?;
-            order!(self, ADQ_SetTriggerEdge(trigger, edge), "leave adq7_edge out for this trigger")?;
+            order!(
+                self,
+                ADQ_SetTriggerEdge(trigger, edge),
+                "leave adq7_edge out for this trigger"
+            )?;
         }
-        if let Some(volts) = settings.given(Key::Adq7Level).and_then(|level| level.real()) {
+        if let Some(volts) = settings
+            .given(Key::Adq7Level)
+            .and_then(|level| level.real())
+        {
             let trigger = trigger_for("adq7_level")?;
             order!(
                 self,
@@ -227,27 +287,55 @@ impl Card {
             )?;
         }
         if let Some(period) = number(Key::Adq7Period) {
-            order!(self, ADQ_SetInternalTriggerPeriod(period), "choose another adq7_period than {period}")?;
+            order!(
+                self,
+                ADQ_SetInternalTriggerPeriod(period),
+                "choose another adq7_period than {period}"
+            )?;
         }
         if let Some(skip) = number(Key::Adq7SampleSkip) {
-            order!(self, ADQ_SetSampleSkip(skip), "choose another adq7_sample_skip than {skip}")?;
+            order!(
+                self,
+                ADQ_SetSampleSkip(skip),
+                "choose another adq7_sample_skip than {skip}"
+            )?;
         }
-        if let Some(mode) = code(Key::Adq7TestPattern, &[("off", 0), ("up", 2), ("down", 3), ("up_down", 4)]) {
-            order!(self, ADQ_SetTestPatternMode(mode.cast_signed()), "choose another adq7_test_pattern")?;
+        if let Some(mode) = code(
+            Key::Adq7TestPattern,
+            &[("off", 0), ("up", 2), ("down", 3), ("up_down", 4)],
+        ) {
+            order!(
+                self,
+                ADQ_SetTestPatternMode(mode.cast_signed()),
+                "choose another adq7_test_pattern"
+            )?;
         }
         Ok(())
     }
 
     /// The PCIe link's lanes and generation.
     pub fn link(&self) -> (u32, u32) {
-        (ask!(self, ADQ_GetPCIeLinkWidth()), ask!(self, ADQ_GetPCIeLinkRate()))
+        (
+            ask!(self, ADQ_GetPCIeLinkWidth()),
+            ask!(self, ADQ_GetPCIeLinkRate()),
+        )
     }
 
     /// Tells the card where to write.
     pub fn set_up(&self, mut targets: Targets, geometry: Geometry) -> Result<()> {
-        let Geometry { record_len, records, lines, channels } = geometry;
+        let Geometry {
+            record_len,
+            records,
+            lines,
+            channels,
+        } = geometry;
         let (addresses, sizes) = (targets.addresses.as_mut_ptr(), targets.sizes.as_mut_ptr());
-        let (length, records, lines, channels) = (record_len as u32, records as u32, lines as u32, channels as u32);
+        let (length, records, lines, channels) = (
+            record_len as u32,
+            records as u32,
+            lines as u32,
+            channels as u32,
+        );
         order!(
             self,
             ADQ_SetupDMAP2p2D(
@@ -292,11 +380,24 @@ impl Card {
     pub fn wait(&self, expected: Marker, timeout: Duration) -> Option<(u32, Marker)> {
         // The size of the list is said to be ignored, so leave room. If nothing is written, it holds old news.
         let mut list = [expected.previous().0; 16];
-        let (unit, ms) = (self.address.unit as _, timeout.as_micros().div_ceil(1000) as u32);
+        let (unit, ms) = (
+            self.address.unit as _,
+            timeout.as_micros().div_ceil(1000) as u32,
+        );
         let function = *self.sdk.ADQ_WaitforGPUMarker.as_ref().ok()?;
         // SAFETY: as in `ask`.
-        let call = || unsafe { function(unit, self.address.number, list.as_mut_ptr(), 1, expected.0, ms) };
-        self.try_turn(timeout, call).map(|status| (status, Marker(list[0])))
+        let call = || unsafe {
+            function(
+                unit,
+                self.address.number,
+                list.as_mut_ptr(),
+                1,
+                expected.0,
+                ms,
+            )
+        };
+        self.try_turn(timeout, call)
+            .map(|status| (status, Marker(list[0])))
     }
 }
 

@@ -16,7 +16,7 @@ use super::{Card, Route, targets};
 use crate::device::opencl::{event_finished, failed, release_event};
 use crate::device::{Device, Usage};
 use crate::error::{Result, bail};
-use crate::os::{nap, poll_until};
+use crate::os::{back_off, poll_until};
 use crate::protocol::{Geometry, Marker};
 use crate::source::{Notice, Slots};
 
@@ -86,7 +86,11 @@ pub struct DirectGma {
 
 impl DirectGma {
     /// Finds the extension's functions.
-    pub fn new(device: &Arc<Device>, geometry: Geometry, first: Option<Marker>) -> Result<DirectGma> {
+    pub fn new(
+        device: &Arc<Device>,
+        geometry: Geometry,
+        first: Option<Marker>,
+    ) -> Result<DirectGma> {
         let Some(first) = first.filter(|first| first.0 != 0) else {
             bail!(
                 Value,
@@ -95,7 +99,14 @@ impl DirectGma {
         };
         // SAFETY: this is the signature in the extension's specification.
         let wait_signal = unsafe { extension(device, c"clEnqueueWaitSignalAMD") }?;
-        Ok(DirectGma { device: device.clone(), geometry, first, wait_signal, resident: None, used: false })
+        Ok(DirectGma {
+            device: device.clone(),
+            geometry,
+            first,
+            wait_signal,
+            resident: None,
+            used: false,
+        })
     }
 
     fn make_resident(&self) -> Result<Resident> {
@@ -107,12 +118,21 @@ impl DirectGma {
                  the cap of {MAX_PARKED}; restart the program, and remove the cause of any overflows"
             );
         }
-        let (slots, info) = (Arc::new(Slots::new(&self.device, self.geometry, Usage::Peer)?), self.device.info());
+        let (slots, info) = (
+            Arc::new(Slots::new(&self.device, self.geometry, Usage::Peer)?),
+            self.device.info(),
+        );
         // SAFETY: the device is one of the context's.
         let queue = unsafe { queues::create_command_queue(info.context as _, info.id as _, 0) };
         let queue = queue.map_err(failed("clCreateCommandQueue"))? as u64;
         let unset = targets(&slots, [0; 3], None, 1);
-        let mut resident = Resident { slots: slots.clone(), targets: unset, queue, pending: None, next: self.first };
+        let mut resident = Resident {
+            slots: slots.clone(),
+            targets: unset,
+            queue,
+            pending: None,
+            next: self.first,
+        };
         let (bus, markers) = make_resident(&self.device, queue, &slots, parked)?;
         resident.targets = targets(&slots, bus, Some(markers), 1);
         Ok(resident)
@@ -127,8 +147,21 @@ impl Resident {
             None => {
                 let (buffer, mut event) = (self.slots.data[self.next.slot().index()].raw(), 0);
                 // SAFETY: the queue is ours and the buffer is resident.
-                match unsafe { wait_signal(self.queue as _, buffer as _, self.next.0, 0, null(), &mut event) } {
-                    0 => self.pending.insert(Wait { marker: self.next, event, since: Instant::now() }),
+                match unsafe {
+                    wait_signal(
+                        self.queue as _,
+                        buffer as _,
+                        self.next.0,
+                        0,
+                        null(),
+                        &mut event,
+                    )
+                } {
+                    0 => self.pending.insert(Wait {
+                        marker: self.next,
+                        event,
+                        since: Instant::now(),
+                    }),
                     code => return Err(failed("clEnqueueWaitSignalAMD")(code)),
                 }
             }
@@ -140,7 +173,10 @@ impl Resident {
 
 impl Route for DirectGma {
     fn slots(&mut self) -> Result<(Arc<Slots>, Targets)> {
-        let unused = self.resident.take().filter(|_| !std::mem::take(&mut self.used));
+        let unused = self
+            .resident
+            .take()
+            .filter(|_| !std::mem::take(&mut self.used));
         let resident = unused.map_or_else(|| self.make_resident(), Ok)?;
         let resident = self.resident.insert(resident);
         Ok((resident.slots.clone(), resident.targets))
@@ -149,20 +185,31 @@ impl Route for DirectGma {
     /// The extension does not say what a fresh marker holds, and an old one would pass waits for buffers that are not there.
     fn starting(&mut self) -> Result<()> {
         self.used = true;
-        let Some(resident) = &mut self.resident else { return Ok(()) };
+        let Some(resident) = &mut self.resident else {
+            return Ok(());
+        };
         let event = resident.wait(self.wait_signal)?.event;
         if poll_until(5 * GRACE, || event_finished(event))? {
-            bail!(Card, "a DirectGMA wait passed before the card had started; set adq7_directgma=words");
+            bail!(
+                Card,
+                "a DirectGMA wait passed before the card had started; set adq7_directgma=words"
+            );
         }
         Ok(())
     }
 
     fn wait(&mut self, _: &Card, _: Marker, timeout: Duration) -> Result<Notice> {
-        let Some(resident) = &mut self.resident else { return Ok(Notice::Nothing) };
+        let Some(resident) = &mut self.resident else {
+            return Ok(Notice::Nothing);
+        };
         let last = u32::MAX - WRAP_MARGIN.min((u32::MAX - self.first.0) / 2);
         let (began, mut latest) = (Instant::now(), None);
         while resident.next.0 < last {
-            let &Wait { marker, event, since } = resident.wait(self.wait_signal)?;
+            let &Wait {
+                marker,
+                event,
+                since,
+            } = resident.wait(self.wait_signal)?;
             if event_finished(event)? {
                 release_event(event);
                 (resident.pending, resident.next, latest) = (None, marker.plus(1), Some(marker));
@@ -172,9 +219,12 @@ impl Route for DirectGma {
             } else if since.elapsed() > GRACE && (latest.is_some() || began.elapsed() >= timeout) {
                 return Ok(latest.map_or(Notice::Nothing, Notice::Marker));
             } else {
-                nap(since.elapsed());
+                back_off(since.elapsed());
             }
         }
-        Ok(latest.map_or(Notice::Restart("DirectGMA cannot wait past the wrap of the markers"), Notice::Marker))
+        Ok(latest.map_or(
+            Notice::Restart("DirectGMA cannot wait past the wrap of the markers"),
+            Notice::Marker,
+        ))
     }
 }

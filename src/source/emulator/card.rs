@@ -12,7 +12,7 @@ use crate::device::{Event, HostSpan, MemoryKind, Op, Pinned, Queue, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Marker};
 use crate::settings::{Key, Settings};
-use crate::source::{Pace, Slots, Wiring};
+use crate::source::{Pace, Slots, SourceContext};
 
 /// Enough batches to keep the link busy, and too few for a burst of several buffers after a stall.
 const MAX_IN_FLIGHT: usize = 6;
@@ -43,7 +43,7 @@ pub enum Wake {
     Link,
     /// When its feed has more.
     Starved,
-    /// After so long, or when its bell rings.
+    /// After so long, or when its wakeup rings.
     After(Duration),
 }
 
@@ -67,7 +67,7 @@ pub struct Card {
     pub marker: Marker,
     /// The buffers that it has completed in this run, swallowed ones too.
     pub made: u64,
-    wiring: Wiring,
+    context: SourceContext,
     geometry: Geometry,
     pace: Pace,
     pacer: Pacer,
@@ -88,13 +88,23 @@ pub struct Card {
 
 impl Card {
     /// Allocates a card.
-    pub fn new(feed: Box<dyn Feed>, pace: Pace, settings: &Settings, wiring: &Wiring) -> Result<Card> {
-        let (geometry, device) = (settings.geometry()?, &wiring.device);
+    pub fn new(
+        feed: Box<dyn Feed>,
+        pace: Pace,
+        settings: &Settings,
+        context: &SourceContext,
+    ) -> Result<Card> {
+        let (geometry, device) = (settings.geometry()?, &context.device);
         let words = device.pinned(MARKERS.end * 4)?;
-        words.words()[JUNK].iter().for_each(|word| word.store(0x7fff_8000, Ordering::Relaxed));
-        let [first, overflow_every, drop_every] =
-            [Key::SimFirstMarker, Key::SimOverflowEvery, Key::SimDropTriggerEvery]
-                .map(|key| settings.int(key).unsigned_abs());
+        words.words()[JUNK]
+            .iter()
+            .for_each(|word| word.store(0x7fff_8000, Ordering::Relaxed));
+        let [first, overflow_every, drop_every] = [
+            Key::SimFirstMarker,
+            Key::SimOverflowEvery,
+            Key::SimDropTriggerEvery,
+        ]
+        .map(|key| settings.int(key).unsigned_abs());
         Ok(Card {
             slots: Arc::new(Slots::new(device, geometry, Usage::Plain)?),
             feed,
@@ -102,10 +112,14 @@ impl Card {
             allowed: None,
             marker: Marker::FIRST,
             made: 0,
-            wiring: wiring.clone(),
+            context: context.clone(),
             geometry,
             pace,
-            pacer: Pacer::new(settings.real(Key::Rate), geometry.bytes(), wiring.remarks.clone()),
+            pacer: Pacer::new(
+                settings.real(Key::Rate),
+                geometry.bytes(),
+                context.diagnostics.clone(),
+            ),
             first_marker: Marker(first as u32),
             overflow_every,
             drop_every,
@@ -177,21 +191,43 @@ impl Card {
         if self.reap()? {
             self.landings = [now, self.landings[0]];
         }
-        let idle = if self.in_flight.is_empty() { Wake::After(Duration::MAX) } else { Wake::Link };
-        if !self.running || self.overflow == Some(Overflow::Halts) || self.in_flight.len() >= MAX_IN_FLIGHT {
+        let idle = if self.in_flight.is_empty() {
+            Wake::After(Duration::MAX)
+        } else {
+            Wake::Link
+        };
+        if !self.running
+            || self.overflow == Some(Overflow::Halts)
+            || self.in_flight.len() >= MAX_IN_FLIGHT
+        {
             return Ok(idle);
         }
         let early = self.pacer.due(self.written).saturating_sub(now);
         if !early.is_zero() {
-            return Ok(if self.marker_in_flight() { Wake::Link } else { Wake::After(early) });
+            return Ok(if self.marker_in_flight() {
+                Wake::Link
+            } else {
+                Wake::After(early)
+            });
         }
         let allowed = self.pace == Pace::Free || self.allowed == Some(self.marker);
         if self.written == self.geometry.bytes() {
-            return if allowed && !self.too_far_ahead(now) { self.complete(now).map(|()| Wake::Now) } else { Ok(idle) };
+            return if allowed && !self.too_far_ahead(now) {
+                self.complete(now).map(|()| Wake::Now)
+            } else {
+                Ok(idle)
+            };
         }
-        let spoilable =
-            if self.drop_every > 0 { MAX_SPOILT_LINES * self.geometry.line_samples() * 2 } else { usize::MAX };
-        let most = self.pacer.piece().min(spoilable).min(self.geometry.bytes() - self.written);
+        let spoilable = if self.drop_every > 0 {
+            MAX_SPOILT_LINES * self.geometry.line_samples() * 2
+        } else {
+            usize::MAX
+        };
+        let most = self
+            .pacer
+            .piece()
+            .min(spoilable)
+            .min(self.geometry.bytes() - self.written);
         match self.feed.next(self.written, most) {
             Next::Piece(piece) => return self.write(piece).map(|()| Wake::Now),
             Next::Overflow if allowed => {
@@ -203,7 +239,7 @@ impl Card {
                 self.mailbox.keep_note(self.marker, note);
                 self.mailbox.lock().ended = true;
                 self.running = false;
-                self.wiring.bell.ring();
+                self.context.wakeup.wake();
             }
             // The buffer before it is sound, so the engine gets to settle that first.
             Next::Failure(cause) if allowed && !self.busy() => return Err(cause),
@@ -234,18 +270,24 @@ impl Card {
     fn too_far_ahead(&self, now: Duration) -> bool {
         let [last, before] = self.landings;
         self.pace == Pace::Free
-            && self.wiring.device.info().kind == MemoryKind::OpenCl
+            && self.context.device.info().kind == MemoryKind::OpenCl
             && (self.marker_in_flight() || self.busy() && now < last + (last - before) / 2)
     }
 
     /// Takes note of what has landed, and says whether a marker has.
     pub fn reap(&mut self) -> Result<bool> {
         let mut marked = false;
-        while self.in_flight.front().map(|batch| batch.event.finished()).transpose()? == Some(true) {
+        while self
+            .in_flight
+            .front()
+            .map(|batch| batch.event.finished())
+            .transpose()?
+            == Some(true)
+        {
             match self.in_flight.pop_front().and_then(|batch| batch.marker) {
                 Some(marker) => {
                     (self.mailbox.lock().notice, marked) = (Some(marker), true);
-                    self.wiring.bell.ring();
+                    self.context.wakeup.wake();
                 }
                 None => self.feed.done(),
             }
@@ -258,25 +300,43 @@ impl Card {
     fn write(&mut self, piece: HostSpan) -> Result<()> {
         let mut ops = std::mem::take(&mut self.ops);
         ops.clear();
-        let (slot, start, end) = (self.marker.slot(), self.written, self.written + piece.bytes());
-        let (record, line) = (self.geometry.record_samples() * 2, self.geometry.line_samples() * 2);
+        let (slot, start, end) = (
+            self.marker.slot(),
+            self.written,
+            self.written + piece.bytes(),
+        );
+        let (record, line) = (
+            self.geometry.record_samples() * 2,
+            self.geometry.line_samples() * 2,
+        );
         let upload = |range: Range<usize>| {
-            let to = (!range.is_empty()).then(|| self.slots.samples(slot).part(range.start, range.len()))?;
+            let to = (!range.is_empty())
+                .then(|| self.slots.samples(slot).part(range.start, range.len()))?;
             Some(Op::Upload(to, piece.part(range.start - start, range.len())))
         };
         let mut from = start;
-        let touched = if self.drop_every > 0 { start / line..end.div_ceil(line) } else { 0..0 };
+        let touched = if self.drop_every > 0 {
+            start / line..end.div_ceil(line)
+        } else {
+            0..0
+        };
         for spoilt in touched.filter(|&line| self.spoils(self.made, line)) {
             let line_end = (spoilt + 1) * line;
             ops.extend(upload(from..(line_end - record).min(end)));
             from = line_end;
             if line_end <= end {
-                ops.push(Op::Upload(self.slots.flags(slot).part(spoilt * 4, 4), self.words.word_span(ZERO, 1)));
+                ops.push(Op::Upload(
+                    self.slots.flags(slot).part(spoilt * 4, 4),
+                    self.words.word_span(ZERO, 1),
+                ));
             }
         }
         ops.extend(upload(from..end));
         self.written = end;
-        self.in_flight.push_back(Batch { event: self.queue.submit(&ops)?, marker: None });
+        self.in_flight.push_back(Batch {
+            event: self.queue.submit(&ops)?,
+            marker: None,
+        });
         self.ops = ops;
         Ok(())
     }
@@ -298,14 +358,26 @@ impl Card {
         ops.clear();
         if self.overflow.is_some() {
             let junk = (JUNK.len() * 4).min(bytes);
-            let middle = self.slots.samples(marker.slot()).part((bytes - junk) / 4 * 2, junk);
-            ops.push(Op::Upload(middle, self.words.word_span(JUNK.start, JUNK.len()).part(0, junk)));
+            let middle = self
+                .slots
+                .samples(marker.slot())
+                .part((bytes - junk) / 4 * 2, junk);
+            ops.push(Op::Upload(
+                middle,
+                self.words.word_span(JUNK.start, JUNK.len()).part(0, junk),
+            ));
         }
         if matches!(self.overflow, None | Some(Overflow::Garbles)) {
             let word = MARKERS.start + self.made as usize % MARKERS.len();
             self.words.words()[word].store(marker.0, Ordering::Relaxed);
-            ops.push(Op::Word(self.slots.word(marker.slot()), self.words.word_span(word, 1)));
-            self.in_flight.push_back(Batch { event: self.queue.submit(ops)?, marker: Some(marker) });
+            ops.push(Op::Word(
+                self.slots.word(marker.slot()),
+                self.words.word_span(word, 1),
+            ));
+            self.in_flight.push_back(Batch {
+                event: self.queue.submit(ops)?,
+                marker: Some(marker),
+            });
         } else {
             self.queue.submit(ops)?.wait()?;
         }

@@ -8,10 +8,10 @@ use super::card::Targets;
 use super::{Card, Route, targets};
 use crate::device::{Device, Memory, PEER_PAGE, Usage};
 use crate::error::{Kind, Result, bail};
-use crate::os::{Bell, Library};
+use crate::os::{Library, Wakeup};
 use crate::protocol::Marker;
 use crate::settings::{Key, Settings};
-use crate::source::{Notice, Slots, Wiring};
+use crate::source::{Notice, Slots, SourceContext};
 
 /// In the vendor's fork, `physical` is the sixth 64-bit word of `gdr_info_t`.
 const PHYSICAL: usize = 5;
@@ -39,19 +39,48 @@ impl Gdrcopy {
     /// Loads and opens `file`, or the system's library if that is empty.
     pub fn open(file: &str) -> Result<Gdrcopy> {
         let cure = "install the gdrcopy that comes with Teledyne's GPU example, or give its path as adq7_gdrcopy";
-        let library = Library::load(if file.is_empty() { "libgdrapi.so" } else { file }, "gdrcopy", cure)?;
+        let library = Library::load(
+            if file.is_empty() {
+                "libgdrapi.so"
+            } else {
+                file
+            },
+            "gdrcopy",
+            cure,
+        )?;
         let wrong = format!("it is NVIDIA's gdrcopy, which gives no bus addresses: {cure}");
         // SAFETY: these are the signatures in gdrapi.h.
         unsafe {
             let validate = library.function("gdr_validate_phybar", &wrong)?;
-            let (close, info) = (library.function("gdr_close", cure)?, library.function("gdr_get_info", cure)?);
-            let (pin, unpin) = (library.function("gdr_pin_buffer", cure)?, library.function("gdr_unpin_buffer", cure)?);
-            let (map, unmap) = (library.function("gdr_map", cure)?, library.function("gdr_unmap", cure)?);
+            let (close, info) = (
+                library.function("gdr_close", cure)?,
+                library.function("gdr_get_info", cure)?,
+            );
+            let (pin, unpin) = (
+                library.function("gdr_pin_buffer", cure)?,
+                library.function("gdr_unpin_buffer", cure)?,
+            );
+            let (map, unmap) = (
+                library.function("gdr_map", cure)?,
+                library.function("gdr_unmap", cure)?,
+            );
             let gdr = library.function::<unsafe extern "C" fn() -> Gdr>("gdr_open", cure)?() as u64;
             if gdr == 0 {
-                bail!(Library, "gdr_open failed; load the gdrdrv kernel module, and check your access to /dev/gdrdrv");
+                bail!(
+                    Library,
+                    "gdr_open failed; load the gdrdrv kernel module, and check your access to /dev/gdrdrv"
+                );
             }
-            Ok(Gdrcopy { gdr, close, pin, unpin, map, unmap, info, validate })
+            Ok(Gdrcopy {
+                gdr,
+                close,
+                pin,
+                unpin,
+                map,
+                unmap,
+                info,
+                validate,
+            })
         }
     }
 }
@@ -75,7 +104,11 @@ struct Pin {
 
 impl Pin {
     fn new(gdr: &Arc<Gdrcopy>, device: &Arc<Device>, memory: &Memory) -> Result<Pin> {
-        let (raw, bytes, mut handle) = (gdr.gdr as Gdr, memory.bytes().next_multiple_of(PEER_PAGE), Handle(0));
+        let (raw, bytes, mut handle) = (
+            gdr.gdr as Gdr,
+            memory.bytes().next_multiple_of(PEER_PAGE),
+            Handle(0),
+        );
         // SAFETY: peer memory is aligned to pages and made of whole ones.
         let code = unsafe { (gdr.pin)(raw, memory.raw() as c_ulong, bytes, 0, 0, &mut handle) };
         if code != 0 {
@@ -86,7 +119,14 @@ impl Pin {
                 bytes.div_ceil(1 << 20)
             );
         }
-        let mut pin = Pin { gdr: gdr.clone(), device: device.clone(), handle, mapping: 0, bytes, bus: 0 };
+        let mut pin = Pin {
+            gdr: gdr.clone(),
+            device: device.clone(),
+            handle,
+            mapping: 0,
+            bytes,
+            bus: 0,
+        };
         // Far larger than any version's struct.
         let mut info = [0u64; 64];
         let check = |function: &str, code: i32| match code {
@@ -124,7 +164,8 @@ impl Drop for Pin {
                     && (gdr.unpin)(raw, self.handle) == 0
             };
         if !undone {
-            self.device.abandon(Kind::Library, "gdrcopy could not unpin the slots");
+            self.device
+                .abandon(Kind::Library, "gdrcopy could not unpin the slots");
             std::mem::forget(gdr.clone());
         }
     }
@@ -135,20 +176,31 @@ pub struct GpuDirect {
     /// Before `slots`, so that memory is unpinned before it is freed.
     pins: Vec<Pin>,
     slots: Arc<Slots>,
-    bell: Arc<Bell>,
+    wakeup: Arc<Wakeup>,
     least_wait: Duration,
 }
 
 impl GpuDirect {
     /// Allocates and pins the slots.
-    pub fn new(gdr: Gdrcopy, settings: &Settings, wiring: &Wiring) -> Result<GpuDirect> {
-        let (device, geometry, bell) = (&wiring.device, settings.geometry()?, wiring.bell.clone());
-        let (gdr, slots) = (Arc::new(gdr), Arc::new(Slots::new(device, geometry, Usage::Peer)?));
-        let pins = slots.data.iter().chain([&slots.control]).map(|memory| Pin::new(&gdr, device, memory));
+    pub fn new(gdr: Gdrcopy, settings: &Settings, context: &SourceContext) -> Result<GpuDirect> {
+        let (device, geometry, wakeup) = (
+            &context.device,
+            settings.geometry()?,
+            context.wakeup.clone(),
+        );
+        let (gdr, slots) = (
+            Arc::new(gdr),
+            Arc::new(Slots::new(device, geometry, Usage::Peer)?),
+        );
+        let pins = slots
+            .data
+            .iter()
+            .chain([&slots.control])
+            .map(|memory| Pin::new(&gdr, device, memory));
         Ok(GpuDirect {
             pins: pins.collect::<Result<_>>()?,
             slots,
-            bell,
+            wakeup,
             least_wait: settings.millis(Key::Adq7LeastWaitMs),
         })
     }
@@ -164,10 +216,12 @@ impl Route for GpuDirect {
     fn wait(&mut self, card: &Card, expected: Marker, timeout: Duration) -> Result<Notice> {
         let began = Instant::now();
         match card.wait(expected, timeout.max(self.least_wait)) {
-            Some((1, marker)) if marker != expected.previous() => return Ok(Notice::Marker(marker)),
+            Some((1, marker)) if marker != expected.previous() => {
+                return Ok(Notice::Marker(marker));
+            }
             // A call that fails at once must not make the engine spin.
             Some((0 | 2.., _)) if began.elapsed() < timeout / 2 => {
-                self.bell.wait(timeout.min(Duration::from_millis(1)))
+                self.wakeup.wait(timeout.min(Duration::from_millis(1)))
             }
             _ => {}
         }

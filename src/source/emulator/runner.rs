@@ -8,8 +8,8 @@ use crate::os::FairMutex;
 
 use super::{Card, Wake};
 use crate::error::{Result, contain};
-use crate::os::{Bell, Clock, Monotonic, Patience, Worker, nap};
-use crate::source::Wiring;
+use crate::os::{Clock, Monotonic, StallTimer, Wakeup, Worker, back_off};
+use crate::source::SourceContext;
 
 /// A sleep overshoots by about this much.
 const OVERSHOOT: Duration = Duration::from_micros(150);
@@ -27,7 +27,7 @@ pub fn step(card: &mut Card) -> Result<Wake> {
 
 #[derive(Default)]
 struct Orders {
-    bell: Bell,
+    wakeup: Wakeup,
     quit: AtomicBool,
 }
 
@@ -38,16 +38,22 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn spawn(card: Arc<FairMutex<Card>>, wiring: &Wiring) -> Result<Runner> {
+    pub fn spawn(card: Arc<FairMutex<Card>>, context: &SourceContext) -> Result<Runner> {
         // It wakes well within `watchdog_ms`, so that the engine can tell a slow card from a hung one.
-        let (orders, bound) = (Arc::new(Orders::default()), wiring.device.bound / 4);
-        let (theirs, engine) = (orders.clone(), wiring.bell.clone());
-        let worker = Worker::spawn("gpustream-card", move || run(&card, &theirs, &engine, bound))?;
-        Ok(Runner { orders, worker: Some(worker), bound })
+        let (orders, bound) = (Arc::new(Orders::default()), context.device.bound / 4);
+        let (theirs, engine) = (orders.clone(), context.wakeup.clone());
+        let worker = Worker::spawn("gpustream-card", move || {
+            run(&card, &theirs, &engine, bound)
+        })?;
+        Ok(Runner {
+            orders,
+            worker: Some(worker),
+            bound,
+        })
     }
 
     pub fn wake(&self) {
-        self.orders.bell.ring();
+        self.orders.wakeup.wake();
     }
 }
 
@@ -60,28 +66,32 @@ impl Drop for Runner {
     }
 }
 
-fn run(card: &FairMutex<Card>, orders: &Orders, engine: &Bell, longest_sleep: Duration) {
-    let mut patience = Patience::default();
+fn run(card: &FairMutex<Card>, orders: &Orders, engine: &Wakeup, longest_sleep: Duration) {
+    let mut stall_timer = StallTimer::default();
     while !orders.quit.load(Ordering::Relaxed) {
-        let Some(mut card) = card.lock_within(longest_sleep) else { continue };
+        let Some(mut card) = card.lock_within(longest_sleep) else {
+            continue;
+        };
         let wake = contain(|| step(&mut card)).unwrap_or_else(|failure| {
             card.mailbox.lock().failure = Some(failure);
             card.halt();
-            engine.ring();
+            engine.wake();
             Wake::After(Duration::MAX)
         });
         let (landed, busy) = (card.mailbox.landed.load(Ordering::Relaxed), card.busy());
         drop(card);
-        let waited = patience.stalled_for(landed, Monotonic.now(), Duration::MAX);
+        let waited = stall_timer.stalled_for(landed, Monotonic.now(), Duration::MAX);
         match wake {
             Wake::Now => {}
-            Wake::Link => nap(waited),
-            Wake::Starved => orders.bell.wait(STARVED_SLEEP),
+            Wake::Link => back_off(waited),
+            Wake::Starved => orders.wakeup.wait(STARVED_SLEEP),
             Wake::After(left) if left < OVERSHOOT => std::thread::yield_now(),
             // Pieces are given back to the feed as they land, so they must not wait for a long sleep.
-            Wake::After(left) => {
-                orders.bell.wait((left - OVERSHOOT).min(if busy { STARVED_SLEEP } else { longest_sleep }))
-            }
+            Wake::After(left) => orders.wakeup.wait((left - OVERSHOOT).min(if busy {
+                STARVED_SLEEP
+            } else {
+                longest_sleep
+            })),
         }
     }
 }

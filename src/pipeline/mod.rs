@@ -58,7 +58,12 @@ impl Shape {
 
     /// Its length in floats, once converted.
     pub fn floats(&self) -> usize {
-        self.bytes() / if self.element == Element::Complex { 4 } else { self.element.bytes().max(1) }
+        self.bytes()
+            / if self.element == Element::Complex {
+                4
+            } else {
+                self.element.bytes().max(1)
+            }
     }
 }
 
@@ -109,9 +114,11 @@ impl LevelLimits {
         let low = settings.int(Key::ClipLow);
         let high = settings.int(Key::ClipHigh);
         match (i16::try_from(low - zero), i16::try_from(high - zero)) {
-            (Ok(clip_low), Ok(clip_high)) if low < high => {
-                Ok(LevelLimits { threshold: settings.int(Key::Threshold) as u32, clip_low, clip_high })
-            }
+            (Ok(clip_low), Ok(clip_high)) if low < high => Ok(LevelLimits {
+                threshold: settings.int(Key::Threshold) as u32,
+                clip_low,
+                clip_high,
+            }),
             _ => bail!(
                 Value,
                 "clip_low {low} and clip_high {high} are no range of this source's codes; choose them from {} to {}, or \
@@ -141,12 +148,17 @@ impl Plan {
     pub fn new(settings: &mut Settings, samples: KnownSamples) -> Result<Option<Plan>> {
         // A recording keeps the limits of its source, whatever is done with its samples now.
         let limits = LevelLimits::new(settings, samples.range)?;
-        let (buffers, of_lines) =
-            (settings.int(Key::AverageBuffers).unsigned_abs(), settings.text(Key::AverageOver) == "line");
+        let (buffers, of_lines) = (
+            settings.int(Key::AverageBuffers).unsigned_abs(),
+            settings.text(Key::AverageOver) == "line",
+        );
         Ok(Some(match &*settings.text(Key::Process) {
             "levels" => Plan::Levels(limits),
             "average" if buffers > 1 && of_lines => {
-                bail!(Value, "average_over=line contradicts average_buffers={buffers}; leave one out")
+                bail!(
+                    Value,
+                    "average_over=line contradicts average_buffers={buffers}; leave one out"
+                )
             }
             "average" if buffers > 1 && settings.int(Key::RingBuffers) == 0 => {
                 bail!(
@@ -174,25 +186,41 @@ impl Plan {
                 fft_len / 2
             );
         }
-        settings.set("fft_len", fft_len as u64).and(settings.set("bins", bins as u64))?;
+        settings
+            .set("fft_len", fft_len as u64)
+            .and(settings.set("bins", bins as u64))?;
         let output = match &*settings.text(Key::SpectrumOutput) {
             "magnitude" => Output::Magnitude,
             "complex" => Output::Complex,
             "u8" => Output::Display,
             _ => Output::Decibels,
         };
-        Ok(Plan::Spectrum(Transform { fft_len, first_bin, bins, output }, Arc::new(tables)))
+        Ok(Plan::Spectrum(
+            Transform {
+                fft_len,
+                first_bin,
+                bins,
+                output,
+            },
+            Arc::new(tables),
+        ))
     }
 
     /// The shape of its results.
     pub fn shape(&self, geometry: Geometry) -> Shape {
-        let Geometry { record_len, records, lines, channels } = geometry;
+        let Geometry {
+            record_len,
+            records,
+            lines,
+            channels,
+        } = geometry;
         let (element, axes) = match self {
             Plan::Levels(_) => (Element::F64, vec![channels, LEVELS]),
             Plan::LineAverage => (Element::F32, vec![lines, record_len, channels]),
             Plan::Average(_) => (Element::F32, vec![1, record_len, channels]),
             Plan::Spectrum(transform, _) => {
-                let element = [Element::F32, Element::F32, Element::Complex, Element::U8][transform.output as usize];
+                let element = [Element::F32, Element::F32, Element::Complex, Element::U8]
+                    [transform.output as usize];
                 (element, vec![lines, records, channels, transform.bins])
             }
         };

@@ -1,6 +1,6 @@
 //! Linear resampling with AVX2. Each pair of samples is one plain load, since gather instructions are slow on many processors.
 
-use crate::process::calibration::Point;
+use crate::pipeline::calibration::Point;
 
 /// Fills a leading part of `to`, and says how long that is. `record` has two samples or more.
 #[inline(always)]
@@ -21,7 +21,12 @@ fn by_eights(record: &[f32], curve: &[Point], to: &mut [f32]) -> usize {
 
     assert!(record.len() >= 2);
     let (last, mut done) = (record.len() - 2, 0);
-    for (to, curve) in to.as_chunks_mut::<8>().0.iter_mut().zip(curve.as_chunks::<8>().0) {
+    for (to, curve) in to
+        .as_chunks_mut::<8>()
+        .0
+        .iter_mut()
+        .zip(curve.as_chunks::<8>().0)
+    {
         // SAFETY: each sample is clamped, so that its pair is within the record. Four points are 32 bytes.
         unsafe {
             macro_rules! pairs {
@@ -30,11 +35,23 @@ fn by_eights(record: &[f32], curve: &[Point], to: &mut [f32]) -> usize {
                 };
             }
             let (first, second) = (pairs!(0 1 2 3), pairs!(4 5 6 7));
-            let (a, b) = (_mm256_shuffle_ps::<0x88>(first, second), _mm256_shuffle_ps::<0xdd>(first, second));
-            let (low, high) = (_mm256_loadu_ps(curve.as_ptr().cast()), _mm256_loadu_ps(curve[4..].as_ptr().cast()));
-            let points = _mm256_add_ps(a, _mm256_mul_ps(_mm256_shuffle_ps::<0xdd>(low, high), _mm256_sub_ps(b, a)));
+            let (a, b) = (
+                _mm256_shuffle_ps::<0x88>(first, second),
+                _mm256_shuffle_ps::<0xdd>(first, second),
+            );
+            let (low, high) = (
+                _mm256_loadu_ps(curve.as_ptr().cast()),
+                _mm256_loadu_ps(curve[4..].as_ptr().cast()),
+            );
+            let points = _mm256_add_ps(
+                a,
+                _mm256_mul_ps(_mm256_shuffle_ps::<0xdd>(low, high), _mm256_sub_ps(b, a)),
+            );
             // The shuffles leave the middle quarters swapped.
-            _mm256_storeu_pd(to.as_mut_ptr().cast(), _mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(points)));
+            _mm256_storeu_pd(
+                to.as_mut_ptr().cast(),
+                _mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(points)),
+            );
         }
         done += 8;
     }

@@ -12,7 +12,8 @@ use crate::source::Slots;
 
 /// An OpenCL handle.
 pub type Cl = *mut c_void;
-type MakeResident = unsafe extern "C" fn(Cl, u32, *const u64, u32, *mut [u64; 2], u32, *const Cl, *mut u64) -> i32;
+type MakeResident =
+    unsafe extern "C" fn(Cl, u32, *const u64, u32, *mut [u64; 2], u32, *const Cl, *mut u64) -> i32;
 
 /// A function of the extension.
 ///
@@ -20,19 +21,32 @@ type MakeResident = unsafe extern "C" fn(Cl, u32, *const u64, u32, *mut [u64; 2]
 /// `F` must be a pointer to a function of that name's signature.
 pub unsafe fn extension<F: Copy>(device: &Device, name: &CStr) -> Result<F> {
     let device = opencl3::device::Device::new(device.info().id as _);
-    let platform = device.platform().map_err(|code| failed("clGetDeviceInfo")(code.0))?;
+    let platform = device
+        .platform()
+        .map_err(|code| failed("clGetDeviceInfo")(code.0))?;
     let library = cl3::load_library().as_ref().ok();
-    let address = library.and_then(|library| library.clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()));
+    let address = library.and_then(|library| {
+        library.clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr())
+    });
     let address = address.filter(|address| !address.is_null());
-    let address =
-        address.ok_or_else(|| error!(NoDevice, "the OpenCL driver lacks {name:?}; install AMD's Pro driver"))?;
+    let address = address.ok_or_else(|| {
+        error!(
+            NoDevice,
+            "the OpenCL driver lacks {name:?}; install AMD's Pro driver"
+        )
+    })?;
     // SAFETY: the caller vouches for the type.
     Ok(unsafe { std::mem::transmute_copy(&address) })
 }
 
 /// Makes both slots' samples and the control block resident. Gives their bus addresses, and the first two's markers'.
 /// `parked` slots of earlier epochs are still in the aperture.
-pub fn make_resident(device: &Device, queue: u64, slots: &Slots, parked: usize) -> Result<([u64; 3], [u64; 2])> {
+pub fn make_resident(
+    device: &Device,
+    queue: u64,
+    slots: &Slots,
+    parked: usize,
+) -> Result<([u64; 3], [u64; 2])> {
     // SAFETY: this is the signature in the extension's specification.
     let function: MakeResident = unsafe { extension(device, c"clEnqueueMakeBuffersResidentAMD") }?;
     let full = |gave: String| {
@@ -44,11 +58,26 @@ pub fn make_resident(device: &Device, queue: u64, slots: &Slots, parked: usize) 
             slots.data[0].bytes()
         )
     };
-    let buffers = [slots.data[0].raw(), slots.data[1].raw(), slots.control.raw()];
+    let buffers = [
+        slots.data[0].raw(),
+        slots.data[1].raw(),
+        slots.control.raw(),
+    ];
     // The driver may write these at any time until the event finishes, so they are leaked if it does not.
     let (mut bus, mut event) = (ManuallyDrop::new(Box::new([[0u64; 2]; 3])), 0);
     // SAFETY: three live buffers, and room for three pairs of addresses.
-    let code = unsafe { function(queue as _, 3, buffers.as_ptr(), 0, bus.as_mut_ptr(), 0, null(), &mut event) };
+    let code = unsafe {
+        function(
+            queue as _,
+            3,
+            buffers.as_ptr(),
+            0,
+            bus.as_mut_ptr(),
+            0,
+            null(),
+            &mut event,
+        )
+    };
     if code != 0 {
         drop(ManuallyDrop::into_inner(bus));
         return Err(full(code.to_string()));

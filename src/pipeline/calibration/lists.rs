@@ -58,7 +58,10 @@ pub const DISPERSION: ListKeys = ListKeys {
 };
 pub const LISTS: [ListKeys; 4] = [BACKGROUND, RESAMPLE, WINDOW, DISPERSION];
 /// A sample's wavenumber or wavelength may be in any unit, hertz included.
-pub const SAMPLE_VALUES: ListKeys = ListKeys { largest: 1e30, ..RESAMPLE };
+pub const SAMPLE_VALUES: ListKeys = ListKeys {
+    largest: 1e30,
+    ..RESAMPLE
+};
 
 /// A list that was given.
 pub struct List {
@@ -88,7 +91,9 @@ impl List {
 impl ListKeys {
     /// The keys that give the list. Giving one of them replaces them all.
     pub fn sources(&self) -> impl Iterator<Item = Key> + use<> {
-        [self.file, self.values, self.poly].into_iter().chain(self.choice)
+        [self.file, self.values, self.poly]
+            .into_iter()
+            .chain(self.choice)
     }
 
     /// The keys that say how to read it.
@@ -103,44 +108,86 @@ impl ListKeys {
 
     /// The one key that has the numbers, if any has.
     fn given_key(&self, settings: &mut Settings) -> Result<Option<Key>> {
-        let mut given = [self.file, self.values, self.poly].into_iter().filter(|&key| settings.given(key).is_some());
+        let mut given = [self.file, self.values, self.poly]
+            .into_iter()
+            .filter(|&key| settings.given(key).is_some());
         let first = given.next();
         if let (Some(first), Some(second)) = (first, given.next()) {
-            bail!(Value, "{} and {} are both set; leave one out", first.name(), second.name());
+            bail!(
+                Value,
+                "{} and {} are both set; leave one out",
+                first.name(),
+                second.name()
+            );
         }
-        let Some(choice) = self.choice else { return Ok(first) };
+        let Some(choice) = self.choice else {
+            return Ok(first);
+        };
         if first.is_some() {
             settings.supply(choice, "given")?;
         }
         let word = settings.text(choice);
         match first {
             Some(key) if word != "given" => {
-                bail!(Value, "{}={word} contradicts {}; leave one out", choice.name(), key.name())
+                bail!(
+                    Value,
+                    "{}={word} contradicts {}; leave one out",
+                    choice.name(),
+                    key.name()
+                )
             }
-            None if word == "given" => bail!(Value, "{}=given needs numbers; set {}", choice.name(), self.file.name()),
+            None if word == "given" => bail!(
+                Value,
+                "{}=given needs numbers; set {}",
+                choice.name(),
+                self.file.name()
+            ),
             _ => Ok(first),
         }
     }
 
     /// Reads the list, if one is given. A polynomial gives `length` numbers. With `pairs`, a file may have a column for
     /// each of two channels. A file's numbers replace its name in `settings`, so that no later calibration needs the file.
-    pub fn read(&self, settings: &mut Settings, length: usize, pairs: bool) -> Result<Option<List>> {
-        let Some(key) = self.given_key(settings)? else { return Ok(None) };
-        let mut list = List { numbers: Vec::new(), origin: key.name().into(), unsigned: false };
+    pub fn read(
+        &self,
+        settings: &mut Settings,
+        length: usize,
+        pairs: bool,
+    ) -> Result<Option<List>> {
+        let Some(key) = self.given_key(settings)? else {
+            return Ok(None);
+        };
+        let mut list = List {
+            numbers: Vec::new(),
+            origin: key.name().into(),
+            unsigned: false,
+        };
         match settings.get(key) {
             Value::Array(terms) if key == self.poly => list.numbers = evaluate(&terms, length)?,
             Value::Array(numbers) => list.numbers = numbers.to_vec(),
             path => {
-                let format_key =
-                    if settings.given(self.format).is_some() { self.format } else { Key::CalibrationFormat };
+                let format_key = if settings.given(self.format).is_some() {
+                    self.format
+                } else {
+                    Key::CalibrationFormat
+                };
                 let format = settings.text(format_key);
-                let Numbers { values, unsigned } = read_numbers(&path.to_string(), &format, self.largest, pairs)?;
+                let Numbers { values, unsigned } =
+                    read_numbers(&path.to_string(), &format, self.largest, pairs)?;
                 settings.set(self.file.name(), "")?;
                 settings.set(self.values.name(), Value::from_numbers(&values)?)?;
-                list = List { numbers: values, origin: format!("{} \"{path}\"", key.name()), unsigned };
+                list = List {
+                    numbers: values,
+                    origin: format!("{} \"{path}\"", key.name()),
+                    unsigned,
+                };
             }
         }
-        if let Some(point) = list.numbers.iter().position(|number| !number.is_finite() || number.abs() > self.largest) {
+        if let Some(point) = list
+            .numbers
+            .iter()
+            .position(|number| !number.is_finite() || number.abs() > self.largest)
+        {
             let number = list.numbers[point];
             bail!(
                 Value,
@@ -158,7 +205,10 @@ fn evaluate(terms: &[f64], length: usize) -> Result<Vec<f64>> {
     let last = (length - 1).max(1) as f64;
     let mut numbers = filled(0.0, length)?;
     for (point, number) in numbers.iter_mut().enumerate() {
-        *number = terms.iter().rev().fold(0.0, |sum, term| sum * point as f64 / last + term);
+        *number = terms
+            .iter()
+            .rev()
+            .fold(0.0, |sum, term| sum * point as f64 / last + term);
     }
     Ok(numbers)
 }

@@ -8,7 +8,7 @@ use super::resident::make_resident;
 use super::{Card, Route, targets};
 use crate::device::{Device, Pinned, Queue, Usage};
 use crate::error::Result;
-use crate::os::nap;
+use crate::os::back_off;
 use crate::protocol::{Geometry, Marker, Snapshot};
 use crate::source::{Notice, Slots, WORDS_BYTES};
 
@@ -25,13 +25,30 @@ pub struct Polled {
 impl Polled {
     /// Allocates the slots, and makes them resident.
     pub fn new(device: &Arc<Device>, geometry: Geometry) -> Result<Polled> {
-        let (slots, queue) = (Arc::new(Slots::new(device, geometry, Usage::Peer)?), device.queue(true)?);
-        let targets = targets(&slots, make_resident(device, queue.raw(), &slots, 0)?.0, None, 1);
-        Ok(Polled { slots, targets, queue, copy: device.pinned(WORDS_BYTES)?, seen: (Snapshot::BLANK, Instant::now()) })
+        let (slots, queue) = (
+            Arc::new(Slots::new(device, geometry, Usage::Peer)?),
+            device.queue(true)?,
+        );
+        let targets = targets(
+            &slots,
+            make_resident(device, queue.raw(), &slots, 0)?.0,
+            None,
+            1,
+        );
+        Ok(Polled {
+            slots,
+            targets,
+            queue,
+            copy: device.pinned(WORDS_BYTES)?,
+            seen: (Snapshot::BLANK, Instant::now()),
+        })
     }
 
     fn look(&self) -> Result<Snapshot> {
-        self.slots.take_snapshot(&self.queue, &self.copy, 0)?.wait().map(|()| Slots::snapshot(&self.copy, 0))
+        self.slots
+            .take_snapshot(&self.queue, &self.copy, 0)?
+            .wait()
+            .map(|()| Slots::snapshot(&self.copy, 0))
     }
 }
 
@@ -41,7 +58,8 @@ impl Route for Polled {
     }
 
     fn starting(&mut self) -> Result<()> {
-        self.look().map(|preset| self.seen = (preset, Instant::now()))
+        self.look()
+            .map(|preset| self.seen = (preset, Instant::now()))
     }
 
     fn wait(&mut self, _: &Card, _: Marker, timeout: Duration) -> Result<Notice> {
@@ -55,7 +73,7 @@ impl Route for Polled {
             if began.elapsed() >= timeout {
                 return Ok(Notice::Nothing);
             }
-            nap(self.seen.1.elapsed());
+            back_off(self.seen.1.elapsed());
         }
     }
 }
