@@ -1,12 +1,14 @@
 //! Settings: the table of keys, and a set of values for them.
 
 mod table;
+mod typed;
 mod unused;
 mod value;
 
 use std::time::Duration;
 
 pub use table::{Key, SETTINGS, Setting, Type};
+pub use typed::*;
 pub use unused::unused_keys;
 pub use value::Value;
 

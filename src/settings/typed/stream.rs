@@ -1,0 +1,65 @@
+//! The settings of the ring, the acquisition thread and the recorder.
+
+use std::time::Duration;
+
+use crate::settings::Settings;
+use crate::settings::table::Key;
+
+/// What the acquisition thread does after the card has overflowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnOverflow {
+    /// It restarts the card.
+    Restart,
+    /// It ends the run with an error.
+    Stop,
+}
+
+/// How the acquisition thread waits for the next buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitPolicy {
+    /// It spins while buffers come fast and the computer has cores to spare.
+    Auto,
+    /// It spins while buffers come.
+    Spin,
+    /// It always sleeps.
+    Sleep,
+}
+
+/// The settings of the acquisition thread.
+#[derive(Clone, Copy, Debug)]
+pub struct AcquisitionSettings {
+    /// A run ends after so many buffers, lost ones included. `None` is no limit.
+    pub buffer_limit: Option<u64>,
+    /// What happens after an overflow.
+    pub on_overflow: OnOverflow,
+    /// How the thread waits.
+    pub wait: WaitPolicy,
+    /// The thread's real-time priority. 0 leaves the priority as it is.
+    pub priority: i32,
+    /// The core that the thread is bound to, if any.
+    pub core: Option<usize>,
+    /// How long the device or the card may fail to answer.
+    pub watchdog: Duration,
+}
+
+impl AcquisitionSettings {
+    /// Reads the keys of the acquisition thread.
+    pub fn new(settings: &Settings) -> AcquisitionSettings {
+        let buffers = settings.int(Key::Buffers).unsigned_abs();
+        AcquisitionSettings {
+            buffer_limit: (buffers > 0).then_some(buffers),
+            on_overflow: match &*settings.text(Key::OnOverflow) {
+                "stop" => OnOverflow::Stop,
+                _ => OnOverflow::Restart,
+            },
+            wait: match &*settings.text(Key::EngineWait) {
+                "auto" => WaitPolicy::Auto,
+                "spin" => WaitPolicy::Spin,
+                _ => WaitPolicy::Sleep,
+            },
+            priority: settings.int(Key::EnginePriority) as i32,
+            core: usize::try_from(settings.int(Key::EngineCore)).ok(),
+            watchdog: settings.millis(Key::WatchdogMs),
+        }
+    }
+}
