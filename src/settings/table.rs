@@ -1,25 +1,6 @@
 //! The one table of settings. It feeds the C setters, the command's flags, TOML files and the reference page.
 
-/// The values that a key takes.
-#[derive(Clone, Copy, Debug)]
-pub enum Type {
-    /// A whole number between these two.
-    Int(i64, i64),
-    /// A number between these two.
-    Real(f64, f64),
-    /// One of these words.
-    Choice(&'static [&'static str]),
-    /// Any text.
-    Text,
-    /// The path of a file. In a TOML file it is relative to that file.
-    Path,
-    /// Numbers: an array, or text with commas or spaces between them.
-    Numbers,
-    /// Bytes a second, or `max`.
-    Rate,
-    /// A kind of device, and perhaps `:N`.
-    Device,
-}
+use super::key_type::Type;
 
 /// One row of the table.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,7 @@
 //! Finds the settings that a stream would ignore, such as `average_buffers` with `process=spectrum`.
 
-use super::{Key, SETTINGS, Settings};
+use super::store::Settings;
+use super::table::{Key, SETTINGS};
 
 /// What must hold for a key to have an effect.
 #[derive(Clone, Copy)]
@@ -160,7 +161,7 @@ pub fn unused_keys(settings: &Settings) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Type;
+    use crate::settings::key_type::Type;
 
     #[test]
     fn every_rule_names_keys_and_words_that_exist() {

@@ -1,0 +1,173 @@
+//! `Settings`: the values that have been given for the keys of the table.
+
+use std::time::Duration;
+
+use super::adopted::{CardAddress, Context};
+use super::key_type::Type;
+use super::lookup::{find, unknown_key};
+use super::table::{Key, SETTINGS};
+use super::value::Value;
+use crate::error::{Result, bail};
+use crate::protocol::Geometry;
+
+/// Everything that a stream is opened with.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    given: Vec<Option<Value>>,
+    /// The application's own context, if it gave one.
+    pub context: Option<Context>,
+    /// The card to adopt, if the application has opened one.
+    pub card: Option<CardAddress>,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            given: vec![None; SETTINGS.len()],
+            context: None,
+            card: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Sets the key `name`. After an error the old value stands.
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
+        let setting = find(name).ok_or_else(|| unknown_key(name, std::iter::empty()))?;
+        let mut value = value.into();
+        if let (Type::Numbers, Value::Text(text)) = (setting.kind, &value) {
+            // `admit` would do this too, but could not say that the list is too long.
+            value = Value::parse_numbers(text)?.unwrap_or(value);
+        }
+        let Some(admitted) = setting.kind.admit(&value) else {
+            bail!(
+                Value,
+                "{name} cannot be \"{}\"; it takes {}",
+                value.abridged(),
+                setting.kind
+            );
+        };
+        self.given[setting.key as usize] = Some(admitted).filter(|value| *value != Value::from(""));
+        Ok(())
+    }
+
+    /// Sets `key` unless it has been given.
+    pub fn supply(&mut self, key: Key, value: impl Into<Value>) -> Result<()> {
+        if self.given(key).is_some() {
+            Ok(())
+        } else {
+            self.set(SETTINGS[key as usize].name, value)
+        }
+    }
+
+    /// Gives `key` the value that it has in `other`, or none.
+    pub fn copy(&mut self, key: Key, other: &Settings) {
+        self.given[key as usize] = other.given(key).cloned();
+    }
+
+    /// The value of a key that takes any number.
+    pub fn real(&self, key: Key) -> f64 {
+        self.get(key).real().unwrap_or(0.0)
+    }
+
+    /// The value that was given, if any.
+    pub fn given(&self, key: Key) -> Option<&Value> {
+        self.given[key as usize].as_ref()
+    }
+
+    /// The value that holds; empty text if there is none.
+    pub fn get(&self, key: Key) -> Value {
+        let setting = &SETTINGS[key as usize];
+        let default = || setting.kind.admit(&setting.default.into());
+        self.given(key)
+            .cloned()
+            .or_else(default)
+            .unwrap_or("".into())
+    }
+
+    /// The value of a key that takes whole numbers.
+    pub fn int(&self, key: Key) -> i64 {
+        self.get(key).int().unwrap_or(0)
+    }
+
+    /// The value of a key that takes no negative numbers.
+    pub fn count(&self, key: Key) -> usize {
+        usize::try_from(self.int(key)).unwrap_or(usize::MAX)
+    }
+
+    /// The value of a key that takes 0 or 1.
+    pub fn on(&self, key: Key) -> bool {
+        self.int(key) != 0
+    }
+
+    /// The value of a key that takes milliseconds.
+    pub fn millis(&self, key: Key) -> Duration {
+        Duration::from_millis(self.int(key).unsigned_abs())
+    }
+
+    /// The value of any key, as text.
+    pub fn text(&self, key: Key) -> String {
+        self.get(key).to_string()
+    }
+
+    /// The buffer that the four keys of the geometry describe.
+    pub fn geometry(&self) -> Result<Geometry> {
+        let [record_len, records, lines, channels] = [
+            Key::RecordLen,
+            Key::NofRecLine,
+            Key::NofLinesBuf,
+            Key::StreamChannels,
+        ]
+        .map(|key| self.count(key));
+        Geometry {
+            record_len,
+            records,
+            lines,
+            channels,
+        }
+        .checked()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_is_a_value_of_its_key() {
+        for setting in SETTINGS
+            .iter()
+            .filter(|setting| !setting.default.is_empty())
+        {
+            assert!(
+                setting.kind.admit(&setting.default.into()).is_some(),
+                "{}",
+                setting.name
+            );
+        }
+    }
+
+    #[test]
+    fn whole_numbers_may_be_spelled_as_doubles() {
+        let mut settings = Settings::default();
+        for value in [
+            Value::Real(1000.0),
+            "1e3".into(),
+            " 1000 ".into(),
+            "1000.0".into(),
+        ] {
+            settings.set("record_len", value).unwrap();
+            assert_eq!(settings.int(Key::RecordLen), 1000);
+        }
+        for value in [
+            Value::Real(1.5),
+            Value::Real(f64::NAN),
+            "".into(),
+            "0".into(),
+            "1,000".into(),
+        ] {
+            assert!(settings.set("record_len", value).is_err());
+            assert_eq!(settings.int(Key::RecordLen), 1000);
+        }
+    }
+}
