@@ -1,4 +1,4 @@
-/* Hosts that the library must not end, hang or change. tests/abi/test_host.py runs each one.
+/* Hosts that the library must not end, hang or change. tests/robustness/test_host.py runs each one.
  *
  *   host SCENARIO [KEY=VALUE ...]
  */

@@ -14,9 +14,10 @@ import wave
 import numpy as np
 import pytest
 import scipy.io
-from binding import PATIENCE, K, Stream
-from recorded import FLAGS
-from support import SMALL, joined, needs_driver_doubles, noise, real_data, refused, run_json
+
+from support.binding import PATIENCE, K, Stream
+from support.helpers import SMALL, joined, needs_driver_doubles, noise, real_data, refused, run_json
+from support.recorded import FLAGS
 
 
 class Played:

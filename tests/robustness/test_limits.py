@@ -8,8 +8,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from binding import COMMAND, Error, K, Stream, call, result
-from support import command, needs_driver_doubles, refused
+
+from support.binding import COMMAND, Error, K, Stream, call, result
+from support.helpers import command, needs_driver_doubles, refused
 
 MIB = 2**20
 MOST_NUMBERS = 2**22

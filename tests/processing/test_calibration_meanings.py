@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import scipy.io
-from binding import K, Stream
-from recorded import index_of
-from support import real_data, refused
+
+from support.binding import K, Stream
+from support.helpers import real_data, refused
+from support.recorded import index_of
 
 N = 256
 SAMPLES = np.arange(N)

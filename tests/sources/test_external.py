@@ -8,8 +8,9 @@ import threading
 
 import numpy as np
 import pytest
-from binding import COMMAND, PATIENCE, K, Stream
-from support import DEVICES, SMALL, eventually, joined, noise, padded, ramp, refused, run_json
+
+from support.binding import COMMAND, PATIENCE, K, Stream
+from support.helpers import DEVICES, SMALL, eventually, joined, noise, padded, ramp, refused, run_json
 
 every_device = pytest.mark.parametrize("device", DEVICES)
 

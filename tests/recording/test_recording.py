@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from binding import COMMAND, PATIENCE, K, Stream, last_error, status_of
-from recorded import FLAGS, VERSION_1, copy_of_version_1, described, index_of, info, right_buffers
-from support import (
+
+from support.binding import COMMAND, PATIENCE, K, Stream, last_error, status_of
+from support.helpers import (
     DEVICES,
     DOUBLES,
     RING_AND_DIRECT,
@@ -29,6 +29,7 @@ from support import (
     refused,
     run_json,
 )
+from support.recorded import FLAGS, VERSION_1, copy_of_version_1, described, index_of, info, right_buffers
 
 
 @pytest.mark.parametrize("device", DEVICES)

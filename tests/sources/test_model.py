@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from binding import PATIENCE, K, Stream
-from support import DEVICES, RING_AND_DIRECT, SMALL, eventually, noise, ramp, refused
+
+from support.binding import PATIENCE, K, Stream
+from support.helpers import DEVICES, RING_AND_DIRECT, SMALL, eventually, noise, ramp, refused
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 SIZE = 32 * 4 * 3

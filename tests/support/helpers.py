@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import COMMAND, PATIENCE, Error, status_of
+
+from support.binding import COMMAND, PATIENCE, Error, status_of
 
 REAL_GPU = "GPUSTREAM_REAL_GPU" in os.environ
 DOUBLES = Path(os.environ["GPUSTREAM_DOUBLES"])

@@ -4,8 +4,9 @@ import ctypes as c
 
 import numpy as np
 import pytest
-from binding import PATIENCE, BufferStruct, K, Stream, status_of
-from support import (
+
+from support.binding import PATIENCE, BufferStruct, K, Stream, status_of
+from support.helpers import (
     RING_AND_DIRECT,
     SMALL,
     Double,

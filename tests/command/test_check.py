@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from binding import K, Stream
-from support import DOUBLES, SMALL, Double, command, needs_cuda, needs_driver_doubles, ramp
+
+from support.binding import K, Stream
+from support.helpers import DOUBLES, SMALL, Double, command, needs_cuda, needs_driver_doubles, ramp
 
 pytestmark = needs_cuda
 

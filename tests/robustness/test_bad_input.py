@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from binding import HEADER, SIGNATURES, BufferStruct, K, Stream, call, last_error, result, status_of
-from support import DEVICES, SMALL, needs_driver_doubles, ramp, refused
+
+from support.binding import HEADER, SIGNATURES, BufferStruct, K, Stream, call, last_error, result, status_of
+from support.helpers import DEVICES, SMALL, needs_driver_doubles, ramp, refused
 
 PARAMETERS = {
     name: re.findall(r"(\w+)(?:,|$)", text)

@@ -4,8 +4,9 @@ import ctypes as c
 
 import numpy as np
 import pytest
-from binding import PATIENCE, Error, K, Stream, call, last_error, status_of
-from support import (
+
+from support.binding import PATIENCE, Error, K, Stream, call, last_error, status_of
+from support.helpers import (
     CARD_DEVICES,
     DOUBLES,
     SMALL,

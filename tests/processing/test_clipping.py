@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from binding import K, Stream
-from support import KERNEL_DEVICES, SMALL, command, needs_cuda, noise, real_data, refused, run_json
+
+from support.binding import K, Stream
+from support.helpers import KERNEL_DEVICES, SMALL, command, needs_cuda, noise, real_data, refused, run_json
 
 
 def clipped(path, **keys):

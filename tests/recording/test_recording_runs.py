@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from binding import K, Stream, status_of
-from recorded import VERSION_1, index_of
-from support import SMALL, eventually, noise, ramp, refused
+
+from support.binding import K, Stream, status_of
+from support.helpers import SMALL, eventually, noise, ramp, refused
+from support.recorded import VERSION_1, index_of
 
 SHORT_RUN = {"device": "host", "buffers": 5, "rate": 4e6, "ring_buffers": 16} | SMALL
 

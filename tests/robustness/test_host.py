@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import COMMAND, PREFIX
-from recorded import index_of, info, right_buffers
-from support import CUDA, DEVICES, DOUBLES, KERNEL_DEVICES, SMALL, command, eventually
+
+from support.binding import COMMAND, PREFIX
+from support.helpers import CUDA, DEVICES, DOUBLES, KERNEL_DEVICES, SMALL, command, eventually
+from support.recorded import index_of, info, right_buffers
 
 SOURCE = Path(__file__).parents[1] / "c/host.c"
 

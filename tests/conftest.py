@@ -8,7 +8,8 @@ import signal
 import traceback
 
 import pytest
-from support import REAL_GPU, Double
+
+from support.helpers import REAL_GPU, Double
 
 
 def call_checked(item):

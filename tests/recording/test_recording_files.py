@@ -5,9 +5,20 @@ import resource
 
 import numpy as np
 import pytest
-from binding import K, Stream
-from recorded import FLAGS, copy_of_version_1, described, index_of, info, right_buffers
-from support import SMALL, Double, command, eventually, needs_cuda, needs_driver_doubles, ramp, refused, run_json
+
+from support.binding import K, Stream
+from support.helpers import (
+    SMALL,
+    Double,
+    command,
+    eventually,
+    needs_cuda,
+    needs_driver_doubles,
+    ramp,
+    refused,
+    run_json,
+)
+from support.recorded import FLAGS, copy_of_version_1, described, index_of, info, right_buffers
 
 FAULTS = {"sim_overflow_every": 6, "sim_drop_trigger_every": 17}
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import PATIENCE, Error, K, Stream, last_error, status_of
-from support import (
+
+from support.binding import PATIENCE, Error, K, Stream, last_error, status_of
+from support.helpers import (
     DOUBLED_DEVICES,
     SMALL,
     Double,

@@ -5,8 +5,9 @@ import struct
 
 import numpy as np
 import pytest
-from binding import K, Stream
-from support import (
+
+from support.binding import K, Stream
+from support.helpers import (
     KERNEL_DEVICES,
     REAL_GPU,
     RING_AND_DIRECT,

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import COMMAND, Stream
-from support import SMALL, command, eventually, noise, run_json
+
+from support.binding import COMMAND, Stream
+from support.helpers import SMALL, command, eventually, noise, run_json
 
 RECORDING = Path(__file__).parent.parent / "data/version1.npy"
 SMALL_RUN = ["run", "--device", "host", "--record-len", "32", "--nof-rec-line", "4"]

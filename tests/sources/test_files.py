@@ -4,8 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from binding import PATIENCE, K, Stream
-from support import SMALL, joined, noise, padded, refused
+
+from support.binding import PATIENCE, K, Stream
+from support.helpers import SMALL, joined, noise, padded, refused
 
 GEOMETRY = "nof_lines_buf nof_rec_line record_len stream_channels"
 

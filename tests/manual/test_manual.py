@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from binding import PREFIX
-from support import DOUBLES, HAS_CUDA
+
+from support.binding import PREFIX
+from support.helpers import DOUBLES, HAS_CUDA
 
 TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]

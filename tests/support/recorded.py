@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from support import command, ramp
+
+from support.helpers import command, ramp
 
 FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
 VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"

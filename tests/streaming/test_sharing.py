@@ -5,9 +5,9 @@ import threading
 
 import numpy as np
 import pytest
-from binding import PATIENCE, K, Stream, View, call, result
-from queues import P, cl_make, opencl, side_of
-from support import (
+
+from support.binding import PATIENCE, K, Stream, View, call, result
+from support.helpers import (
     CUDA,
     DEVICES,
     DOUBLED_DEVICES,
@@ -20,6 +20,7 @@ from support import (
     ramp,
     refused,
 )
+from support.queues import P, cl_make, opencl, side_of
 
 every_device = pytest.mark.parametrize("device", DEVICES)
 

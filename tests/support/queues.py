@@ -4,8 +4,9 @@ import ctypes as c
 import os
 
 import numpy as np
-from binding import call, result, status_of
-from support import REAL_GPU, Double
+
+from support.binding import call, result, status_of
+from support.helpers import REAL_GPU, Double
 
 P = c.c_void_p
 

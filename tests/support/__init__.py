@@ -1,0 +1,1 @@
+"""What the Python tests share: the binding to the installed library, and helpers."""
