@@ -9,11 +9,12 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::{Result, bail, error};
-use crate::formats::RAW_KEYS;
-use crate::pipeline::{Tables, gives_list_of, may_change};
+use crate::pipeline::Tables;
 use crate::recording::index::{FORMAT, Index, Line, Start, VERSION};
 use crate::recording::paths::file_or_parts;
-use crate::settings::{self, Key, SETTINGS, Setting, Settings, Type, Value};
+use crate::settings::{
+    self, Key, RAW_KEYS, SETTINGS, Setting, Settings, Type, Value, gives_list_of, may_change,
+};
 
 /// A new stream with these keys would record over the recording, or depend on an older one.
 const NOT_RECORDED: [Key; 4] = [

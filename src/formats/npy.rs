@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::{failed, read_at};
+use super::file::{failed, read_at};
 use crate::error::{Result, error};
 
 /// What every .npy file begins with.

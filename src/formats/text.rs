@@ -4,7 +4,7 @@
 
 use encoding_rs::{CoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use super::{failed, open_regular, read_at};
+use super::file::{failed, open_regular, read_at};
 use crate::error::{Error, Result, bail, error};
 
 /// Text is decoded in pieces of this size.

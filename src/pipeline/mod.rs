@@ -7,7 +7,7 @@ mod programs;
 
 use std::sync::Arc;
 
-pub use calibration::{Tables, gives_list_of, may_change};
+pub use calibration::Tables;
 pub use programs::describe_kernels;
 
 use crate::device::{Device, Event, MemoryKind, Queue, Span};

@@ -1,7 +1,6 @@
 //! Calibration files that are .npy or raw.
 
-use super::Numbers;
-use super::table::{Place, Table, Wanted};
+use super::table::{Numbers, Place, Table, Wanted};
 use crate::error::{Result, bail, error};
 use crate::formats::npy::{Header, LONGEST_HEADER};
 use crate::formats::number_type::NumberType;

@@ -3,6 +3,14 @@
 use crate::error::{Result, bail};
 use crate::formats::text::no_memory_to_read;
 
+/// The list in a file.
+pub struct Numbers {
+    /// The numbers.
+    pub values: Vec<f64>,
+    /// Whether the file stores the numbers as unsigned integers.
+    pub unsigned: bool,
+}
+
 /// The most numbers in a file. A background for two channels of 2^20 samples has half as many, or this many with indices.
 pub const MOST_NUMBERS: usize = 1 << 22;
 

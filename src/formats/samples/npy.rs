@@ -7,24 +7,17 @@ use super::encoding::Encoding;
 use crate::error::{Error, Result, bail, error};
 use crate::formats::npy::Header;
 use crate::formats::number_type::NumberType;
-use crate::settings::{Key, Settings};
+use crate::settings::SampleFileSettings;
 
-/// Describes a .npy file of `length` bytes. `scale` is for wide numbers.
+/// Describes a .npy file of `length` bytes.
 pub fn describe(
     path: &Path,
     header: Header,
     length: u64,
-    settings: &Settings,
-    scale: Option<f64>,
+    settings: &SampleFileSettings,
 ) -> Result<Description> {
     let name = path.display();
-    let skipping_keys = [
-        Key::FileOffset,
-        Key::FileTrailer,
-        Key::FileRecordHeader,
-        Key::FilePlanar,
-    ];
-    if skipping_keys.iter().any(|&key| settings.int(key) > 0) {
+    if settings.changes_layout() {
         bail!(
             Value,
             "\"{name}\" is a .npy file, which describes itself; leave out file_offset, file_trailer, file_record_header \
@@ -46,7 +39,7 @@ pub fn describe(
              numpy.stack([x.real, x.imag], -1), which plays as two channels"
         );
     };
-    let encoding = Encoding::of(number, scale);
+    let encoding = Encoding::of(number, settings.scale);
     let promised = header.elements();
     let present = encoding.samples_in(length - header.data);
     if promised == 0 || present == 0 {

@@ -6,64 +6,50 @@ use super::description::{Description, Order, Structure};
 use super::encoding::Encoding;
 use crate::error::{Result, bail};
 use crate::formats::number_type::NumberType;
-use crate::settings::{Key, Settings};
-
-/// The keys that describe a raw file. Giving any of them says that the file is raw, whatever it looks like.
-pub const RAW_KEYS: [Key; 6] = [
-    Key::FileFormat,
-    Key::FileByteOrder,
-    Key::FileOffset,
-    Key::FileTrailer,
-    Key::FileRecordHeader,
-    Key::FilePlanar,
-];
+use crate::settings::{RawFormat, SampleFileSettings};
 
 /// The endings that files of little-endian int16 usually have.
 const USUAL_ENDINGS: [&str; 7] = ["raw", "bin", "dat", "pcm", "i16", "s16", "int16"];
 
-/// Whether the settings say that the file is raw.
-pub fn is_declared_raw(settings: &Settings) -> bool {
-    RAW_KEYS.iter().any(|&key| settings.given(key).is_some())
-}
-
-fn encoding(settings: &Settings) -> Encoding {
-    let big_endian = settings.text(Key::FileByteOrder) == "big";
-    let numpy_name = match settings.text(Key::FileFormat).as_str() {
-        "i12_packed" => {
-            return Encoding::Packed12 {
-                unsigned: false,
-                big_endian,
-            };
-        }
-        "u12_packed" => {
-            return Encoding::Packed12 {
-                unsigned: true,
-                big_endian,
-            };
-        }
-        "i8" => "i1",
-        "u8" => "u1",
-        "u16" => "u2",
-        _ => "i2",
+fn encoding(settings: &SampleFileSettings) -> Encoding {
+    let big_endian = settings.big_endian;
+    let codes = |numpy_name| {
+        let number = NumberType::from_numpy(numpy_name, big_endian);
+        Encoding::Codes(number.expect("NumPy has these types"))
     };
-    Encoding::Codes(NumberType::from_numpy(numpy_name, big_endian).expect("NumPy has these types"))
+    match settings.format {
+        RawFormat::I16 => codes("i2"),
+        RawFormat::U16 => codes("u2"),
+        RawFormat::I8 => codes("i1"),
+        RawFormat::U8 => codes("u1"),
+        RawFormat::I12Packed => Encoding::Packed12 {
+            unsigned: false,
+            big_endian,
+        },
+        RawFormat::U12Packed => Encoding::Packed12 {
+            unsigned: true,
+            big_endian,
+        },
+    }
 }
 
 /// Describes a raw file of `length` bytes.
-pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Description> {
+pub fn describe(path: &Path, length: u64, settings: &SampleFileSettings) -> Result<Description> {
     let name = path.display();
     let encoding = encoding(settings);
-    let offset = settings.int(Key::FileOffset).unsigned_abs();
-    let trailer = settings.int(Key::FileTrailer).unsigned_abs();
+    let offset = settings.offset;
+    let trailer = settings.trailer;
     let bytes = length.saturating_sub(offset + trailer);
     let mut description =
         Description::new(offset, encoding.samples_in(bytes), encoding, Structure::Raw);
 
-    let geometry = settings.geometry()?;
+    let geometry = settings.geometry.clone()?;
     let record_samples = geometry.record_samples() as u64;
-    let header = settings.int(Key::FileRecordHeader).unsigned_abs();
-    let planar = settings.on(Key::FilePlanar) && geometry.channels == 2;
-    let (left_over, piece) = if header > 0 || planar {
+    let header = settings.record_header;
+    let planar = settings.planar && geometry.channels == 2;
+    let left_over;
+    let piece;
+    if header > 0 || planar {
         let record_bytes = header + encoding.bytes_of(record_samples);
         description.samples = bytes / record_bytes * record_samples;
         description.order = Order::Records {
@@ -71,7 +57,8 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
             samples: record_samples,
             planar,
         };
-        (bytes % record_bytes, "record")
+        left_over = bytes % record_bytes;
+        piece = "record";
     } else {
         if encoding.bits() == 16 && bytes % 2 == 1 && offset % 2 == 1 {
             bail!(
@@ -79,8 +66,9 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
                 "\"{name}\" has an odd number of bytes after file_offset {offset}; check file_offset"
             );
         }
-        (bytes - encoding.bytes_of(description.samples), "sample")
-    };
+        left_over = bytes - encoding.bytes_of(description.samples);
+        piece = "sample";
+    }
     if description.samples == 0 {
         let without_trailer = if trailer > 0 {
             format!(" and before its last {trailer}")
@@ -99,7 +87,7 @@ pub fn describe(path: &Path, length: u64, settings: &Settings) -> Result<Descrip
         );
         description.warnings.push(warning);
     }
-    if !is_declared_raw(settings) {
+    if !settings.declared_raw {
         description
             .warnings
             .extend(doubt(path, description.samples, record_samples));

@@ -8,7 +8,7 @@ use super::description::{Description, Structure};
 use super::encoding::Encoding;
 use crate::error::{Result, bail, error};
 use crate::formats::number_type::NumberType;
-use crate::formats::read_text;
+use crate::formats::text::read_text;
 
 const META_ENDING: &str = "sigmf-meta";
 const DATA_ENDING: &str = "sigmf-data";

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::encoding::{Encoding, Unfit};
 use crate::error::{Result, error};
-use crate::formats::{failed, read_at};
+use crate::formats::file::{failed, read_at};
 
 /// Samples that need decoding are read in pieces of so many.
 const PIECE_SAMPLES: usize = 1 << 16;

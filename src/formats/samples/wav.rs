@@ -10,8 +10,8 @@ use waveadapter::header::read_wav_header;
 use super::description::{Description, Structure};
 use super::encoding::Encoding;
 use crate::error::{Result, bail, error};
+use crate::formats::file::{failed, read_at};
 use crate::formats::number_type::NumberType;
-use crate::formats::{failed, read_at};
 
 /// The samples must begin within so many bytes. The parser sees no more, so no chunk can make it allocate more.
 const LONGEST_HEADER: u64 = 1 << 20;

@@ -1,9 +1,9 @@
 //! The four lists of numbers in a calibration. Each comes from a file, an array or a polynomial.
 
 use crate::error::{Result, bail};
-use crate::formats::{Numbers, read_numbers};
+use crate::formats::{Wanted, read_numbers};
 use crate::os::filled;
-use crate::settings::{Key, Settings, Value};
+use crate::settings::{Key, ListFormat, Settings, Value};
 
 /// The keys of one list.
 pub struct ListKeys {
@@ -14,8 +14,6 @@ pub struct ListKeys {
     choice: Option<Key>,
     /// The key that says how the file is stored.
     format: Key,
-    /// The key that says how to understand the numbers, if there is one.
-    meaning: Option<Key>,
     /// The greatest size of a number.
     largest: f64,
 }
@@ -26,7 +24,6 @@ pub const BACKGROUND: ListKeys = ListKeys {
     poly: Key::BackgroundPoly,
     choice: Some(Key::Background),
     format: Key::BackgroundFormat,
-    meaning: Some(Key::BackgroundZero),
     largest: 1e5,
 };
 pub const RESAMPLE: ListKeys = ListKeys {
@@ -35,7 +32,6 @@ pub const RESAMPLE: ListKeys = ListKeys {
     poly: Key::ResamplePoly,
     choice: None,
     format: Key::ResampleFormat,
-    meaning: Some(Key::ResampleMeaning),
     largest: 2e9,
 };
 pub const WINDOW: ListKeys = ListKeys {
@@ -44,7 +40,6 @@ pub const WINDOW: ListKeys = ListKeys {
     poly: Key::WindowPoly,
     choice: Some(Key::Window),
     format: Key::WindowFormat,
-    meaning: None,
     largest: 1e6,
 };
 pub const DISPERSION: ListKeys = ListKeys {
@@ -53,7 +48,6 @@ pub const DISPERSION: ListKeys = ListKeys {
     poly: Key::DispersionPoly,
     choice: None,
     format: Key::DispersionFormat,
-    meaning: None,
     largest: 1e9,
 };
 pub const LISTS: [ListKeys; 4] = [BACKGROUND, RESAMPLE, WINDOW, DISPERSION];
@@ -94,11 +88,6 @@ impl ListKeys {
         [self.file, self.values, self.poly]
             .into_iter()
             .chain(self.choice)
-    }
-
-    /// The keys that say how to read it.
-    pub fn modifiers(&self) -> impl Iterator<Item = Key> + use<> {
-        self.meaning.into_iter().chain([self.format])
     }
 
     /// Whether `settings` give it in any way.
@@ -172,8 +161,25 @@ impl ListKeys {
                     Key::CalibrationFormat
                 };
                 let format = settings.text(format_key);
-                let Numbers { values, unsigned } =
-                    read_numbers(&path.to_string(), &format, self.largest, pairs)?;
+                let format = [
+                    ListFormat::F32,
+                    ListFormat::F64,
+                    ListFormat::I16,
+                    ListFormat::U16,
+                ]
+                .into_iter()
+                .find(|known| known.name() == format)
+                .unwrap_or(ListFormat::Auto);
+                let file = read_numbers(
+                    &path.to_string(),
+                    format,
+                    Wanted {
+                        largest: self.largest,
+                        pairs,
+                    },
+                )?;
+                let values = file.values;
+                let unsigned = file.unsigned;
                 settings.set(self.file.name(), "")?;
                 settings.set(self.values.name(), Value::from_numbers(&values)?)?;
                 list = List {

@@ -12,16 +12,9 @@ use lists::{BACKGROUND, DISPERSION, LISTS, WINDOW};
 use crate::error::{Result, bail};
 use crate::os::filled;
 use crate::protocol::{Geometry, KnownSamples};
-use crate::settings::{Key, SETTINGS, Settings, Value};
+use crate::settings::{Key, SETTINGS, Settings, Value, may_change};
 
 const SHORTEST_FFT: usize = 64;
-/// The keys beside those of the lists that may change while streaming.
-const OTHER_KEYS: [Key; 4] = [
-    Key::Interpolation,
-    Key::CalibrationFormat,
-    Key::DisplayMinDb,
-    Key::DisplayMaxDb,
-];
 
 /// What is taken off each record. The numbers are those of the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -261,18 +254,4 @@ impl Tables {
         }
         Ok(revised)
     }
-}
-
-/// Whether a key is part of the calibration, and so may change while streaming.
-pub fn may_change(key: Key) -> bool {
-    OTHER_KEYS.contains(&key)
-        || LISTS
-            .iter()
-            .any(|list| list.sources().chain(list.modifiers()).any(|own| own == key))
-}
-
-/// Whether `settings` give the list that `key` belongs to, so that another list's value for `key` would not suit it.
-pub fn gives_list_of(settings: &Settings, key: Key) -> bool {
-    let mut given = LISTS.iter().filter(|list| list.is_given(settings));
-    given.any(|list| list.sources().chain(list.modifiers()).any(|own| own == key))
 }
