@@ -7,13 +7,13 @@ use super::hub::{Outcome, Phase};
 use crate::error::{Error, Kind, Result, bail, error};
 use crate::os::Deadline;
 use crate::settings::CardAddress;
-use crate::source::external::{Inlet, Room, Samples};
+use crate::source::external::{Attempt, ExternalInput, Samples};
 
 /// A wait on a source's port is cut into slices, between which a cancel or a failure is noticed.
 const SLICE: Duration = Duration::from_millis(20);
 
 impl Stream {
-    fn with_inlet<T>(&self, work: impl FnOnce(&Inlet) -> Result<T>) -> Result<T> {
+    fn with_inlet<T>(&self, work: impl FnOnce(&ExternalInput) -> Result<T>) -> Result<T> {
         let rig = self.rig()?;
         work(rig.ports.inlet.as_ref().ok_or_else(|| {
             error!(
@@ -27,7 +27,7 @@ impl Stream {
     fn offer<T>(
         &self,
         deadline: Deadline,
-        offer: impl Fn(&Inlet, Duration) -> Result<Room<T>>,
+        offer: impl Fn(&ExternalInput, Duration) -> Result<Attempt<T>>,
     ) -> Result<Outcome<T>> {
         self.with_inlet(|inlet| {
             loop {
@@ -42,10 +42,10 @@ impl Stream {
                     return Ok(outcome);
                 }
                 match offer(inlet, deadline.left().min(SLICE))? {
-                    Room::Got(got) => return Ok(Outcome::Got(got)),
-                    Room::Ended => return Ok(Outcome::End),
-                    Room::NotYet if deadline.passed() => return Ok(Outcome::Timeout),
-                    Room::NotYet => {}
+                    Attempt::Done(got) => return Ok(Outcome::Got(got)),
+                    Attempt::RunEnded => return Ok(Outcome::End),
+                    Attempt::TimedOut if deadline.passed() => return Ok(Outcome::Timeout),
+                    Attempt::TimedOut => {}
                 }
             }
         })
@@ -77,7 +77,7 @@ impl Stream {
 
     /// Lends pinned memory to fill: its address, and its length in samples.
     pub fn lend(&self, deadline: Deadline) -> Result<Outcome<(u64, usize)>> {
-        self.offer(deadline, Inlet::lend)
+        self.offer(deadline, ExternalInput::lend)
     }
 
     /// Takes back what was lent, and says whether the run still goes on.
@@ -123,7 +123,7 @@ impl Stream {
                 card.take_back();
             }
             match dead {
-                _ if locked && !closed => return Ok(Outcome::Got(card.address)),
+                _ if locked && !closed => return Ok(Outcome::Got(card.address())),
                 _ if closed || cancelled => return Ok(Outcome::Cancelled),
                 Some(fault) => return Err(fault),
                 None if deadline.passed() => return Ok(Outcome::Timeout),

@@ -56,7 +56,7 @@ reports! { now;
     "running" = u64::from(now.running), "1 from the start until the run has ended.";
     "health" = now.health,
         "Text: `stopped`, `flowing`, `no_triggers`, `overflowed`, `reader_holds`, `device_silent` or `failed`.";
-    "warning" = &**now.stream.diagnostics.warning.lock(), "Text: the latest thing to know that is no error, or nothing.";
+    "warning" = &*now.stream.diagnostics.warning(), "Text: the latest thing to know that is no error, or nothing.";
     "rate_kept" = u64::from(now.stream.diagnostics.rate_kept()), "0 if `sim` or `file` fell 250 ms behind its `rate`.";
     "source_behind_ms" = now.behind_ms(), "The most that it was behind.";
     "buffers_expected" = now.stream.length.unwrap_or(0), "The buffers in a run, less a recording's gaps; 0 if it has no known end.";
@@ -109,7 +109,7 @@ impl Moment<'_> {
     }
 
     fn behind_ms(&self) -> u64 {
-        self.stream.diagnostics.behind_ms.load(Ordering::Relaxed)
+        self.stream.diagnostics.behind_ms()
     }
 }
 

@@ -10,7 +10,7 @@ use super::staging::{Chunk, Item, Outlet, Producer, Staging};
 use super::{Pace, Source, SourceContext, SourceMetadata};
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
-use crate::settings::{Key, Settings};
+use crate::settings::{EmulatorSettings, FaultSettings, Key, Settings};
 
 /// Samples that the application pushes.
 #[derive(Clone, Copy)]
@@ -30,13 +30,13 @@ impl Samples<'_> {
 }
 
 /// How an offer of room went.
-pub enum Room<T> {
+pub enum Attempt<T> {
     /// There was some.
-    Got(T),
+    Done(T),
     /// Not in time.
-    NotYet,
+    TimedOut,
     /// The run has ended.
-    Ended,
+    RunEnded,
 }
 
 /// The buffer that is being filled.
@@ -49,7 +49,7 @@ struct Filling {
 }
 
 /// The application's side. No call waits while it holds the lock.
-pub struct Inlet {
+pub struct ExternalInput {
     staging: Arc<Staging>,
     filling: Mutex<Filling>,
     geometry: Geometry,
@@ -60,7 +60,7 @@ pub struct Inlet {
 pub(super) fn open(
     settings: &Settings,
     context: &SourceContext,
-) -> Result<(Box<dyn Source>, Arc<Inlet>)> {
+) -> Result<(Box<dyn Source>, Arc<ExternalInput>)> {
     let pace = match settings.get(Key::Rate).real() {
         Some(0.0) => Pace::Readers,
         Some(f64::INFINITY) => Pace::Engine,
@@ -80,7 +80,7 @@ pub(super) fn open(
     } else {
         0
     };
-    let inlet = Arc::new(Inlet {
+    let inlet = Arc::new(ExternalInput {
         staging: staging.clone(),
         filling: Mutex::default(),
         geometry,
@@ -94,15 +94,11 @@ pub(super) fn open(
         staging,
         None,
     ));
-    let mut faultless = settings.clone();
-    for fault in [
-        Key::SimFirstMarker,
-        Key::SimOverflowEvery,
-        Key::SimDropTriggerEvery,
-    ] {
-        faultless.copy(fault, &Settings::default());
-    }
-    let mut capabilities = emulator::capabilities(pace, settings);
+    let faultless = EmulatorSettings {
+        faults: FaultSettings::none(),
+        ..EmulatorSettings::new(settings)?
+    };
+    let mut capabilities = emulator::capabilities(pace, &faultless);
     if pace == Pace::Readers {
         // Beside the pinned buffers, each slot may hold one.
         capabilities.backlog = settings.count(Key::ExternalBuffers) + 2;
@@ -113,13 +109,13 @@ pub(super) fn open(
     ))
 }
 
-impl Inlet {
+impl ExternalInput {
     /// Runs `fill` on the unfilled rest of the present buffer.
     fn with_room<T>(
         &self,
         timeout: Duration,
         fill: impl FnOnce(&mut Filling) -> Result<T>,
-    ) -> Result<Room<T>> {
+    ) -> Result<Attempt<T>> {
         let mut filling = self.filling.lock();
         if filling.open && filling.chunk.is_none() {
             drop(filling);
@@ -128,7 +124,7 @@ impl Inlet {
             match free_chunk {
                 Some(chunk) if filling.chunk.is_some() => self.staging.put_back(chunk),
                 Some(chunk) => filling.chunk = Some(chunk),
-                None => return Ok(Room::NotYet),
+                None => return Ok(Attempt::TimedOut),
             }
         }
         if filling.lent {
@@ -138,9 +134,9 @@ impl Inlet {
             );
         }
         if filling.open {
-            fill(&mut filling).map(Room::Got)
+            fill(&mut filling).map(Attempt::Done)
         } else {
-            Ok(Room::Ended)
+            Ok(Attempt::RunEnded)
         }
     }
 
@@ -178,7 +174,12 @@ impl Inlet {
     }
 
     /// Takes as many of `samples`, from the `first`, as the present buffer has room for.
-    pub fn push(&self, samples: Samples, first: usize, timeout: Duration) -> Result<Room<usize>> {
+    pub fn push(
+        &self,
+        samples: Samples,
+        first: usize,
+        timeout: Duration,
+    ) -> Result<Attempt<usize>> {
         self.with_room(timeout, |filling| {
             let (odd, flip) = (filling.filled % 2 == 1, self.flip);
             let room = self.rest(filling);
@@ -201,7 +202,7 @@ impl Inlet {
     }
 
     /// Lends the rest of the present buffer: its address, and its length in samples.
-    pub fn lend(&self, timeout: Duration) -> Result<Room<(u64, usize)>> {
+    pub fn lend(&self, timeout: Duration) -> Result<Attempt<(u64, usize)>> {
         self.with_room(timeout, |filling| {
             filling.lent = true;
             let room = self.rest(filling);
@@ -273,7 +274,7 @@ impl Inlet {
 }
 
 struct Pushed {
-    inlet: Arc<Inlet>,
+    inlet: Arc<ExternalInput>,
     /// The run was stopped with the rest of a buffer lent. What is before that has yet to be copied and passed on.
     ending: bool,
 }
@@ -297,7 +298,7 @@ impl Producer for Pushed {
     }
 
     fn resume(&mut self) {
-        let Inlet {
+        let ExternalInput {
             staging, filling, ..
         } = &*self.inlet;
         let Some(mut copy) = self.ending.then(|| staging.take(Duration::ZERO)).flatten() else {

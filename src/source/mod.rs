@@ -24,7 +24,7 @@ use crate::error::{Result, bail};
 use crate::log::log;
 use crate::os::{Heartbeat, Wakeup};
 use crate::protocol::{CodeRange, KnownSamples, Marker};
-use crate::settings::{Key, Settings};
+use crate::settings::{Key, Settings, SimSettings};
 
 /// What a wait brings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,12 +116,22 @@ pub trait Source: Send {
 #[derive(Default)]
 pub struct Diagnostics {
     /// The latest thing that the user should know, though it is no error.
-    pub warning: Mutex<String>,
+    warning: Mutex<String>,
     /// The most that the card model has been behind its rate in this run, in milliseconds.
-    pub behind_ms: AtomicU64,
+    behind_ms: AtomicU64,
 }
 
 impl Diagnostics {
+    /// The latest warning, or empty text.
+    pub fn warning(&self) -> String {
+        self.warning.lock().clone()
+    }
+
+    /// The most that the card emulator has been behind its rate in this run, in milliseconds.
+    pub fn behind_ms(&self) -> u64 {
+        self.behind_ms.load(Ordering::Relaxed)
+    }
+
     /// Whether the card model has stayed within 250 ms of its rate in this run.
     pub fn rate_kept(&self) -> bool {
         self.behind_ms.load(Ordering::Relaxed) <= 250
@@ -163,7 +173,7 @@ pub struct SourceContext {
 #[derive(Default)]
 pub struct Ports {
     /// For `external`.
-    pub inlet: Option<Arc<external::Inlet>>,
+    pub inlet: Option<Arc<external::ExternalInput>>,
     /// For `adq7`.
     pub card: Option<Arc<teledyne::Card>>,
 }
@@ -252,7 +262,7 @@ impl Prepared {
         Ok(match self {
             Prepared::Sim => (
                 emulator::open(
-                    Box::new(sim::Sim::new(settings, context)?),
+                    Box::new(sim::Sim::new(&SimSettings::new(settings)?, context)?),
                     settings,
                     context,
                 )?,

@@ -10,7 +10,7 @@ use super::{SourceContext, SourceMetadata};
 use crate::device::Pinned;
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
-use crate::settings::{Key, Settings};
+use crate::settings::{SimSettings, SimSignal};
 
 /// The ramp's length: a prime, so that no geometry lines up with it.
 const PERIOD: u64 = 65521;
@@ -104,11 +104,8 @@ pub struct Sim {
 
 impl Sim {
     /// Makes the signal.
-    pub fn new(settings: &Settings, context: &SourceContext) -> Result<Sim> {
-        let (geometry, ramp) = (
-            settings.geometry()?,
-            settings.text(Key::SimSignal) == "ramp",
-        );
+    pub fn new(settings: &SimSettings, context: &SourceContext) -> Result<Sim> {
+        let (geometry, ramp) = (settings.geometry, settings.signal == SimSignal::Ramp);
         let (piece, record) = (
             geometry.bytes().min(LONGEST_PIECE),
             geometry.record_samples(),

@@ -12,7 +12,7 @@ use crate::device::{Backend, Block, Info, Op, Signal, Usage};
 use crate::error::Result;
 use crate::os::Clock;
 use crate::protocol::Marker;
-use crate::source::emulator::Card;
+use crate::source::emulator::EmulatedCard;
 use crate::source::{Capabilities, Notice, Slots, Source, SourceMetadata};
 
 #[derive(Default)]
@@ -138,7 +138,7 @@ impl Backend for Stalling {
 
 /// The card model, and a driver whose notices come when the test lets them.
 pub struct Hardware {
-    pub card: Card,
+    pub card: EmulatedCard,
     pub on_their_way: VecDeque<Marker>,
     pub arrived: Option<Marker>,
     pub last_written: Option<Marker>,
@@ -165,8 +165,8 @@ impl Source for HandSource {
         (hardware.on_their_way, hardware.arrived) =
             (hardware.last_written.take().into_iter().collect(), None);
         let first = hardware.card.set_up(hardware.number);
-        hardware.card.mailbox.lock().notice = None;
-        Ok((hardware.card.slots.clone(), Some(first)))
+        hardware.card.status().take_marker();
+        Ok((hardware.card.slots().clone(), Some(first)))
     }
     fn start(&mut self) -> Result<()> {
         let hardware = &mut *self.0.lock();
@@ -182,12 +182,12 @@ impl Source for HandSource {
             .map_or(Notice::Nothing, Notice::Marker))
     }
     fn overflowed(&mut self) -> Result<bool> {
-        Ok(self.0.lock().card.mailbox.lock().overflowed)
+        Ok(self.0.lock().card.status().overflowed())
     }
     fn stop(&mut self) -> Result<()> {
         self.0.lock().card.stop()
     }
     fn take_metadata(&mut self, marker: Marker) -> Option<SourceMetadata> {
-        self.0.lock().card.mailbox.note(marker)
+        self.0.lock().card.status().metadata(marker)
     }
 }

@@ -14,8 +14,8 @@ use crate::engine::{Buffer, Outcome, ReaderId, Stream};
 use crate::os::Deadline;
 use crate::protocol::Marker;
 use crate::protocol::rules::Verdict;
-use crate::settings::Settings;
-use crate::source::emulator::{self, Card, Overflow, Wake};
+use crate::settings::{EmulatorSettings, Settings, SimSettings};
+use crate::source::emulator::{self, EmulatedCard, NextStep, Overflow};
 use crate::source::{Pace, Ports, SourceContext, sim};
 
 pub const LINES: usize = 4;
@@ -87,10 +87,10 @@ impl World {
             heartbeat: Arc::default(),
             diagnostics: Arc::default(),
         };
-        let card = Card::new(
-            Box::new(sim::Sim::new(&settings, &context).unwrap()),
+        let card = EmulatedCard::new(
+            Box::new(sim::Sim::new(&SimSettings::new(&settings).unwrap(), &context).unwrap()),
             Pace::Free,
-            &settings,
+            &EmulatorSettings::new(&settings).unwrap(),
             &context,
         )
         .unwrap();
@@ -106,7 +106,7 @@ impl World {
         }));
         let source = Box::new(HandSource(
             hardware.clone(),
-            emulator::capabilities(Pace::Free, &settings),
+            emulator::capabilities(Pace::Free, &EmulatorSettings::new(&settings).unwrap()),
         ));
         let direct = keys.contains(&("ring_buffers", 0));
         let (stream, engine) = Stream::assemble(
@@ -146,15 +146,15 @@ impl World {
     pub fn card(&mut self, steps: usize) {
         let (epoch, hardware) = (self.epoch(), &mut *self.hardware.lock());
         for _ in 0..steps {
-            let (made, marker) = (hardware.card.made, hardware.card.marker);
-            if let Wake::After(early) = hardware.card.step(hardware.time).unwrap()
+            let (made, marker) = (hardware.card.completed(), hardware.card.marker());
+            if let NextStep::After(early) = hardware.card.step(hardware.time).unwrap()
                 && early < Duration::MAX
             {
                 hardware.time += early;
                 hardware.card.step(hardware.time).unwrap();
             }
             hardware.card.reap().unwrap();
-            if hardware.card.mailbox.lock().notice.take().is_some() {
+            if hardware.card.status().take_marker().is_some() {
                 let index = self
                     .truth
                     .last()
@@ -171,7 +171,7 @@ impl World {
                 hardware.on_their_way.push_back(marker);
                 hardware.last_written = Some(marker);
             }
-            hardware.number += hardware.card.made - made;
+            hardware.number += hardware.card.completed() - made;
         }
     }
 
@@ -204,7 +204,7 @@ impl World {
 
     /// Pushes every note out of the card's mailbox, as later buffers would.
     pub fn forget_notes(&mut self) {
-        self.hardware.lock().card.mailbox.lock().notes.clear();
+        self.hardware.lock().card.status().forget_metadata();
     }
 
     pub fn overflow(&mut self, kind: Overflow) {

@@ -1,13 +1,19 @@
 //! The settings as typed structs, one file for each part of the library that reads them.
 
+mod adq7;
 mod calibration;
 mod calibration_keys;
 mod processing;
+mod replay;
 mod sample_file;
+mod source;
 mod stream;
 
+pub use adq7::*;
 pub use calibration::*;
 pub use calibration_keys::*;
 pub use processing::*;
+pub use replay::*;
 pub use sample_file::*;
+pub use source::*;
 pub use stream::*;

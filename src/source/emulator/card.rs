@@ -11,7 +11,7 @@ use super::{Feed, Mailbox, Next};
 use crate::device::{Event, HostSpan, MemoryKind, Op, Pinned, Queue, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Marker};
-use crate::settings::{Key, Settings};
+use crate::settings::{EmulatorSettings, SourceRate};
 use crate::source::{Pace, Slots, SourceContext};
 
 /// Enough batches to keep the link busy, and too few for a burst of several buffers after a stall.
@@ -36,7 +36,7 @@ pub enum Overflow {
 
 /// When the card wants its next step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wake {
+pub enum NextStep {
     /// At once.
     Now,
     /// Soon: the link is at work.
@@ -54,7 +54,7 @@ struct Batch {
 }
 
 /// The card.
-pub struct Card {
+pub struct EmulatedCard {
     /// Where it writes.
     pub slots: Arc<Slots>,
     /// What it plays.
@@ -86,26 +86,22 @@ pub struct Card {
     overflow: Option<Overflow>,
 }
 
-impl Card {
+impl EmulatedCard {
     /// Allocates a card.
     pub fn new(
         feed: Box<dyn Feed>,
         pace: Pace,
-        settings: &Settings,
+        settings: &EmulatorSettings,
         context: &SourceContext,
-    ) -> Result<Card> {
-        let (geometry, device) = (settings.geometry()?, &context.device);
+    ) -> Result<EmulatedCard> {
+        let (geometry, device) = (settings.geometry, &context.device);
         let words = device.pinned(MARKERS.end * 4)?;
         words.words()[JUNK]
             .iter()
             .for_each(|word| word.store(0x7fff_8000, Ordering::Relaxed));
-        let [first, overflow_every, drop_every] = [
-            Key::SimFirstMarker,
-            Key::SimOverflowEvery,
-            Key::SimDropTriggerEvery,
-        ]
-        .map(|key| settings.int(key).unsigned_abs());
-        Ok(Card {
+        let overflow_every = settings.faults.overflow_every.unwrap_or(0);
+        let drop_every = settings.faults.drop_trigger_every.unwrap_or(0);
+        Ok(EmulatedCard {
             slots: Arc::new(Slots::new(device, geometry, Usage::Plain)?),
             feed,
             mailbox: Arc::default(),
@@ -116,11 +112,14 @@ impl Card {
             geometry,
             pace,
             pacer: Pacer::new(
-                settings.real(Key::Rate),
+                match settings.rate {
+                    SourceRate::BytesPerSecond(rate) => rate,
+                    _ => 0.0,
+                },
                 geometry.bytes(),
                 context.diagnostics.clone(),
             ),
-            first_marker: Marker(first as u32),
+            first_marker: settings.faults.first_marker,
             overflow_every,
             drop_every,
             queue: device.queue(true)?,
@@ -132,6 +131,30 @@ impl Card {
             running: false,
             overflow: None,
         })
+    }
+
+    /// Where the card writes.
+    #[cfg(test)]
+    pub fn slots(&self) -> &Arc<Slots> {
+        &self.slots
+    }
+
+    /// What the acquisition thread sees of the card.
+    #[cfg(test)]
+    pub fn status(&self) -> &Arc<Mailbox> {
+        &self.mailbox
+    }
+
+    /// The marker of the buffer that is being written.
+    #[cfg(test)]
+    pub fn marker(&self) -> Marker {
+        self.marker
+    }
+
+    /// The buffers that were completed in this run.
+    #[cfg(test)]
+    pub fn completed(&self) -> u64 {
+        self.made
     }
 
     /// Begins a run.
@@ -187,14 +210,14 @@ impl Card {
     }
 
     /// Does the next thing that is due: one piece of a buffer, or its marker.
-    pub fn step(&mut self, now: Duration) -> Result<Wake> {
+    pub fn step(&mut self, now: Duration) -> Result<NextStep> {
         if self.reap()? {
             self.landings = [now, self.landings[0]];
         }
         let idle = if self.in_flight.is_empty() {
-            Wake::After(Duration::MAX)
+            NextStep::After(Duration::MAX)
         } else {
-            Wake::Link
+            NextStep::Link
         };
         if !self.running
             || self.overflow == Some(Overflow::Halts)
@@ -205,15 +228,15 @@ impl Card {
         let early = self.pacer.due(self.written).saturating_sub(now);
         if !early.is_zero() {
             return Ok(if self.marker_in_flight() {
-                Wake::Link
+                NextStep::Link
             } else {
-                Wake::After(early)
+                NextStep::After(early)
             });
         }
         let allowed = self.pace == Pace::Free || self.allowed == Some(self.marker);
         if self.written == self.geometry.bytes() {
             return if allowed && !self.too_far_ahead(now) {
-                self.complete(now).map(|()| Wake::Now)
+                self.complete(now).map(|()| NextStep::Now)
             } else {
                 Ok(idle)
             };
@@ -229,7 +252,7 @@ impl Card {
             .min(spoilable)
             .min(self.geometry.bytes() - self.written);
         match self.feed.next(self.written, most) {
-            Next::Piece(piece) => return self.write(piece).map(|()| Wake::Now),
+            Next::Piece(piece) => return self.write(piece).map(|()| NextStep::Now),
             Next::Overflow if allowed => {
                 self.feed.overflowed();
                 self.overflow(Overflow::Halts);
@@ -243,7 +266,7 @@ impl Card {
             }
             // The buffer before it is sound, so the engine gets to settle that first.
             Next::Failure(cause) if allowed && !self.busy() => return Err(cause),
-            Next::NotYet if !self.busy() => return Ok(Wake::Starved),
+            Next::NotYet if !self.busy() => return Ok(NextStep::Starved),
             _ => {}
         }
         Ok(idle)

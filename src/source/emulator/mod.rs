@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::os::{FairGuard, FairMutex, Mutex, MutexGuard};
 #[cfg(test)]
 pub use card::Overflow;
-pub use card::{Card, Wake};
+pub use card::{EmulatedCard, NextStep};
 use runner::Runner;
 
 use super::{Capabilities, Flags, Notice, Pace, Slots, Source, SourceContext, SourceMetadata};
@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::os::{Clock, Monotonic, StallTimer, back_off};
 use crate::protocol::Marker;
 use crate::recording::index::Gap;
-use crate::settings::{Key, Settings};
+use crate::settings::{EmulatorSettings, Settings, SourceRate};
 
 /// What a feed has for the card.
 pub enum Next {
@@ -107,10 +107,27 @@ impl Mailbox {
     }
 
     /// The note of a buffer, if it is among the latest.
-    pub fn note(&self, marker: Marker) -> Option<SourceMetadata> {
+    pub fn metadata(&self, marker: Marker) -> Option<SourceMetadata> {
         let mail = self.lock();
         let (_, note) = mail.notes.iter().find(|(noted, _)| *noted == marker)?;
         Some(note.clone())
+    }
+
+    /// Whether the card has overflowed in this epoch.
+    pub fn overflowed(&self) -> bool {
+        self.lock().overflowed
+    }
+
+    /// Takes the marker that has not been reported yet.
+    #[cfg(test)]
+    pub fn take_marker(&self) -> Option<Marker> {
+        self.lock().notice.take()
+    }
+
+    /// Drops the metadata of every buffer.
+    #[cfg(test)]
+    pub fn forget_metadata(&self) {
+        self.lock().notes.clear();
     }
 
     fn take(&self) -> Result<Notice> {
@@ -129,7 +146,7 @@ impl Mailbox {
 struct Model {
     /// First, so that its thread has gone before the card does.
     runner: Option<Runner>,
-    card: Arc<FairMutex<Card>>,
+    card: Arc<FairMutex<EmulatedCard>>,
     /// The sum of the gaps that have been handed over in this run.
     reported_gaps: Gap,
     mailbox: Arc<Mailbox>,
@@ -139,8 +156,8 @@ struct Model {
 }
 
 /// How a model with these settings behaves.
-pub fn capabilities(pace: Pace, settings: &Settings) -> Capabilities {
-    let flags = if settings.on(Key::ValidFlags) {
+pub fn capabilities(pace: Pace, settings: &EmulatorSettings) -> Capabilities {
+    let flags = if settings.valid_flags {
         Flags::MarksInvalid
     } else {
         Flags::Off
@@ -161,7 +178,8 @@ pub fn open(
     settings: &Settings,
     context: &SourceContext,
 ) -> Result<Box<dyn Source>> {
-    let waits = settings.real(Key::Rate) == 0.0;
+    let settings = &EmulatorSettings::new(settings)?;
+    let waits = settings.rate == SourceRate::WaitForReaders;
     let pace = if waits { Pace::Readers } else { Pace::Free };
     open_as(capabilities(pace, settings), feed, settings, context)
 }
@@ -170,10 +188,10 @@ pub fn open(
 pub fn open_as(
     capabilities: Capabilities,
     feed: Box<dyn Feed>,
-    settings: &Settings,
+    settings: &EmulatorSettings,
     context: &SourceContext,
 ) -> Result<Box<dyn Source>> {
-    let card = Card::new(feed, capabilities.pace, settings, context)?;
+    let card = EmulatedCard::new(feed, capabilities.pace, settings, context)?;
     let mailbox = card.mailbox.clone();
     let card = Arc::new(FairMutex::new(card));
     let runner = if capabilities.pace == Pace::Free {
@@ -193,18 +211,18 @@ pub fn open_as(
 }
 
 impl Model {
-    fn card(&self) -> Result<FairGuard<'_, Card>> {
+    fn card(&self) -> Result<FairGuard<'_, EmulatedCard>> {
         self.card
             .lock_within(self.context.device.bound)
             .ok_or_else(|| self.context.device.silent())
     }
 
     /// Steps a card that waits, until it has nothing to do.
-    fn drive(&self) -> Result<Wake> {
+    fn drive(&self) -> Result<NextStep> {
         let mut card = self.card()?;
         loop {
             match runner::step(&mut card)? {
-                Wake::Now => {}
+                NextStep::Now => {}
                 wake => return Ok(wake),
             }
         }
@@ -234,7 +252,7 @@ impl Source for Model {
     }
 
     fn wait(&mut self, _: Marker, timeout: Duration) -> Result<Notice> {
-        let link_busy = self.runner.is_none() && self.drive()? == Wake::Link;
+        let link_busy = self.runner.is_none() && self.drive()? == NextStep::Link;
         let notice = self.mailbox.take()?;
         let stalled = self.stall_timer.stalled_for(
             self.mailbox.landed.load(Ordering::Relaxed),
@@ -253,7 +271,7 @@ impl Source for Model {
     }
 
     fn overflowed(&mut self) -> Result<bool> {
-        Ok(self.mailbox.lock().overflowed)
+        Ok(self.mailbox.overflowed())
     }
 
     fn stop(&mut self) -> Result<()> {
@@ -270,7 +288,7 @@ impl Source for Model {
     }
 
     fn take_metadata(&mut self, marker: Marker) -> Option<SourceMetadata> {
-        let mut metadata = self.mailbox.note(marker)?;
+        let mut metadata = self.mailbox.metadata(marker)?;
         metadata.settle_gap(&mut self.reported_gaps);
         Some(metadata)
     }

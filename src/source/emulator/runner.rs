@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::os::FairMutex;
 
-use super::{Card, Wake};
+use super::{EmulatedCard, NextStep};
 use crate::error::{Result, contain};
 use crate::os::{Clock, Monotonic, StallTimer, Wakeup, Worker, back_off};
 use crate::source::SourceContext;
@@ -17,7 +17,7 @@ const OVERSHOOT: Duration = Duration::from_micros(150);
 const STARVED_SLEEP: Duration = Duration::from_millis(1);
 
 /// Steps the card by the real clock.
-pub fn step(card: &mut Card) -> Result<Wake> {
+pub fn step(card: &mut EmulatedCard) -> Result<NextStep> {
     let wake = card.step(Monotonic.now())?;
     if !card.busy() {
         card.mailbox.landed.fetch_add(1, Ordering::Relaxed);
@@ -38,7 +38,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn spawn(card: Arc<FairMutex<Card>>, context: &SourceContext) -> Result<Runner> {
+    pub fn spawn(card: Arc<FairMutex<EmulatedCard>>, context: &SourceContext) -> Result<Runner> {
         // It wakes well within `watchdog_ms`, so that the engine can tell a slow card from a hung one.
         let (orders, bound) = (Arc::new(Orders::default()), context.device.bound / 4);
         let (theirs, engine) = (orders.clone(), context.wakeup.clone());
@@ -66,7 +66,7 @@ impl Drop for Runner {
     }
 }
 
-fn run(card: &FairMutex<Card>, orders: &Orders, engine: &Wakeup, longest_sleep: Duration) {
+fn run(card: &FairMutex<EmulatedCard>, orders: &Orders, engine: &Wakeup, longest_sleep: Duration) {
     let mut stall_timer = StallTimer::default();
     while !orders.quit.load(Ordering::Relaxed) {
         let Some(mut card) = card.lock_within(longest_sleep) else {
@@ -76,18 +76,18 @@ fn run(card: &FairMutex<Card>, orders: &Orders, engine: &Wakeup, longest_sleep: 
             card.mailbox.lock().failure = Some(failure);
             card.halt();
             engine.wake();
-            Wake::After(Duration::MAX)
+            NextStep::After(Duration::MAX)
         });
         let (landed, busy) = (card.mailbox.landed.load(Ordering::Relaxed), card.busy());
         drop(card);
         let waited = stall_timer.stalled_for(landed, Monotonic.now(), Duration::MAX);
         match wake {
-            Wake::Now => {}
-            Wake::Link => back_off(waited),
-            Wake::Starved => orders.wakeup.wait(STARVED_SLEEP),
-            Wake::After(left) if left < OVERSHOOT => std::thread::yield_now(),
+            NextStep::Now => {}
+            NextStep::Link => back_off(waited),
+            NextStep::Starved => orders.wakeup.wait(STARVED_SLEEP),
+            NextStep::After(left) if left < OVERSHOOT => std::thread::yield_now(),
             // Pieces are given back to the feed as they land, so they must not wait for a long sleep.
-            Wake::After(left) => orders.wakeup.wait((left - OVERSHOOT).min(if busy {
+            NextStep::After(left) => orders.wakeup.wait((left - OVERSHOOT).min(if busy {
                 STARVED_SLEEP
             } else {
                 longest_sleep

@@ -30,9 +30,9 @@ pub struct Targets {
 pub struct Card {
     sdk: Arc<Sdk>,
     /// How the SDK names it.
-    pub address: CardAddress,
+    address: CardAddress,
     /// Its serial number.
-    pub serial: String,
+    serial: String,
     /// The SDK takes one call at a time. LabVIEW locks on one thread and unlocks on another.
     gate: FairLock,
     lent: AtomicBool,
@@ -176,6 +176,16 @@ impl Card {
                 "the card is product {other:#x}, not an ADQ7; choose another, or use source=external"
             ),
         }
+    }
+
+    /// How the SDK names the card.
+    pub fn address(&self) -> CardAddress {
+        self.address
+    }
+
+    /// The serial number.
+    pub fn serial(&self) -> &str {
+        &self.serial
     }
 
     fn try_turn<T>(&self, timeout: Duration, call: impl FnOnce() -> T) -> Option<T> {

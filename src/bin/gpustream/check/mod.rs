@@ -139,7 +139,7 @@ fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> 
             Step::Card,
             "card",
             teledyne::Card::open(sdk, settings),
-            |card| format!("ADQ7 {}", card.serial),
+            |card| format!("ADQ7 {}", card.serial()),
         )
     });
     match card.as_ref().map(|card| card.link()) {
