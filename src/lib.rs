@@ -27,7 +27,7 @@ mod sync;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::device::{
-        Event, MemoryKind, Op, Pinned, Queue, Span, Usage, as_room, describe_all,
+        Event, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room, describe_all,
         open as open_device,
     };
     pub use crate::engine::{Buffer, Outcome, REPORTS, ReaderId, Stream};
@@ -42,7 +42,8 @@ pub mod internal {
     pub use crate::recording::paths::file_or_parts;
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::settings::{
-        Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting, unused_keys,
+        DeviceSettings, Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting,
+        unused_keys,
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{Notice, Slots, Source, SourceContext, teledyne};

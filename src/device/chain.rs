@@ -2,54 +2,66 @@
 
 use std::sync::Arc;
 
-use super::{Device, Event, Op, Queue, Shortcut, Step};
+use super::backend::{Priority, Shortcut};
+use super::connection::Connection;
+use super::event::Event;
+use super::op::{SpareOps, Step};
+use super::open_device::Device;
+use super::queue::Queue;
 use crate::error::Result;
 
-/// A queue for chains of steps.
+/// An urgent queue that takes three steps at a time.
 pub struct Chain {
     shortcut: Option<Box<dyn Shortcut>>,
-    /// Without a shortcut, the operations of the latest steps. Kept, so that no chain allocates.
-    ops: Vec<Op>,
-    /// It takes other work too.
-    pub queue: Queue,
-    device: Arc<Device>,
+    spare_ops: SpareOps,
+    queue: Queue,
+    connection: Arc<Connection>,
 }
 
 impl Chain {
-    /// Makes an urgent queue, and the device's shortcut if it has one.
-    pub fn new(device: &Arc<Device>) -> Result<Chain> {
-        let (queue, shortcut) = (device.queue(true)?, device.backend.new_shortcut()?);
+    /// Makes the queue, and the device's shortcut if it has one.
+    pub fn new(device: &Device) -> Result<Chain> {
+        let connection = device.connection();
+        let queue = device.queue(Priority::Urgent)?;
+        let shortcut = connection.backend().new_shortcut()?;
         let mut chain = Chain {
             shortcut,
-            ops: Vec::with_capacity(9),
+            spare_ops: SpareOps::with_capacity(3 * Step::MAX_OPS),
             queue,
-            device: device.clone(),
+            connection: connection.clone(),
         };
         // A driver loads and allocates at the first launch, which must not happen while streaming.
-        chain.submit(&Default::default())?.wait().map(|()| chain)
+        chain.submit(&[Step::default(); 3])?.wait()?;
+        Ok(chain)
+    }
+
+    /// The chain's queue, which takes other work too.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
     }
 
     /// Submits `steps`. Each begins when the one before has ended, and the event finishes after the last.
     pub fn submit(&mut self, steps: &[Step; 3]) -> Result<Event> {
-        self.ops.clear();
-        self.ops.extend(steps.iter().flat_map(Step::ops));
-        assert!(
-            self.ops.iter().all(Op::fits),
-            "a step between ranges of different lengths"
-        );
-        let Some(shortcut) = &mut self.shortcut else {
-            return self.queue.submit(&self.ops);
+        let mut ops = self.spare_ops.take();
+        ops.extend(steps.iter().flat_map(Step::ops));
+        let event = match &mut self.shortcut {
+            None => self.queue.submit(&ops),
+            Some(shortcut) => {
+                self.connection.check_ops(&ops);
+                let submitted = shortcut.submit(self.queue.handle(), steps);
+                // This also notes that the queue has work, which it may have even after a failure.
+                let event = self.queue.submit(&[]);
+                submitted.and(event)
+            }
         };
-        // The mark also notes that the queue has work, which it may have even after a failure.
-        shortcut
-            .submit(self.queue.raw(), steps)
-            .and(self.queue.submit(&[]))
+        self.spare_ops.put_back(ops);
+        event
     }
 }
 
 impl Drop for Chain {
     fn drop(&mut self) {
-        if !self.device.settle() {
+        if !self.connection.prepare_to_free() {
             std::mem::forget(self.shortcut.take());
         }
     }

@@ -3,69 +3,87 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::opencl::{self, OpenCl};
-use super::{Backend, Device, host::Host};
+use super::backend::Backend;
+#[cfg(feature = "cuda")]
+use super::cuda;
+use super::handle::ContextHandle;
+use super::host::backend::{self as host, Host};
+use super::info::Listing;
+use super::open_device::Device;
+use super::opencl::backend::OpenCl;
+use super::opencl::discover;
 use crate::error::{Result, bail};
 use crate::log::log;
-use crate::os::available_memory;
-use crate::settings::{Context, Key, Settings};
+use crate::settings::{Context, DeviceKind, DeviceSettings};
 
-/// A device that can be opened.
-#[derive(Clone, Debug)]
-pub struct Listing {
-    /// As the key `device` spells it.
-    pub name: String,
-    /// As its maker spells it.
-    pub model: String,
-    /// Its memory.
-    pub bytes: u64,
-    /// Whether it is a GPU.
-    pub gpu: bool,
-    /// Whether it offers AMD's DirectGMA.
-    pub direct_gma: bool,
-}
-
-#[cfg(feature = "cuda")]
-fn open_cuda(context: Option<u64>, number: usize) -> Result<Box<dyn Backend>> {
-    use super::cuda::Cuda;
-    Ok(Box::new(
-        context.map_or_else(|| Cuda::primary(number), Cuda::within)?,
-    ))
-}
-
+/// Stands in for the CUDA backend in a build without it.
 #[cfg(not(feature = "cuda"))]
-fn open_cuda<T>(_: Option<u64>, _: usize) -> Result<T> {
-    bail!(
-        NoDevice,
-        "this build has no CUDA; build with -DGPUSTREAM_CUDA=ON, or use device=opencl"
-    )
-}
+mod cuda {
+    use crate::device::backend::Backend;
+    use crate::device::handle::ContextHandle;
+    use crate::device::info::Listing;
+    use crate::error::{Error, Result, error};
 
-/// The devices of one kind, or why there are none.
-pub fn list(kind: &str) -> Result<Vec<Listing>> {
-    match kind {
-        #[cfg(feature = "cuda")]
-        "cuda" => super::cuda::list(),
-        #[cfg(not(feature = "cuda"))]
-        "cuda" => open_cuda(None, 0),
-        "opencl" => opencl::list(),
-        _ => {
-            let (info, bytes) = (
-                Host::default().info().clone(),
-                available_memory().unwrap_or(0),
-            );
-            Ok(vec![Listing {
-                name: info.name,
-                model: info.model,
-                bytes,
-                gpu: false,
-                direct_gma: false,
-            }])
-        }
+    fn not_built() -> Error {
+        error!(
+            NoDevice,
+            "this build has no CUDA; build with -DGPUSTREAM_CUDA=ON, or use device=opencl"
+        )
+    }
+
+    pub fn list() -> Result<Vec<Listing>> {
+        Err(not_built())
+    }
+
+    pub fn open_primary(_ordinal: usize) -> Result<Box<dyn Backend>> {
+        Err(not_built())
+    }
+
+    pub fn open_in_context(_context: ContextHandle) -> Result<Box<dyn Backend>> {
+        Err(not_built())
     }
 }
 
-fn named(kind: &str, number: usize, bound: Duration) -> Result<Box<dyn Backend>> {
+/// Opens the device that `settings` ask for.
+pub fn open(settings: &DeviceSettings) -> Result<Arc<Device>> {
+    let backend = match (settings.context, settings.kind) {
+        (Some(context), _) => open_in_context(context, settings)?,
+        (None, Some(kind)) => open_numbered(kind, settings.number.unwrap_or(0), settings.timeout)?,
+        (None, None) => open_best(settings)?,
+    };
+    Device::new(backend, settings.timeout)
+}
+
+/// Opens the device of a context that the application has handed in.
+fn open_in_context(context: Context, settings: &DeviceSettings) -> Result<Box<dyn Backend>> {
+    let asked = &settings.name;
+    let backend: Box<dyn Backend> = match (context, settings.kind) {
+        (Context::Cuda(context), None | Some(DeviceKind::Cuda)) => {
+            // Listing the devices starts the driver.
+            cuda::list()?;
+            cuda::open_in_context(ContextHandle::from_raw(context))?
+        }
+        (Context::OpenCl(context, device), None | Some(DeviceKind::OpenCl)) => {
+            let context = ContextHandle::from_raw(context);
+            Box::new(OpenCl::in_context(context, device, settings.timeout)?)
+        }
+        _ => bail!(
+            Value,
+            "device={asked} contradicts the context that was handed in; leave device out"
+        ),
+    };
+    let name = &backend.info().name;
+    if settings.number.is_some() && name != asked {
+        bail!(
+            Value,
+            "device={asked} contradicts the context that was handed in, which is on {name}; leave device out"
+        );
+    }
+    Ok(backend)
+}
+
+/// Opens a device by its position in the list of its kind.
+fn open_numbered(kind: DeviceKind, number: usize, timeout: Duration) -> Result<Box<dyn Backend>> {
     let count = list(kind)?.len();
     if number >= count {
         bail!(
@@ -74,91 +92,71 @@ fn named(kind: &str, number: usize, bound: Duration) -> Result<Box<dyn Backend>>
         );
     }
     match kind {
-        "cuda" => open_cuda(None, number),
-        "opencl" => Ok(Box::new(OpenCl::new(number, bound)?)),
-        _ => Ok(Box::new(Host::default())),
+        DeviceKind::Cuda => cuda::open_primary(number),
+        DeviceKind::OpenCl => Ok(Box::new(OpenCl::in_new_context(number, timeout)?)),
+        DeviceKind::Host => Ok(Box::new(Host::default())),
     }
 }
 
-/// The best device. A card can write only to CUDA or to DirectGMA, so `for_card` prefers those.
-fn best(for_card: bool, bound: Duration) -> Result<Box<dyn Backend>> {
-    let mut passed_over = String::new();
-    for kind in ["cuda", "opencl"] {
-        let opened = list(kind).and_then(|all| {
-            let direct = all.iter().position(|device| for_card && device.direct_gma);
-            match direct.or(all.iter().position(|device| device.gpu)) {
-                Some(number) => named(kind, number, bound),
-                None => bail!(NoDevice, "it shows no GPU"),
-            }
-        });
-        match opened {
+/// Opens a CUDA GPU, or else an OpenCL GPU, or else the host. It logs the choice and the reasons for it.
+fn open_best(settings: &DeviceSettings) -> Result<Box<dyn Backend>> {
+    let mut reasons = String::new();
+    for kind in [DeviceKind::Cuda, DeviceKind::OpenCl] {
+        match open_first_gpu(kind, settings) {
             Ok(backend) => {
-                log!(
-                    Info,
-                    "device=auto took {}, the first GPU{passed_over}",
-                    backend.info().name
-                );
+                let name = &backend.info().name;
+                log!(Info, "device=auto took {name}, the first GPU{reasons}");
                 return Ok(backend);
             }
-            Err(why) => passed_over += &format!(". Not {kind}: {why}"),
+            Err(why) => reasons += &format!(". Not {kind}: {why}"),
         }
     }
-    log!(Info, "device=auto took the host{passed_over}");
-    named("host", 0, bound)
+    log!(Info, "device=auto took the host{reasons}");
+    open_numbered(DeviceKind::Host, 0, settings.timeout)
 }
 
-/// Opens the device of `settings`.
-pub fn open(settings: &Settings) -> Result<Arc<Device>> {
-    let (asked, bound) = (settings.text(Key::Device), settings.millis(Key::WatchdogMs));
-    let (kind, number) = asked.split_once(':').unwrap_or((&asked, "0"));
-    let backend = match (settings.context, kind) {
-        (Some(Context::Cuda(context)), "auto" | "cuda") => {
-            list("cuda").and_then(|_| open_cuda(Some(context), 0))?
-        }
-        (Some(Context::OpenCl(context, device)), "auto" | "opencl") => {
-            Box::new(OpenCl::within(context, device, bound)?)
-        }
-        (Some(_), _) => bail!(
-            Value,
-            "device={asked} contradicts the context that was handed in; leave device out"
-        ),
-        (None, "auto") => best(settings.text(Key::Source) == "adq7", bound)?,
-        (None, _) => named(kind, number.parse().unwrap_or(usize::MAX), bound)?,
-    };
-    let name = &backend.info().name;
-    if settings.context.is_some() && asked.contains(':') && *name != asked {
-        bail!(
-            Value,
-            "device={asked} contradicts the context that was handed in, which is on {name}; leave device out"
-        );
+/// Opens the first GPU of a kind. A card can write to an OpenCL device only by DirectGMA, so for a card a device that
+/// offers DirectGMA comes first.
+fn open_first_gpu(kind: DeviceKind, settings: &DeviceSettings) -> Result<Box<dyn Backend>> {
+    let devices = list(kind)?;
+    let suits_card = |device: &Listing| settings.written_by_card && device.direct_gma;
+    let for_card = devices.iter().position(suits_card);
+    let first_gpu = devices.iter().position(|device| device.gpu);
+    match for_card.or(first_gpu) {
+        Some(number) => open_numbered(kind, number, settings.timeout),
+        None => bail!(NoDevice, "it shows no GPU"),
     }
-    Device::new(backend, bound)
 }
 
-/// A line for each device, and one for each kind that has none.
+/// The devices of one kind. The error says why there are none.
+fn list(kind: DeviceKind) -> Result<Vec<Listing>> {
+    match kind {
+        DeviceKind::Cuda => cuda::list(),
+        DeviceKind::OpenCl => discover::list(),
+        DeviceKind::Host => Ok(vec![host::listing()]),
+    }
+}
+
+/// A line of text for each device, and one for each kind that has no device.
 pub fn describe_all() -> String {
-    let line = |device: Listing| {
-        let extras = [
-            (!device.gpu && device.name != "host", ", not a GPU"),
-            (device.direct_gma, ", DirectGMA"),
-        ];
-        let extras: String = extras
-            .iter()
-            .filter(|extra| extra.0)
-            .map(|extra| extra.1)
-            .collect();
-        format!(
-            "{:<10}{}, {:.1} GiB{extras}\n",
-            device.name,
-            device.model,
-            device.bytes as f64 / f64::from(1 << 30)
-        )
-    };
-    let lines = |kind: &str| {
-        list(kind).map_or_else(
-            |why| format!("{kind:<10}none: {why}\n"),
-            |all| all.into_iter().map(line).collect(),
-        )
-    };
-    ["cuda", "opencl", "host"].map(lines).concat()
+    let mut text = String::new();
+    for kind in [DeviceKind::Cuda, DeviceKind::OpenCl, DeviceKind::Host] {
+        match list(kind) {
+            Ok(devices) => text.extend(devices.iter().map(|device| describe(kind, device))),
+            Err(why) => text += &format!("{kind:<10}none: {why}\n"),
+        }
+    }
+    text
+}
+
+fn describe(kind: DeviceKind, device: &Listing) -> String {
+    let gibibytes = device.bytes as f64 / f64::from(1 << 30);
+    let mut line = format!("{:<10}{}, {gibibytes:.1} GiB", device.name, device.model);
+    if !device.gpu && kind != DeviceKind::Host {
+        line += ", not a GPU";
+    }
+    if device.direct_gma {
+        line += ", DirectGMA";
+    }
+    line + "\n"
 }

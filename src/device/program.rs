@@ -3,52 +3,83 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use super::{Code, Device, KernelFacts};
+use super::code::{Code, KernelFacts};
+use super::connection::Connection;
+use super::handle::{KernelHandle, ProgramHandle};
 use crate::error::Result;
+use crate::os::Mutex;
 
-/// A kernel. It can be launched for as long as its program lives.
-#[derive(Clone, Copy, Debug)]
-pub struct Kernel {
-    pub(super) raw: u64,
-    /// The threads in each of its groups.
-    pub threads: usize,
-    /// What the device says of it.
-    pub facts: KernelFacts,
-}
-
-/// Kernels that were compiled together.
+/// Kernels that were compiled together. They are unloaded when this and each [`Kernel`] of it have been dropped.
 pub struct Program {
-    device: Arc<Device>,
-    raw: u64,
-    kernels: Vec<u64>,
+    loaded: Arc<LoadedProgram>,
 }
 
 impl Program {
-    /// Compiles or loads it.
-    pub fn load(device: &Arc<Device>, code: &Code) -> Result<Program> {
+    pub(super) fn new(connection: &Arc<Connection>, code: &Code) -> Result<Program> {
+        let loaded = LoadedProgram {
+            connection: connection.clone(),
+            handle: connection.backend().load(code)?,
+            kernels: Mutex::default(),
+        };
         Ok(Program {
-            device: device.clone(),
-            raw: device.backend.load(code)?,
-            kernels: Vec::new(),
+            loaded: Arc::new(loaded),
         })
     }
 
-    /// The kernel `name`, unless the device cannot run it in groups of so many `threads`.
+    /// Finds the kernel `name`. Gives `None` if the device cannot run it in groups of so many `threads`.
     pub fn kernel(&mut self, name: &CStr, threads: usize) -> Result<Option<Kernel>> {
-        let found = self.device.backend.kernel(self.raw, name, threads)?;
-        self.kernels.extend(found.map(|kernel| kernel.0));
-        Ok(found.map(|(raw, facts)| Kernel {
-            raw,
+        let backend = self.loaded.connection.backend();
+        let Some(found) = backend.kernel(self.loaded.handle, name, threads)? else {
+            return Ok(None);
+        };
+        self.loaded.kernels.lock().push(found.handle);
+        Ok(Some(Kernel {
+            _program: self.loaded.clone(),
+            handle: found.handle,
             threads,
-            facts,
+            facts: found.facts,
         }))
     }
 }
 
-impl Drop for Program {
+/// A kernel, with the size of its groups. It keeps its program loaded.
+#[derive(Clone)]
+pub struct Kernel {
+    _program: Arc<LoadedProgram>,
+    handle: KernelHandle,
+    threads: usize,
+    facts: KernelFacts,
+}
+
+impl Kernel {
+    /// The threads in each of the kernel's groups.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// What the device reports about the kernel.
+    pub fn facts(&self) -> KernelFacts {
+        self.facts
+    }
+
+    pub(super) fn handle(&self) -> KernelHandle {
+        self.handle
+    }
+}
+
+/// Unloads a program when it is dropped, after waiting for the device's queues.
+struct LoadedProgram {
+    connection: Arc<Connection>,
+    handle: ProgramHandle,
+    /// The kernels that have been found, which are freed together with the program.
+    kernels: Mutex<Vec<KernelHandle>>,
+}
+
+impl Drop for LoadedProgram {
     fn drop(&mut self) {
-        if self.device.settle() {
-            self.device.backend.unload(self.raw, &self.kernels);
+        if self.connection.prepare_to_free() {
+            let backend = self.connection.backend();
+            backend.unload(self.handle, &self.kernels.lock());
         }
     }
 }

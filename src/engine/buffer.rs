@@ -11,7 +11,7 @@ use super::delivery::Delivery;
 use super::hub::{Phase, State};
 use super::stream::Rig;
 use super::{EVENTS, SharedEvent, Stream};
-use crate::device::{Span, View, as_room};
+use crate::device::{OwnedSpan, Priority, Span, View, as_room};
 use crate::error::{Kind, Result, bail, error};
 use crate::os::{Deadline, filled, poll_until};
 use crate::pipeline::Element;
@@ -45,8 +45,8 @@ pub struct Buffer {
     pub delivery: Delivery,
     /// Its valid flags on the device.
     pub valid: u64,
-    samples: Span,
-    result: Option<Span>,
+    samples: u64,
+    result: Option<u64>,
     releasing: AtomicBool,
     loans: Mutex<Loans>,
 }
@@ -69,8 +69,8 @@ impl Buffer {
             stream,
             delivery,
             valid,
-            samples,
-            result: rig.pool.result(delivery.place),
+            samples: samples.span().address(),
+            result: rig.pool.result(delivery.place).map(Span::address),
             releasing: false.into(),
             loans: Mutex::default(),
         })
@@ -78,12 +78,12 @@ impl Buffer {
 
     /// Its samples on the device.
     pub fn samples(&self) -> u64 {
-        self.samples.address()
+        self.samples
     }
 
     /// Its result on the device; 0 for none.
     pub fn result(&self) -> u64 {
-        self.result.map_or(0, Span::address)
+        self.result.unwrap_or(0)
     }
 
     /// Its writing event. An error if it has been released.
@@ -163,20 +163,31 @@ impl Buffer {
 
     /// Copies the samples to `to`, which is of their length.
     pub fn read_samples(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
-        self.read(to, self.samples)
+        self.read(to, |rig| self.samples_span(rig))
     }
 
     /// Copies the result to `to`, which is of its length.
     pub fn read_result(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
-        self.read(
-            to,
-            self.result.ok_or_else(|| {
-                error!(
-                    State,
-                    "this stream makes no results; open it with the key process"
-                )
-            })?,
-        )
+        if self.result.is_none() {
+            bail!(
+                State,
+                "this stream makes no results; open it with the key process"
+            );
+        }
+        self.read(to, |rig| {
+            let result = rig.pool.result(self.delivery.place);
+            Ok(result.expect("the stream makes results").owned())
+        })
+    }
+
+    /// The memory of its samples. An error if it has been released.
+    fn samples_span(&self, rig: &Rig) -> Result<OwnedSpan> {
+        let slot = self.delivery.arrival.live_marker.slot();
+        if let Some(samples) = rig.pool.samples(self.delivery.place, slot) {
+            return Ok(samples);
+        }
+        self.writing()?;
+        bail!(Handle, "the stream has been closed")
     }
 
     /// Copies the result to `to` as floats, whatever its type.
@@ -198,13 +209,17 @@ impl Buffer {
         Ok(verdict)
     }
 
-    fn read(&self, to: &mut [MaybeUninit<u8>], from: Span) -> Result<Verdict> {
+    fn read(
+        &self,
+        to: &mut [MaybeUninit<u8>],
+        from: impl FnOnce(&Rig) -> Result<OwnedSpan>,
+    ) -> Result<Verdict> {
         let rig = self.stream.rig()?;
         self.writing()?.map_or(Ok(()), |writing| writing.wait())?;
         // Another thread's release must not free the slots under this read.
         let _slots = rig.pool.slots(self.delivery.place);
         self.writing()?;
-        rig.lanes.read(to, from)?;
+        rig.lanes.read(to, from(&rig)?.span())?;
         let verdict = self.verdict(&rig)?;
         self.writing().map(|_| verdict)
     }
@@ -244,12 +259,16 @@ impl Buffer {
         let mut loans = self.loans.lock();
         self.writing()?;
         let samples = match loans.views.get(&(offset, bytes)) {
-            Some(view) => view.raw,
-            None => match rig.pool.device.view(self.samples.part(offset, bytes))? {
+            Some(view) => view.raw(),
+            None => match rig
+                .pool
+                .device
+                .view(self.samples_span(&rig)?.span().part(offset, bytes))?
+            {
                 Some(view) if info.views_are_objects() => {
-                    loans.views.entry((offset, bytes)).or_insert(view).raw
+                    loans.views.entry((offset, bytes)).or_insert(view).raw()
                 }
-                view => view.map_or(0, |view| view.raw),
+                view => view.map_or(0, |view| view.raw()),
             },
         };
         Ok(Part {
@@ -315,8 +334,10 @@ impl Buffer {
         let (device, helper) = (&rig.pool.device, &rig.helpers[self.delivery.reader.seat]);
         let helper = || {
             let mut helper = helper.lock();
-            let queue = helper.take().map_or_else(|| device.queue(false), Ok)?;
-            Ok(helper.insert(queue).raw())
+            let queue = helper
+                .take()
+                .map_or_else(|| device.queue(Priority::Normal), Ok)?;
+            Ok(helper.insert(queue).handle())
         };
         device
             .adopt(event, &helper)

@@ -49,12 +49,14 @@ impl Engine {
     ) -> Result<Pause> {
         if let Some(job) = &mut armed.job {
             if !job.event.finished()? {
-                let waited = job.stall_timer.stalled_for(0, now, self.pool.device.bound);
+                let waited = job
+                    .stall_timer
+                    .stalled_for(0, now, self.pool.device.timeout());
                 if waited > SLOW_DEVICE {
                     self.set_health(Health::DeviceSilent);
                 }
-                return if waited > self.pool.device.bound {
-                    Err(self.pool.device.silent())
+                return if waited > self.pool.device.timeout() {
+                    Err(self.pool.device.timeout_error())
                 } else {
                     Ok(Pause::Device(waited))
                 };
@@ -231,7 +233,7 @@ impl Engine {
         let (mut all, mut failure) = (true, None);
         for event in self.draining.drain(..) {
             all &= event
-                .over()
+                .finished_or_failed()
                 .map_err(|cause| _ = failure.get_or_insert(cause))
                 != Ok(false);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::os::{Mutex, MutexGuard};
 
-use crate::device::{Device, Event, Op, Pinned, Queue, Span};
+use crate::device::{Device, Event, Op, Pinned, Priority, Queue, Span};
 use crate::error::Result;
 use crate::protocol::Snapshot;
 use crate::source::{Slots, WORDS_BYTES};
@@ -29,13 +29,13 @@ pub struct Lanes {
 impl Lanes {
     /// Allocates lanes for reads of about this size.
     pub fn new(device: &Arc<Device>, bytes: usize) -> Result<Lanes> {
-        let staged = if device.reachable() { 0 } else { bytes };
+        let staged = if device.is_host() { 0 } else { bytes };
         let chunk = staged
             .clamp(WORDS_BYTES, LONGEST_CHUNK)
             .next_multiple_of(256);
         let lane = |_| {
             Ok(Mutex::new(Lane {
-                queue: device.queue(true)?,
+                queue: device.queue(Priority::Urgent)?,
                 staging: device.pinned(2 * chunk)?,
             }))
         };
@@ -48,8 +48,8 @@ impl Lanes {
 
     fn lane(&self) -> Result<MutexGuard<'_, Lane>> {
         let free = self.lanes.iter().find_map(Mutex::try_lock);
-        free.or_else(|| self.lanes[0].try_lock_within(self.device.bound))
-            .ok_or_else(|| self.device.silent())
+        free.or_else(|| self.lanes[0].try_lock_within(self.device.timeout()))
+            .ok_or_else(|| self.device.timeout_error())
     }
 
     /// A snapshot, taken now.

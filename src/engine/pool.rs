@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::os::Mutex;
 
-use crate::device::{Device, Memory, Op, Pinned, Span, Usage};
+use crate::device::{Device, Memory, Op, OwnedSpan, Pinned, Span, Usage};
 use crate::error::Result;
 use crate::pipeline::Tables;
 use crate::protocol::{Geometry, Slot};
@@ -139,7 +139,7 @@ impl Pool {
     }
 
     /// In the ring, a place's samples.
-    pub fn own_samples(&self, place: usize) -> Option<Span> {
+    pub fn own_samples(&self, place: usize) -> Option<Span<'_>> {
         match &self.place(place).samples {
             Samples::Own(memory) => Some(memory.span()),
             Samples::Borrowed(_) => None,
@@ -163,13 +163,14 @@ impl Pool {
     }
 
     /// The samples of a place in use, whose buffer came from `slot`.
-    pub fn samples(&self, place: usize, slot: Slot) -> Option<Span> {
+    pub fn samples(&self, place: usize, slot: Slot) -> Option<OwnedSpan> {
         self.own_samples(place)
-            .or_else(|| Some(self.slots(place)?.samples(slot)))
+            .map(Span::owned)
+            .or_else(|| Some(self.slots(place)?.samples(slot).owned()))
     }
 
     /// A place's result, if the stream makes any.
-    pub fn result(&self, place: usize) -> Option<Span> {
+    pub fn result(&self, place: usize) -> Option<Span<'_>> {
         self.place(place).result.as_ref().map(Memory::span)
     }
 
@@ -184,7 +185,7 @@ impl Pool {
     }
 
     /// Sets a reserved place's flags on the host. Gives the count of invalid lines, and what brings the device in step.
-    pub fn set_valid(&self, place: usize, valid: impl Fn(usize) -> bool) -> (u32, Option<Op>) {
+    pub fn set_valid(&self, place: usize, valid: impl Fn(usize) -> bool) -> (u32, Option<Op<'_>>) {
         let (mut invalid, mut changed) = (0, false);
         for (line, word) in self.valid_words(place).iter().enumerate() {
             let flag = u32::from(valid(line));

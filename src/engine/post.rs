@@ -8,7 +8,7 @@ use super::delivery::{Arrival, Cause};
 use super::mill::{Latest, Mill};
 use super::pool::Pool;
 use super::{EVENTS, Hub, SharedEvent};
-use crate::device::{Event, Queue};
+use crate::device::{Event, Priority, Queue};
 use crate::error::Result;
 use crate::log::{Throttle, log};
 use crate::os::StallTimer;
@@ -56,7 +56,11 @@ impl Post {
         settings: &Settings,
         latest: Latest,
     ) -> Result<Post> {
-        let queue = pool.device.queue(plan.is_none())?;
+        let queue = pool.device.queue(if plan.is_none() {
+            Priority::Urgent
+        } else {
+            Priority::Normal
+        })?;
         let mill = plan
             .map(|plan| Mill::new(plan, &pool, &queue, settings, latest))
             .transpose()?;
@@ -93,7 +97,7 @@ impl Post {
                     "the ring is full; release buffers sooner, or raise ring_buffers"
                 }
                 Cause::Overflow => "the card overflowed",
-                Cause::Late if self.pool.device.reachable() => {
+                Cause::Late if self.pool.device.is_host() => {
                     "the engine was late; use larger buffers or a lower rate, and leave it a free core"
                 }
                 Cause::Late => {
@@ -145,7 +149,7 @@ impl Post {
                     (geometry.lines as u64 - u64::from(invalid_lines)) * geometry.records as u64;
                 let event = mill.submit(
                     &self.queue,
-                    [samples, pool.valid(place).span(), result],
+                    [samples.span(), pool.valid(place).span(), result],
                     records,
                     &mut arrival,
                 );
@@ -178,9 +182,9 @@ impl Post {
             {
                 let waited =
                     self.stall_timer
-                        .stalled_for(self.published, now, self.pool.device.bound);
-                return if waited > self.pool.device.bound {
-                    Err(self.pool.device.silent())
+                        .stalled_for(self.published, now, self.pool.device.timeout());
+                return if waited > self.pool.device.timeout() {
+                    Err(self.pool.device.timeout_error())
                 } else {
                     Ok(Some(waited))
                 };

@@ -57,7 +57,7 @@ impl Probe {
                 Op::Fill(slots.flags(slot), self.clean()),
             ]
         });
-        self.chain.queue.submit(ops.as_flattened())?.wait()?;
+        self.chain.queue().submit(ops.as_flattened())?.wait()?;
         // A thread's first chain takes ten times as long to submit, which would cost a small buffer its verdict.
         self.chain
             .submit(&[
@@ -70,7 +70,7 @@ impl Probe {
 
     /// Takes a snapshot, as [`after`](Self::after).
     pub fn look(&self, slots: &Slots) -> Result<Event> {
-        slots.take_snapshot(&self.chain.queue, &self.results, AFTER)
+        slots.take_snapshot(self.chain.queue(), &self.results, AFTER)
     }
 
     /// Between two snapshots: copies the slot's samples to `place`, and copies and resets its flags.

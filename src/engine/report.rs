@@ -79,7 +79,7 @@ reports! { now;
     "alignment" = now.stream.info.alignment as u64, "The alignment of every buffer, in bytes.";
     "memory_kind" = now.stream.info.kind as u64, "One of the `GPUSTREAM_MEMORY_` constants.";
     "device_name" = &*now.stream.info.model, "Text: the device, as its maker names it.";
-    "context" = now.stream.info.context, "The `CUcontext` or `cl_context`, until the stream closes; 0 on the host.";
+    "context" = now.stream.info.context.raw(), "The `CUcontext` or `cl_context`, until the stream closes; 0 on the host.";
     "device_id" = now.stream.info.id, "The CUDA ordinal or the `cl_device_id`; 0 on the host.";
 }
 

@@ -25,7 +25,7 @@ use crate::error::{Result, bail, error};
 use crate::os::{Clock, Deadline, Monotonic, StallTimer, Worker, back_off, now_ns};
 use crate::pipeline::{Plan, Shape};
 use crate::protocol::Geometry;
-use crate::settings::{Key, Settings, Value, unused_keys};
+use crate::settings::{DeviceSettings, Key, Settings, Value, unused_keys};
 use crate::source::{Diagnostics, Ports, Prepared, Source, SourceContext};
 
 /// Events that are made at open, beyond those for each place.
@@ -127,7 +127,7 @@ impl Stream {
         if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {
             settings.set("recording_ring", settings.get(Key::RingBuffers))?;
         }
-        let device = device::open(&settings)?;
+        let device = device::open(&DeviceSettings::new(&settings))?;
         device.check_room(Pool::bytes_needed(geometry, ring(&settings), result_bytes))?;
         let context = SourceContext {
             device,
@@ -201,7 +201,7 @@ impl Stream {
             Mode::InOrder
         };
         // Longer than the engine's own bounded waits, which name a better cause.
-        let bound = device.bound * 3 / 2 + source.capabilities().quiet;
+        let bound = device.timeout() * 3 / 2 + source.capabilities().quiet;
         let hub = Arc::new(Hub::new(Ledger::new(sizes, mode), wakeup, heartbeat, bound));
         let latest = Arc::new(Mutex::new(if let Some(Plan::Spectrum(_, tables)) = &plan {
             Some(tables.clone())
@@ -219,7 +219,7 @@ impl Stream {
         let launches = post.mill.as_ref().map(Mill::launches).unwrap_or_default();
         let engine = Engine::new(source, probe, post, clock, diagnostics.clone(), &settings);
         let lanes = Arc::new(Lanes::new(&device, geometry.bytes().max(shape.bytes()))?);
-        let disk = DiskTimeout::new(device.bound);
+        let disk = DiskTimeout::new(device.timeout());
         let events = pool.places() * 3 + SPARE_EVENTS;
         device.stock_events(events)?;
         EVENTS.stock(events);
@@ -230,7 +230,7 @@ impl Stream {
             ports,
         })));
         let length = Some(engine.limit).filter(|&limit| limit < u64::MAX);
-        let (freed, worker) = (device.freed.clone(), Mutex::default());
+        let (freed, worker) = (device.free_count(), Mutex::default());
         Ok((
             Stream {
                 settings,

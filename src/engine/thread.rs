@@ -48,7 +48,7 @@ fn serve(mut engine: Engine, rig: Arc<Rig>) -> Result<()> {
         Ok::<bool, Error>(done)
     };
     // Calls that were under way at the close end within their own bounds.
-    poll_until(device.bound, || {
+    poll_until(device.timeout(), || {
         alive(Arc::strong_count(&rig) == 1 && Arc::strong_count(&rig.lanes) == 1)
     })?;
     let events = hub.lock().ledger.take_events();
@@ -59,7 +59,7 @@ fn serve(mut engine: Engine, rig: Arc<Rig>) -> Result<()> {
                 || events.iter().all(|event| event.finished() != Ok(false)),
         )
     };
-    if !poll_until(device.bound, over)? {
+    if !poll_until(device.timeout(), over)? {
         device.abandon(Kind::Hung, "an event of the application's has not finished");
     }
     drop((events, engine));

@@ -84,7 +84,7 @@ pub extern "C" fn gpustream_sync(buffer: u64, readonly: u32, timeout_ms: u32) ->
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_event_new(event: *mut u64) -> i32 {
     // SAFETY: the module's rule.
-    guard(|| Ok(unsafe { Out::new(event, "event") }?.put(events::new(false))))
+    guard(|| Ok(unsafe { Out::new(event, "event") }?.put(events::new_pending())))
 }
 
 /// Finishes a host event.

@@ -35,7 +35,7 @@ enum Total {
     OntoTotals,
 }
 
-fn narrow(count: usize) -> Arg {
+fn narrow(count: usize) -> Arg<'static> {
     Narrow(count as u32)
 }
 
@@ -186,8 +186,7 @@ impl Levels {
 
     fn run(&mut self, sink: &mut Sink, geometry: Geometry, job: Job) -> Result<()> {
         let [samples, valid, result, partials] =
-            [job.samples, job.valid, job.result, self.partials.span()]
-                .map(|span| Wide(span.address()));
+            [job.samples, job.valid, job.result, self.partials.span()].map(Arg::Memory);
         let (total, line) = (
             Wide(geometry.samples() as u64),
             Wide(geometry.line_samples() as u64),
@@ -271,7 +270,7 @@ impl Average {
             self.partials.span(),
             self.totals.span(),
         ];
-        let [samples, valid, result, partials, totals] = spans.map(|span| Wide(span.address()));
+        let [samples, valid, result, partials, totals] = spans.map(Arg::Memory);
         let (width, slabs) = (
             narrow(geometry.record_samples()),
             geometry.records.div_ceil(self.slab_rows),
@@ -345,7 +344,7 @@ impl Spectrum {
             .find(|fused| fused.0 == length && (2..=length).contains(&geometry.record_len))
         {
             // A device with too little local memory may refuse even to build it.
-            if let Ok(mut program) = Program::load(device, code) {
+            if let Ok(mut program) = device.load(code) {
                 tuned = program.kernel(c"spectrum_fused", length / 16)?;
                 plain = if usual {
                     program.kernel(c"spectrum_plain", length / 16)?
@@ -356,9 +355,12 @@ impl Spectrum {
             }
         }
         let (stage, workspace) = match tuned {
-            Some(kernel) => (Stage::of(kernel, items, kernel.facts.resident)?, 8),
+            Some(kernel) => (
+                Stage::of(kernel.clone(), items, kernel.facts().resident)?,
+                8,
+            ),
             None => {
-                let mut program = Program::load(device, &ANY_LENGTH)?;
+                let mut program = device.load(&ANY_LENGTH)?;
                 let groups = (device.info().units * GROUPS_A_UNIT).clamp(1, items);
                 let stage = Stage {
                     groups,
@@ -369,7 +371,7 @@ impl Spectrum {
             }
         };
         let plain = plain
-            .map(|kernel| Stage::of(kernel, items, kernel.facts.resident))
+            .map(|kernel| Stage::of(kernel.clone(), items, kernel.facts().resident))
             .transpose()?;
         let alloc = |bytes: usize| device.alloc(bytes, Usage::Plain, 0);
         let backgrounds = alloc(geometry.lines * geometry.record_samples() * 8)?;
@@ -394,7 +396,12 @@ impl Spectrum {
     }
 
     /// Copies `words` to the staging memory from word `first`, and gives their upload to `self.memory[to]`.
-    fn stage_words(&self, first: usize, to: usize, words: impl Iterator<Item = [u32; 2]>) -> Op {
+    fn stage_words(
+        &self,
+        first: usize,
+        to: usize,
+        words: impl Iterator<Item = [u32; 2]>,
+    ) -> Op<'_> {
         let count = self.staging.words()[first..]
             .iter()
             .zip(words.flatten())
@@ -499,7 +506,7 @@ impl Spectrum {
             bins,
         ];
         let mut all = spans
-            .map(|span| Wide(span.address()))
+            .map(Arg::Memory)
             .into_iter()
             .chain(counts.map(narrow))
             .chain(tables.display.map(|x| Narrow(x.to_bits())));
@@ -543,8 +550,7 @@ impl OnGpu {
         queue: &Queue,
         trial: Job,
     ) -> Result<OnGpu> {
-        let (geometry, mut programs) =
-            (settings.geometry()?, vec![Program::load(device, &REDUCE)?]);
+        let (geometry, mut programs) = (settings.geometry()?, vec![device.load(&REDUCE)?]);
         let work = match plan {
             &Plan::Levels(limits) => {
                 Work::Levels(Levels::new(device, &mut programs[0], geometry, limits)?)

@@ -230,13 +230,13 @@ impl Plan {
 
 /// One buffer's work. Each span is a whole allocation.
 #[derive(Clone, Copy)]
-pub struct Job {
+pub struct Job<'a> {
     /// Its samples.
-    pub samples: Span,
+    pub samples: Span<'a>,
     /// Its flags, which work that is already on the queue may still be writing.
-    pub valid: Span,
+    pub valid: Span<'a>,
     /// Where the result goes.
-    pub result: Span,
+    pub result: Span<'a>,
     /// The valid records that go into the result.
     pub records: u64,
     /// Whether it adds to the sums of the job before.

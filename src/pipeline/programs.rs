@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use crate::device::{Code, Device, Program};
+use crate::device::{Code, Device};
 use crate::error::Result;
 
 /// The threads in a group of every kernel but the fused spectrum.
@@ -56,17 +56,17 @@ pub fn describe_kernels(device: &Arc<Device>) -> Result<String> {
         .map(|(code, names)| (code, names, THREADS, String::new()));
     let mut text = String::new();
     for (code, names, threads, length) in others.into_iter().chain(fused) {
-        let mut program = Program::load(device, code)?;
+        let mut program = device.load(code)?;
         for name in names {
             let facts = program.kernel(name, threads)?.map_or(
                 "too large for this device".into(),
                 |kernel| {
                     let registers = kernel
-                        .facts
+                        .facts()
                         .registers
                         .map(|count| format!("{count} registers, "))
                         .unwrap_or_default();
-                    format!("{registers}{} bytes of scratch", kernel.facts.scratch)
+                    format!("{registers}{} bytes of scratch", kernel.facts().scratch)
                 },
             );
             text += &format!(

@@ -41,7 +41,7 @@ pub fn open(
     let player = Player {
         reader,
         worker: None,
-        bound: context.device.bound / 2,
+        bound: context.device.timeout() / 2,
     };
     emulator::open(
         Box::new(Outlet::new(Box::new(player), staging, verified_path)),

@@ -165,7 +165,8 @@ impl Feed for Sim {
         Next::Piece(
             self.signal
                 .span()
-                .part(start as usize * 2, most.min(LONGEST_PIECE)),
+                .part(start as usize * 2, most.min(LONGEST_PIECE))
+                .owned(),
         )
     }
 

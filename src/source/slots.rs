@@ -61,7 +61,7 @@ impl Slots {
     }
 
     /// A slot's samples.
-    pub fn samples(&self, slot: Slot) -> Span {
+    pub fn samples(&self, slot: Slot) -> Span<'_> {
         self.data[slot.index()].span()
     }
 
@@ -71,12 +71,12 @@ impl Slots {
     }
 
     /// A slot's marker word.
-    pub fn word(&self, slot: Slot) -> Span {
+    pub fn word(&self, slot: Slot) -> Span<'_> {
         self.control.span().part(Slots::word_offset(slot), 4)
     }
 
     /// The download of both words to word `at` of `to`.
-    pub fn snapshot_step(&self, to: &Pinned, at: usize) -> Step {
+    pub fn snapshot_step<'a>(&'a self, to: &'a Pinned, at: usize) -> Step<'a> {
         let words = self.control.span().part(0, WORDS_BYTES);
         Step {
             download: Some((to.word_span(at, WORDS_BYTES / 4), words)),
@@ -108,7 +108,7 @@ impl Slots {
     }
 
     /// A slot's flags.
-    pub fn flags(&self, slot: Slot) -> Span {
+    pub fn flags(&self, slot: Slot) -> Span<'_> {
         self.control
             .span()
             .part(self.flags_room(slot).0, 4 * self.lines)

@@ -224,7 +224,7 @@ impl Feed for Outlet {
             (self.given, self.note, finished) = (0, note, Some(chunk));
         }
         self.in_flight.push_back(finished);
-        Next::Piece(piece)
+        Next::Piece(piece.owned())
     }
 
     fn done(&mut self) {

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use gpustream::internal::{
-    Deadline, Event, Job, Key, KnownSamples, Op, Outcome, Plan, ReaderId, Result, Settings, Stream,
-    Usage, now_ns, open_device, open_processor, unused_keys,
+    Deadline, DeviceSettings, Event, Job, Key, KnownSamples, Op, Outcome, Plan, Priority, ReaderId,
+    Result, Settings, Stream, Usage, now_ns, open_device, open_processor, unused_keys,
 };
 use serde_json::{Value, json};
 
@@ -93,9 +93,12 @@ fn kernels(mut settings: Settings) -> Result<(Value, String)> {
     let Some(plan) = Plan::new(&mut settings, KnownSamples::default())? else {
         return Ok((json!({}), "process=none has no kernels".into()));
     };
-    let (device, geometry) = (open_device(&settings)?, settings.geometry()?);
+    let (device, geometry) = (
+        open_device(&DeviceSettings::new(&settings))?,
+        settings.geometry()?,
+    );
     let (queue, bytes, records) = (
-        device.queue(false)?,
+        device.queue(Priority::Normal)?,
         geometry.bytes(),
         geometry.lines * geometry.records,
     );

@@ -14,7 +14,9 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use clap::{ArgMatches, Command};
-use gpustream::internal::{Result, Settings, describe_all, describe_kernels, open_device, version};
+use gpustream::internal::{
+    DeviceSettings, Result, Settings, describe_all, describe_kernels, open_device, version,
+};
 
 /// The first failure to write to standard output. It fails the command once that has done its work.
 static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
@@ -45,7 +47,7 @@ fn devices() -> ExitCode {
             let mut settings = Settings::default();
             let kernels = settings
                 .set("device", name)
-                .and_then(|()| describe_kernels(&open_device(&settings)?));
+                .and_then(|()| describe_kernels(&open_device(&DeviceSettings::new(&settings))?));
             say(&kernels.unwrap_or_else(|failure| format!("  no kernels: {failure}")));
         }
     }

@@ -1,4 +1,5 @@
-// One step of a chain: `Step` in ../backend.rs. Each thread copies 16 bytes and downloads one word, if there are so many.
+// One step of a chain, which `Step` in ../op.rs describes. Each thread copies 16 bytes and downloads one word, if the
+// step has that many. The first threads also copy the samples that are left over after the last 16 bytes.
 typedef unsigned long long u64;
 
 extern "C" __global__ __launch_bounds__(256) void chain_step(short *to, const short *from, u64 bytes, unsigned *host, volatile unsigned *words,

@@ -1,4 +1,6 @@
 //! Events for the host device, which has no driver to make them.
+//!
+//! The application makes and finishes these events too, so their handles are the plain numbers of the C ABI.
 
 use std::sync::{Arc, OnceLock};
 
@@ -6,7 +8,7 @@ use crate::error::{Error, Result, error};
 use crate::handles::{self, Table};
 use crate::os::PerProcess;
 
-/// How an event's work ended. It is empty until then.
+/// How an event's work ended. It is empty while the work is pending.
 type Outcome = OnceLock<Result<()>>;
 
 /// Each handle is one reference to an event.
@@ -27,14 +29,14 @@ fn outcome_of(event: u64) -> Result<Arc<Outcome>> {
         .ok_or_else(|| unknown(event))
 }
 
-/// Makes an event.
-pub fn new(finished: bool) -> u64 {
-    let outcome = if finished {
-        Outcome::from(Ok(()))
-    } else {
-        Outcome::new()
-    };
-    EVENTS.insert(Arc::new(outcome))
+/// Makes an event that has not finished.
+pub fn new_pending() -> u64 {
+    EVENTS.insert(Arc::new(Outcome::new()))
+}
+
+/// Makes an event that has already finished.
+pub fn new_finished() -> u64 {
+    EVENTS.insert(Arc::new(Outcome::from(Ok(()))))
 }
 
 /// Makes another handle to the same event.
@@ -42,7 +44,7 @@ pub fn retain(event: u64) -> Result<u64> {
     Ok(EVENTS.insert(outcome_of(event)?))
 }
 
-/// Finishes an event.
+/// Ends an event whose work has succeeded.
 pub fn finish(event: u64) -> Result<()> {
     end(event, Ok(()))
 }
@@ -62,10 +64,10 @@ pub fn finished(event: u64) -> Result<bool> {
     }
 }
 
-/// Ends one handle to an event.
+/// Frees one handle. The event lives on while it has other handles.
 pub fn free(event: u64) -> Result<()> {
-    EVENTS
-        .remove_if(event, |_| true)
-        .map(drop)
-        .ok_or_else(|| unknown(event))
+    match EVENTS.remove_if(event, |_| true) {
+        Some(_) => Ok(()),
+        None => Err(unknown(event)),
+    }
 }

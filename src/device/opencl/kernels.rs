@@ -1,114 +1,149 @@
-//! Building and launching OpenCL kernels.
+//! Builds and launches OpenCL kernels.
 
 use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 
+use cl3::types::{cl_device_id, cl_kernel, cl_program};
 use cl3::{command_queue as queues, kernel as kernels, program as programs};
 use opencl3::device::Device;
 
-use super::failed;
-use crate::device::{Arg, Code, Info, KernelFacts};
+use super::errors::failed;
+use crate::device::backend::FoundKernel;
+use crate::device::code::{Arg, Code, Grid, KernelFacts};
+use crate::device::handle::{EventHandle, KernelHandle, ProgramHandle, QueueHandle};
+use crate::device::info::Info;
 use crate::error::{Result, bail};
+use crate::os::keeping_signals;
 
-/// OpenCL does not say how many groups a compute unit holds. The tuned kernels are made for this many threads.
+/// The threads that a compute unit is assumed to run at once. OpenCL does not report this, and the tuned kernels are
+/// made for this many.
 const RESIDENT_THREADS: usize = 384;
 
-pub fn build(info: &Info, code: &Code) -> Result<u64> {
-    let program = programs::create_program_with_source(info.context as _, &[code.source])
+/// The most characters of the compiler's log that go into an error.
+const MAX_LOG_CHARS: usize = 1000;
+
+/// Compiles a program for the device.
+pub fn build(info: &Info, code: &Code) -> Result<ProgramHandle> {
+    let device = info.id as cl_device_id;
+    let program = programs::create_program_with_source(info.context.pointer(), &[code.source])
         .map_err(failed("clCreateProgramWithSource"))?;
-    let nvidia = Device::new(info.id as _)
-        .extensions()
-        .is_ok_and(|all| all.contains("cl_nv_compiler_options"));
-    let limit = if nvidia {
-        format!(" -cl-nv-maxrregcount={}", code.registers)
-    } else {
-        String::new()
-    };
-    let options = CString::new(format!("-w -cl-denorms-are-zero -D {}{limit}", code.define))
-        .unwrap_or_default();
-    if let Err(status) = crate::os::keeping_signals(|| {
-        programs::build_program(program, &[info.id as _], &options, None, null_mut())
-    }) {
-        let log =
-            programs::get_program_build_info(program, info.id as _, programs::CL_PROGRAM_BUILD_LOG);
-        let log: String = log
-            .map(String::from)
-            .unwrap_or_default()
-            .chars()
-            .take(1000)
-            .collect();
-        release(program as u64, &[]);
+    let handle = ProgramHandle::from_pointer(program);
+    let options = build_options(device, code);
+    let built =
+        keeping_signals(|| programs::build_program(program, &[device], &options, None, null_mut()));
+    if let Err(status) = built {
+        let log = build_log(program, device);
+        release(handle, &[]);
         bail!(
             NoDevice,
             "{} cannot build the kernels (error {status}); update its driver, or use device=host. {log}",
             info.name
         );
     }
-    Ok(program as u64)
+    Ok(handle)
 }
 
+fn build_options(device: cl_device_id, code: &Code) -> CString {
+    let mut options = format!("-w -cl-denorms-are-zero -D {}", code.define);
+    let extensions = Device::new(device).extensions().unwrap_or_default();
+    if extensions.contains("cl_nv_compiler_options") {
+        options += &format!(" -cl-nv-maxrregcount={}", code.registers);
+    }
+    CString::new(options).unwrap_or_default()
+}
+
+fn build_log(program: cl_program, device: cl_device_id) -> String {
+    let log = programs::get_program_build_info(program, device, programs::CL_PROGRAM_BUILD_LOG);
+    let log = log.map(String::from).unwrap_or_default();
+    log.chars().take(MAX_LOG_CHARS).collect()
+}
+
+/// Finds a kernel in a program. Gives `None` if the device cannot run it in groups of so many `threads`.
 pub fn find(
     info: &Info,
-    program: u64,
+    program: ProgramHandle,
     name: &CStr,
     threads: usize,
-) -> Result<Option<(u64, KernelFacts)>> {
-    let kernel = kernels::create_kernel(program as _, name).map_err(failed("clCreateKernel"))?;
-    let ask = |what: u32| kernels::get_kernel_work_group_info(kernel, info.id as _, what).ok();
-    let bytes = |what: u32| ask(what).map_or(0, u64::from);
-    let fits = ask(kernels::CL_KERNEL_WORK_GROUP_SIZE)
-        .is_some_and(|most| usize::from(most) >= threads)
-        && Device::new(info.id as _)
-            .local_mem_size()
-            .is_ok_and(|room| bytes(kernels::CL_KERNEL_LOCAL_MEM_SIZE) <= room);
-    if !fits {
-        // SAFETY: this is the reference that was just made.
+) -> Result<Option<FoundKernel>> {
+    let device = info.id as cl_device_id;
+    let kernel =
+        kernels::create_kernel(program.pointer(), name).map_err(failed("clCreateKernel"))?;
+    if !fits(kernel, device, threads) {
+        // SAFETY: `create_kernel` has just made this reference, and it is not used again.
         let _ = unsafe { kernels::release_kernel(kernel) };
         return Ok(None);
     }
-    let (scratch, resident) = (
-        bytes(kernels::CL_KERNEL_PRIVATE_MEM_SIZE),
-        info.units * RESIDENT_THREADS.div_ceil(threads),
-    );
-    Ok(Some((
-        kernel as u64,
-        KernelFacts {
-            registers: None,
-            scratch,
-            resident,
-        },
-    )))
+    let facts = KernelFacts {
+        registers: None,
+        scratch: memory_use(kernel, device, kernels::CL_KERNEL_PRIVATE_MEM_SIZE),
+        resident: info.units * RESIDENT_THREADS.div_ceil(threads),
+    };
+    Ok(Some(FoundKernel {
+        handle: KernelHandle::from_pointer(kernel),
+        facts,
+    }))
 }
 
-pub fn release(program: u64, all: &[u64]) {
-    // SAFETY: the caller holds these references.
-    unsafe {
-        all.iter()
-            .for_each(|&kernel| kernels::release_kernel(kernel as _).unwrap_or(()));
-        let _ = programs::release_program(program as _);
+/// Whether the device allows the kernel groups of so many `threads`, and has the local memory that it needs.
+fn fits(kernel: cl_kernel, device: cl_device_id, threads: usize) -> bool {
+    let most_threads =
+        kernels::get_kernel_work_group_info(kernel, device, kernels::CL_KERNEL_WORK_GROUP_SIZE);
+    if !most_threads.is_ok_and(|most| usize::from(most) >= threads) {
+        return false;
     }
+    let Ok(local_bytes) = Device::new(device).local_mem_size() else {
+        return false;
+    };
+    memory_use(kernel, device, kernels::CL_KERNEL_LOCAL_MEM_SIZE) <= local_bytes
 }
 
-/// Gives the launch's event.
-pub fn launch(queue: u64, kernel: u64, [groups, threads]: [usize; 2], args: &[Arg]) -> Result<u64> {
-    // SAFETY: whoever launches vouches for the arguments, and has the kernel to itself.
-    unsafe {
-        for ((value, size), index) in args.iter().map(Arg::raw).zip(0..) {
-            kernels::set_kernel_arg(kernel as _, index, size, value)
-                .map_err(failed("clSetKernelArg"))?;
-        }
-        let event = queues::enqueue_nd_range_kernel(
-            queue as _,
-            kernel as _,
+/// The bytes of one kind of memory that a kernel uses, or 0 if the driver does not say.
+fn memory_use(kernel: cl_kernel, device: cl_device_id, property: u32) -> u64 {
+    kernels::get_kernel_work_group_info(kernel, device, property).map_or(0, u64::from)
+}
+
+/// Releases a program, and the kernels that were found in it.
+pub fn release(program: ProgramHandle, found: &[KernelHandle]) {
+    for kernel in found {
+        // SAFETY: `find` made this reference, and no `Kernel` that could launch it is left.
+        let _ = unsafe { kernels::release_kernel(kernel.pointer()) };
+    }
+    // SAFETY: `build` made this reference, and its owner releases it once.
+    let _ = unsafe { programs::release_program(program.pointer()) };
+}
+
+/// Enqueues a kernel, and gives the event of the launch.
+///
+/// # Safety
+/// The arguments must be those that the kernel takes, and keep it within its buffers. No other thread may launch the
+/// same kernel at the same time, because OpenCL keeps the arguments in the kernel.
+pub unsafe fn launch(
+    queue: QueueHandle,
+    kernel: KernelHandle,
+    grid: Grid,
+    args: &[Arg],
+) -> Result<EventHandle> {
+    for (index, arg) in (0..).zip(args) {
+        let storage = arg.storage();
+        let value = (&raw const storage).cast();
+        // SAFETY: `value` points to `size` bytes, which OpenCL copies at once. The caller has the kernel to itself.
+        unsafe { kernels::set_kernel_arg(kernel.pointer(), index, arg.size(), value) }
+            .map_err(failed("clSetKernelArg"))?;
+    }
+    let all_threads = grid.groups * grid.threads;
+    // SAFETY: the launch has one dimension and one number for each size. The caller vouches for the arguments.
+    let event = unsafe {
+        queues::enqueue_nd_range_kernel(
+            queue.pointer(),
+            kernel.pointer(),
             1,
             null(),
-            &(groups * threads),
-            &threads,
+            &all_threads,
+            &grid.threads,
             0,
             null(),
-        );
-        event
-            .map(|event| event as u64)
-            .map_err(failed("clEnqueueNDRangeKernel"))
-    }
+        )
+    };
+    let event = event.map_err(failed("clEnqueueNDRangeKernel"))?;
+    Ok(EventHandle::from_pointer(event))
 }

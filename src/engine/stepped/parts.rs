@@ -7,8 +7,11 @@ use std::time::Duration;
 
 use crate::os::Mutex;
 
-use crate::device::host::{Host, events};
-use crate::device::{Backend, Block, Info, Op, Signal, Usage};
+use crate::device::host::events;
+use crate::device::testing::{
+    Backend, Block, EventHandle, HelperQueue, Host, PinnedBlock, QueueHandle, RawOp, Signal,
+};
+use crate::device::{Info, Op, Priority, Usage};
 use crate::error::Result;
 use crate::os::Clock;
 use crate::protocol::Marker;
@@ -25,7 +28,7 @@ impl Clock for HandClock {
 }
 
 enum Work {
-    Op(Op),
+    Op(RawOp),
     Finish(u64),
 }
 
@@ -48,7 +51,8 @@ impl Backlog {
         let any = next.is_some();
         while let Some(item) = next {
             match item {
-                Work::Op(op) => Host::default().submit(0, &[op], &mut Vec::new()).unwrap(),
+                // SAFETY: the device checked the operation, and drains this queue before it frees any memory.
+                Work::Op(op) => unsafe { op.run() },
                 Work::Finish(event) => events::finish(event).and(events::free(event)).unwrap(),
             }
             next = work.pop_front_if(|item| matches!(item, Work::Finish(_)));
@@ -82,32 +86,34 @@ impl Backend for Stalling {
     fn free(&self, block: Block, bytes: usize) {
         self.0.free(block, bytes);
     }
-    fn alloc_pinned(&self, bytes: usize) -> Result<Block> {
+    fn alloc_pinned(&self, bytes: usize) -> Result<PinnedBlock> {
         self.0.alloc_pinned(bytes)
     }
-    fn free_pinned(&self, block: Block, bytes: usize) {
+    fn free_pinned(&self, block: PinnedBlock, bytes: usize) {
         self.0.free_pinned(block, bytes);
     }
     fn orders_peer_writes(&self) -> bool {
         self.0.orders_peer_writes()
     }
-    fn new_queue(&self, _: bool) -> Result<u64> {
-        Ok(self.1.queues.fetch_add(1, Relaxed) + 1)
+    fn new_queue(&self, _: Priority) -> Result<QueueHandle> {
+        Ok(QueueHandle::from_raw(
+            self.1.queues.fetch_add(1, Relaxed) + 1,
+        ))
     }
-    fn free_queue(&self, _: u64) {}
-    fn check_queue(&self, _: u64) -> Result<()> {
+    fn free_queue(&self, _: QueueHandle) {}
+    fn check_queue(&self, _: QueueHandle) -> Result<()> {
         Ok(())
     }
-    fn submit(&self, queue: u64, ops: &[Op], signal: &mut Signal) -> Result<()> {
-        if !Backlog::STALLED.contains(&queue) {
+    fn submit(&self, queue: QueueHandle, ops: &[Op], signal: &mut Signal) -> Result<()> {
+        if !Backlog::STALLED.contains(&queue.raw()) {
             return self.0.submit(queue, ops, signal);
         }
-        signal.push(events::new(false));
+        signal.push(EventHandle::from_raw(events::new_pending()));
         self.1.work.lock().extend(
             ops.iter()
-                .copied()
+                .map(RawOp::new)
                 .map(Work::Op)
-                .chain([Work::Finish(events::retain(signal[0])?)]),
+                .chain([Work::Finish(events::retain(signal[0].raw())?)]),
         );
         Ok(())
     }
@@ -123,15 +129,10 @@ impl Backend for Stalling {
         }
         self.0.finished(signal)
     }
-    fn adopt(
-        &self,
-        event: u64,
-        helper: &dyn Fn() -> Result<u64>,
-        signal: &mut Signal,
-    ) -> Result<()> {
+    fn adopt(&self, event: EventHandle, helper: HelperQueue, signal: &mut Signal) -> Result<()> {
         self.0.adopt(event, helper, signal)
     }
-    fn export(&self, signal: &Signal) -> Result<u64> {
+    fn export(&self, signal: &Signal) -> Result<EventHandle> {
         self.0.export(signal)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::os::Mutex;
 
 use super::parts::{Backlog, HandClock, HandSource, Hardware, Stalling};
-use crate::device::{Device, host::Host};
+use crate::device::{Device, testing::Host};
 use crate::engine::delivery::{Counters, Delivery};
 use crate::engine::machine::Engine;
 use crate::engine::{Buffer, Outcome, ReaderId, Stream};
@@ -311,7 +311,8 @@ impl World {
         pool.device.read_in_place(
             bytes,
             pool.samples(buffer.delivery.place, buffer.delivery.arrival.marker.slot())
-                .unwrap(),
+                .unwrap()
+                .span(),
         );
         samples
     }

@@ -10,7 +10,7 @@ use crate::os::Mutex;
 
 use super::{Job, Plan, Processor, Tables};
 use crate::device::host::events;
-use crate::device::{Device, Event, Queue, as_room};
+use crate::device::{Device, Event, OwnedSpan, Queue, as_room};
 use crate::error::{Kind, Result, contain, error};
 use crate::os::Worker;
 use crate::protocol::Geometry;
@@ -33,7 +33,7 @@ fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 
 /// A job, with the means to read and write its memory. A direct slot may change meanwhile, so it is only ever copied.
 struct Task<'a> {
-    job: Job,
+    job: Job<'a>,
     device: &'a Device,
     geometry: Geometry,
 }
@@ -62,7 +62,11 @@ impl Task<'_> {
 }
 
 struct Order {
-    job: Job,
+    samples: OwnedSpan,
+    valid: OwnedSpan,
+    result: OwnedSpan,
+    records: u64,
+    continues: bool,
     tables: Option<Arc<Tables>>,
     event: u64,
 }
@@ -112,13 +116,20 @@ impl OnHost {
         let (orders, inbox) = mpsc::channel::<Order>();
         let (plan, theirs) = (plan.clone(), device.clone());
         let foreman = Worker::spawn("gpustream-work", move || {
-            for Order { job, tables, event } in inbox {
+            for order in inbox {
+                let job = Job {
+                    samples: order.samples.span(),
+                    valid: order.valid.span(),
+                    result: order.result.span(),
+                    records: order.records,
+                    continues: order.continues,
+                };
                 let task = Task {
                     job,
                     device: &theirs,
                     geometry,
                 };
-                let work = || match (&plan, &spectra, &tables) {
+                let work = || match (&plan, &spectra, &order.tables) {
                     (&Plan::Levels(limits), ..) => reduce::levels(&task, limits),
                     (Plan::LineAverage, ..) => reduce::line_averages(&task),
                     (_, Some(spectra), Some(tables)) => spectra.run(&task, tables),
@@ -128,6 +139,9 @@ impl OnHost {
                     pool.install(work);
                     Ok(())
                 });
+                // The memory is given up before the event ends, so that this thread is not the one that frees it.
+                let event = order.event;
+                drop(order);
                 let _ = events::end(event, outcome);
                 let _ = events::free(event);
             }
@@ -146,18 +160,23 @@ impl OnHost {
 
 impl Processor for OnHost {
     fn submit(&mut self, _: &Queue, job: Job) -> Result<Event> {
-        let event = events::new(false);
-        let ours = self.device.adopt(event, &|| Ok(0))?;
+        let event = events::new_pending();
+        let ours = self.device.adopt_host_event(event)?;
         let sent = self.orders.as_ref().and_then(|orders| {
             orders
                 .send(Order {
-                    job,
+                    samples: job.samples.owned(),
+                    valid: job.valid.owned(),
+                    result: job.result.owned(),
+                    records: job.records,
+                    continues: job.continues,
                     tables: self.tables.clone(),
                     event,
                 })
                 .ok()
         });
-        sent.map(|()| ours).ok_or_else(|| self.device.silent())
+        sent.map(|()| ours)
+            .ok_or_else(|| self.device.timeout_error())
     }
 
     fn calibrate(&mut self, _: &Queue, tables: &Arc<Tables>) -> Result<bool> {
@@ -172,7 +191,7 @@ impl Drop for OnHost {
         if !self
             .workers
             .drain(..)
-            .all(|worker| worker.join(self.device.bound))
+            .all(|worker| worker.join(self.device.timeout()))
         {
             self.device
                 .abandon(Kind::Hung, "the processing of a buffer has not finished");
@@ -183,13 +202,14 @@ impl Drop for OnHost {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::{self, Usage};
+    use crate::device::{self, Priority, Usage};
+    use crate::settings::DeviceSettings;
 
     #[test]
     fn a_panic_in_a_job_is_that_jobs_error_and_not_a_hung_device() {
         let mut settings = Settings::default();
         settings.set("device", "host").unwrap();
-        let device = device::open(&settings).unwrap();
+        let device = device::open(&DeviceSettings::new(&settings)).unwrap();
         let mut processor = OnHost::new(&Plan::LineAverage, &device, &settings).unwrap();
         // The memory is far too short for the geometry, so reading it panics.
         let memory = device.alloc(16, Usage::Plain, 1).unwrap();
@@ -202,7 +222,7 @@ mod tests {
             continues: false,
         };
         let event = processor
-            .submit(&device.queue(false).unwrap(), job)
+            .submit(&device.queue(Priority::Normal).unwrap(), job)
             .unwrap();
         let failure = event.wait().unwrap_err();
         assert_eq!(failure.kind, Kind::Internal);

@@ -3,6 +3,7 @@
 mod adq7;
 mod calibration;
 mod calibration_keys;
+mod device;
 mod processing;
 mod replay;
 mod sample_file;
@@ -12,6 +13,7 @@ mod stream;
 pub use adq7::*;
 pub use calibration::*;
 pub use calibration_keys::*;
+pub use device::*;
 pub use processing::*;
 pub use replay::*;
 pub use sample_file::*;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::pacer::Pacer;
 use super::{Feed, Mailbox, Next};
-use crate::device::{Event, HostSpan, MemoryKind, Op, Pinned, Queue, Usage};
+use crate::device::{Event, HostSpan, MemoryKind, Op, Pinned, Priority, Queue, SpareOps, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Marker};
 use crate::settings::{EmulatorSettings, SourceRate};
@@ -78,7 +78,7 @@ pub struct EmulatedCard {
     words: Pinned,
     in_flight: VecDeque<Batch>,
     /// Kept, so that no batch allocates.
-    ops: Vec<Op>,
+    ops: SpareOps,
     written: usize,
     /// When the last two markers were seen to land, the latest first.
     landings: [Duration; 2],
@@ -122,10 +122,10 @@ impl EmulatedCard {
             first_marker: settings.faults.first_marker,
             overflow_every,
             drop_every,
-            queue: device.queue(true)?,
+            queue: device.queue(Priority::Urgent)?,
             words,
             in_flight: VecDeque::with_capacity(MAX_IN_FLIGHT),
-            ops: Vec::new(),
+            ops: SpareOps::default(),
             written: 0,
             landings: Default::default(),
             running: false,
@@ -252,7 +252,7 @@ impl EmulatedCard {
             .min(spoilable)
             .min(self.geometry.bytes() - self.written);
         match self.feed.next(self.written, most) {
-            Next::Piece(piece) => return self.write(piece).map(|()| NextStep::Now),
+            Next::Piece(piece) => return self.write(piece.span()).map(|()| NextStep::Now),
             Next::Overflow if allowed => {
                 self.feed.overflowed();
                 self.overflow(Overflow::Halts);
@@ -321,8 +321,7 @@ impl EmulatedCard {
 
     /// Writes a piece. A spoilt line is a record short, so that record stays stale, and its flag is cleared.
     fn write(&mut self, piece: HostSpan) -> Result<()> {
-        let mut ops = std::mem::take(&mut self.ops);
-        ops.clear();
+        let mut ops = self.ops.take();
         let (slot, start, end) = (
             self.marker.slot(),
             self.written,
@@ -360,7 +359,7 @@ impl EmulatedCard {
             event: self.queue.submit(&ops)?,
             marker: None,
         });
-        self.ops = ops;
+        self.ops.put_back(ops);
         Ok(())
     }
 
@@ -377,8 +376,7 @@ impl EmulatedCard {
         (self.marker, self.written) = (marker.plus(1), 0);
         self.pacer.complete(now);
 
-        let ops = &mut self.ops;
-        ops.clear();
+        let mut ops = self.ops.take();
         if self.overflow.is_some() {
             let junk = (JUNK.len() * 4).min(bytes);
             let middle = self
@@ -398,12 +396,13 @@ impl EmulatedCard {
                 self.words.word_span(word, 1),
             ));
             self.in_flight.push_back(Batch {
-                event: self.queue.submit(ops)?,
+                event: self.queue.submit(&ops)?,
                 marker: Some(marker),
             });
         } else {
-            self.queue.submit(ops)?.wait()?;
+            self.queue.submit(&ops)?.wait()?;
         }
+        self.ops.put_back(ops);
         if self.overflow.is_some() && self.pace != Pace::Free {
             // A source that waits loses exactly one buffer to an overflow.
             self.overflow = Some(Overflow::Halts);

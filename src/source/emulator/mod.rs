@@ -16,7 +16,7 @@ pub use card::{EmulatedCard, NextStep};
 use runner::Runner;
 
 use super::{Capabilities, Flags, Notice, Pace, Slots, Source, SourceContext, SourceMetadata};
-use crate::device::HostSpan;
+use crate::device::OwnedHostSpan;
 use crate::error::{Error, Result};
 use crate::os::{Clock, Monotonic, StallTimer, back_off};
 use crate::protocol::Marker;
@@ -26,7 +26,7 @@ use crate::settings::{EmulatorSettings, Settings, SourceRate};
 /// What a feed has for the card.
 pub enum Next {
     /// Samples. They stay as they are until [`Feed::done`].
-    Piece(HostSpan),
+    Piece(OwnedHostSpan),
     /// Nothing so far.
     NotYet,
     /// The digitizer behind the feed overflowed here. This stands until [`Feed::overflowed`].
@@ -213,8 +213,8 @@ pub fn open_as(
 impl Model {
     fn card(&self) -> Result<FairGuard<'_, EmulatedCard>> {
         self.card
-            .lock_within(self.context.device.bound)
-            .ok_or_else(|| self.context.device.silent())
+            .lock_within(self.context.device.timeout())
+            .ok_or_else(|| self.context.device.timeout_error())
     }
 
     /// Steps a card that waits, until it has nothing to do.
@@ -257,11 +257,11 @@ impl Source for Model {
         let stalled = self.stall_timer.stalled_for(
             self.mailbox.landed.load(Ordering::Relaxed),
             Monotonic.now(),
-            self.context.device.bound,
+            self.context.device.timeout(),
         );
         match notice {
-            Notice::Nothing if stalled > self.context.device.bound => {
-                return Err(self.context.device.silent());
+            Notice::Nothing if stalled > self.context.device.timeout() => {
+                return Err(self.context.device.timeout_error());
             }
             Notice::Nothing if link_busy => back_off(stalled),
             Notice::Nothing => self.context.wakeup.wait(timeout),

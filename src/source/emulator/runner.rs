@@ -40,7 +40,7 @@ pub struct Runner {
 impl Runner {
     pub fn spawn(card: Arc<FairMutex<EmulatedCard>>, context: &SourceContext) -> Result<Runner> {
         // It wakes well within `watchdog_ms`, so that the engine can tell a slow card from a hung one.
-        let (orders, bound) = (Arc::new(Orders::default()), context.device.bound / 4);
+        let (orders, bound) = (Arc::new(Orders::default()), context.device.timeout() / 4);
         let (theirs, engine) = (orders.clone(), context.wakeup.clone());
         let worker = Worker::spawn("gpustream-card", move || {
             run(&card, &theirs, &engine, bound)

@@ -123,7 +123,8 @@ impl DirectGma {
             self.device.info(),
         );
         // SAFETY: the device is one of the context's.
-        let queue = unsafe { queues::create_command_queue(info.context as _, info.id as _, 0) };
+        let queue =
+            unsafe { queues::create_command_queue(info.context.pointer(), info.id as _, 0) };
         let queue = queue.map_err(failed("clCreateCommandQueue"))? as u64;
         let unset = targets(&slots, [0; 3], None, 1);
         let mut resident = Resident {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::card::Targets;
 use super::resident::make_resident;
 use super::{Card, Route, targets};
-use crate::device::{Device, Pinned, Queue, Usage};
+use crate::device::{Device, Pinned, Priority, Queue, Usage};
 use crate::error::Result;
 use crate::os::back_off;
 use crate::protocol::{Geometry, Marker, Snapshot};
@@ -27,11 +27,11 @@ impl Polled {
     pub fn new(device: &Arc<Device>, geometry: Geometry) -> Result<Polled> {
         let (slots, queue) = (
             Arc::new(Slots::new(device, geometry, Usage::Peer)?),
-            device.queue(true)?,
+            device.queue(Priority::Urgent)?,
         );
         let targets = targets(
             &slots,
-            make_resident(device, queue.raw(), &slots, 0)?.0,
+            make_resident(device, queue.handle().raw(), &slots, 0)?.0,
             None,
             1,
         );

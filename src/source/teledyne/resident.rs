@@ -83,10 +83,10 @@ pub fn make_resident(
         return Err(full(code.to_string()));
     }
     let flushed = cl3::command_queue::flush(queue as _).map_err(failed("clFlush"));
-    let done = flushed.and_then(|()| poll_until(device.bound, || event_finished(event)));
+    let done = flushed.and_then(|()| poll_until(device.timeout(), || event_finished(event)));
     release_event(event);
     if !done? {
-        return Err(device.silent());
+        return Err(device.timeout_error());
     }
     // A call that does not block learns of a failure too late to say so. An offset would hide a 0 from the SDK's check.
     let bus = *ManuallyDrop::into_inner(bus);

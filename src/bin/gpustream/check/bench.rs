@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use gpustream::internal::{
-    Geometry, Key, Kind, Marker, Notice, Op, Pinned, Queue, Result, Settings, Slot, Slots,
-    Snapshot, Source, SourceContext, Span, teledyne,
+    Geometry, Key, Kind, Marker, Notice, Op, Pinned, Priority, Queue, Result, Settings, Slot,
+    Slots, Snapshot, Source, SourceContext, Span, teledyne,
 };
 
 /// No test pattern has these two samples side by side, and no flag or early marker has this value.
@@ -95,7 +95,7 @@ impl Bench {
         let mut source = teledyne::open(card.clone(), settings, context)?;
         let (slots, _) = source.set_up(0)?;
         let (queue, copy) = (
-            context.device.queue(true)?,
+            context.device.queue(Priority::Urgent)?,
             context.device.pinned(GEOMETRY.bytes())?,
         );
         Ok(Bench {

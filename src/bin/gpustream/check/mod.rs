@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command};
 use gpustream::internal::{
-    Key, MemoryKind, Result, Settings, SourceContext, open_device, teledyne, version,
+    DeviceSettings, Key, MemoryKind, Result, Settings, SourceContext, open_device, teledyne,
+    version,
 };
 
 use crate::{options, say};
@@ -155,8 +156,8 @@ fn examine(report: &mut Report, settings: &Settings, sysfs: &str) -> Option<()> 
         None => {}
     }
 
-    let gpu =
-        open_device(settings).and_then(|device| teledyne::check_device(&device).map(|()| device));
+    let gpu = open_device(&DeviceSettings::new(settings))
+        .and_then(|device| teledyne::check_device(&device).map(|()| device));
     let device = report.step(Step::Gpu, "GPU", gpu, |device| {
         format!("{} ({})", device.info().name, device.info().model)
     });

@@ -90,8 +90,9 @@ fn watch_epoch(bench: &mut Bench) -> Result<Option<Sighting>> {
     let tail = bench
         .slots
         .samples(first.slot())
-        .part(GEOMETRY.bytes() - 4, 4);
-    let (missing, mut marker_early) = (bench.read(tail)? == [UNTOUCHED], false);
+        .part(GEOMETRY.bytes() - 4, 4)
+        .owned();
+    let (missing, mut marker_early) = (bench.read(tail.span())? == [UNTOUCHED], false);
 
     // After two more, both slots have been filled. Only a line can then hold parts of two buffers, not every record.
     let mut latest = noticed;
@@ -101,7 +102,8 @@ fn watch_epoch(bench: &mut Bench) -> Result<Option<Sighting>> {
         };
         latest = marker;
         // Samples that never come belong to a short line.
-        marker_early |= missing && latest == first.plus(1) && bench.read(tail)? != [UNTOUCHED];
+        marker_early |=
+            missing && latest == first.plus(1) && bench.read(tail.span())? != [UNTOUCHED];
     }
     let samples = bench.read(bench.slots.samples(latest.slot()))?;
     let flags = [

@@ -1,0 +1,354 @@
+//! The backend for CUDA.
+
+use std::ffi::CStr;
+
+use super::check::{call, check, unusable};
+use super::context::{CurrentContext, PrimaryContext};
+use super::graph::Graph;
+use super::{copies, driver, kernels};
+use crate::device::backend::{
+    Backend, Block, FoundKernel, HelperQueue, PEER_PAGE, PinnedBlock, Priority, Shortcut, Signal,
+    Usage,
+};
+use crate::device::code::{Arg, Code, Grid};
+use crate::device::handle::{
+    ContextHandle, EventHandle, KernelHandle, MemoryHandle, ProgramHandle, QueueHandle,
+};
+use crate::device::info::{Info, MemoryKind};
+use crate::device::op::Op;
+use crate::error::{Result, bail};
+use crate::os::keeping_signals;
+
+/// The alignment that `cuMemAlloc` promises, in bytes.
+const ALIGNMENT: usize = 256;
+
+/// Opens the GPU with this ordinal in its primary context. The driver must have been started.
+pub fn open_primary(ordinal: usize) -> Result<Box<dyn Backend>> {
+    let primary = PrimaryContext::retain(ordinal)?;
+    Ok(Box::new(Cuda::new(primary.handle(), Some(primary))?))
+}
+
+/// Opens the GPU of the application's context, which must outlive the backend. The driver must have been started.
+pub fn open_in_context(context: ContextHandle) -> Result<Box<dyn Backend>> {
+    Ok(Box::new(Cuda::new(context, None)?))
+}
+
+/// One GPU in one context. Each of its signals is one event, which is recorded again for each use.
+struct Cuda {
+    info: Info,
+    orders_peer_writes: bool,
+    can_flush_peer_writes: bool,
+    /// Whether kernels reach pinned memory at its host address.
+    unified_addressing: bool,
+    write_value: Option<driver::WriteValue>,
+    _primary: Option<PrimaryContext>,
+}
+
+impl Cuda {
+    fn new(context: ContextHandle, primary: Option<PrimaryContext>) -> Result<Cuda> {
+        let ordinal = ordinal_of(context)?;
+        let write_ordering = attribute(ordinal, driver::ATTRIBUTE_WRITES_ORDERING)?;
+        let flush_options = attribute(ordinal, driver::ATTRIBUTE_FLUSH_OPTIONS)?;
+        let unified_addressing = attribute(ordinal, driver::ATTRIBUTE_UNIFIED_ADDRESSING)? != 0;
+        let device = cust::device::Device::get_device(ordinal.unsigned_abs()).map_err(unusable)?;
+        let info = Info {
+            kind: MemoryKind::Cuda,
+            name: format!("cuda:{ordinal}"),
+            model: device.name().map_err(unusable)?,
+            alignment: ALIGNMENT,
+            context,
+            id: ordinal as u64,
+            units: attribute(ordinal, driver::ATTRIBUTE_MULTIPROCESSORS)? as usize,
+        };
+        Ok(Cuda {
+            info,
+            orders_peer_writes: write_ordering >= driver::SCOPE_OWNER,
+            can_flush_peer_writes: flush_options & driver::FLUSH_OPTION_HOST != 0,
+            unified_addressing,
+            write_value: driver::find_write_value(),
+            _primary: primary,
+        })
+    }
+
+    /// Makes our context current until the result is dropped.
+    fn enter(&self) -> Result<CurrentContext> {
+        CurrentContext::enter(self.info.context)
+    }
+
+    fn alloc_plain(&self, bytes: usize) -> Result<MemoryHandle> {
+        let _current = self.enter()?;
+        let mut memory = MemoryHandle::NULL;
+        // SAFETY: the driver writes one address to `memory`.
+        unsafe { call!(cuMemAlloc_v2(&mut memory, bytes)) }?;
+        Ok(memory)
+    }
+
+    /// Allocates whole pages that GPUDirect can pin.
+    fn alloc_for_peer(&self, bytes: usize) -> Result<Block> {
+        // The driver does not align to these pages, so one more is allocated.
+        let allocation = self.alloc_plain(bytes.next_multiple_of(PEER_PAGE) + PEER_PAGE)?;
+        let start = allocation.raw().next_multiple_of(PEER_PAGE as u64);
+        let block = Block {
+            allocation,
+            start: MemoryHandle::from_raw(start),
+        };
+        if let Err(failure) = self.set_sync_memops(block.start) {
+            self.free(block, bytes);
+            return Err(failure);
+        }
+        Ok(block)
+    }
+
+    /// Sets the attribute that GPUDirect requires of memory that a peer writes.
+    fn set_sync_memops(&self, memory: MemoryHandle) -> Result<()> {
+        let _current = self.enter()?;
+        let enabled = 1u32;
+        let value = (&raw const enabled).cast();
+        // SAFETY: this attribute's value is 32 bits, and the address lies in an allocation that has just been made.
+        unsafe {
+            call!(cuPointerSetAttribute(
+                value,
+                driver::POINTER_SYNC_MEMOPS,
+                memory.raw()
+            ))
+        }
+    }
+
+    /// Makes the work that is submitted to `queue` from now on wait for an event of the application's.
+    fn make_wait(&self, queue: QueueHandle, event: EventHandle) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: the stream is ours, and the C ABI requires the application's event to be alive during its call.
+        unsafe { call!(cuStreamWaitEvent(queue, event, 0)) }
+    }
+
+    fn destroy_event(&self, event: EventHandle) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: `prepare` made the event, and it has been taken out of the only signal that held it.
+        unsafe { call!(cuEventDestroy_v2(event)) }
+    }
+}
+
+/// The ordinal of the GPU that a context is on.
+fn ordinal_of(context: ContextHandle) -> Result<i32> {
+    let _current = CurrentContext::enter(context)?;
+    let mut ordinal = 0;
+    // SAFETY: the driver writes one number to `ordinal`.
+    unsafe { call!(cuCtxGetDevice(&mut ordinal)) }?;
+    Ok(ordinal)
+}
+
+/// One attribute of the GPU with this ordinal.
+fn attribute(ordinal: i32, attribute: u32) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the driver writes one number to `value`, and checks the other arguments itself.
+    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, ordinal)) }?;
+    Ok(value.unsigned_abs())
+}
+
+impl Backend for Cuda {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        let _current = self.enter().ok()?;
+        let mut free = 0;
+        let mut total = 0;
+        // SAFETY: the driver writes one size each to `free` and `total`.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.ok()?;
+        Some(free as u64)
+    }
+
+    fn alloc(&self, bytes: usize, usage: Usage) -> Result<Block> {
+        match usage {
+            Usage::Plain => self.alloc_plain(bytes).map(Block::whole),
+            Usage::Peer => self.alloc_for_peer(bytes),
+        }
+    }
+
+    fn free(&self, block: Block, _: usize) {
+        if let Ok(_current) = self.enter() {
+            // SAFETY: `alloc_plain` made the allocation. Its owner frees it once, when no queue has work on it.
+            let _ = unsafe { call!(cuMemFree_v2(block.allocation)) };
+        }
+    }
+
+    fn alloc_pinned(&self, bytes: usize) -> Result<PinnedBlock> {
+        let _current = self.enter()?;
+        let mut allocation = MemoryHandle::NULL;
+        // SAFETY: the driver writes one host address to `allocation`.
+        unsafe { call!(cuMemHostAlloc(&mut allocation, bytes, 0)) }?;
+        Ok(PinnedBlock {
+            allocation,
+            address: allocation.raw(),
+        })
+    }
+
+    fn free_pinned(&self, block: PinnedBlock, _: usize) {
+        if let Ok(_current) = self.enter() {
+            // SAFETY: `alloc_pinned` made the allocation. No span of it is left, and the queues have drained.
+            let _ = unsafe { call!(cuMemFreeHost(block.allocation)) };
+        }
+    }
+
+    fn orders_peer_writes(&self) -> bool {
+        self.orders_peer_writes
+    }
+
+    fn flush_peer_writes(&self) -> Result<()> {
+        if self.orders_peer_writes || !self.can_flush_peer_writes {
+            return Ok(());
+        }
+        let _current = self.enter()?;
+        let target = driver::FLUSH_TARGET_CURRENT_CONTEXT;
+        // SAFETY: the call takes no pointers, and the GPU has reported that it supports it.
+        unsafe { call!(cuFlushGPUDirectRDMAWrites(target, driver::SCOPE_OWNER)) }
+    }
+
+    fn new_queue(&self, priority: Priority) -> Result<QueueHandle> {
+        let _current = self.enter()?;
+        let mut least = 0;
+        let mut greatest = 0;
+        // SAFETY: the driver writes one number each to `least` and `greatest`.
+        unsafe { call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest)) }?;
+        let priority = match priority {
+            Priority::Normal => least,
+            Priority::Urgent => greatest,
+        };
+        let flags = driver::STREAM_NON_BLOCKING;
+        let mut queue = QueueHandle::NULL;
+        // SAFETY: the driver writes one handle to `queue`.
+        unsafe { call!(cuStreamCreateWithPriority(&mut queue, flags, priority)) }?;
+        Ok(queue)
+    }
+
+    fn free_queue(&self, queue: QueueHandle) {
+        if let Ok(_current) = self.enter() {
+            // SAFETY: `new_queue` made the stream, and its owner destroys it once.
+            let _ = unsafe { call!(cuStreamDestroy_v2(queue)) };
+        }
+    }
+
+    fn check_queue(&self, queue: QueueHandle) -> Result<()> {
+        let _current = self.enter()?;
+        let mut context = ContextHandle::NULL;
+        // SAFETY: the C ABI requires the application's stream to be alive, and the driver writes one handle.
+        unsafe { call!(cuStreamGetCtx(queue, &mut context)) }?;
+        if context != self.info.context {
+            bail!(
+                Argument,
+                "that CUDA stream is of another context; hand yours in with gpustream_config_set_cuda_context"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_not_capturing(&self, queue: QueueHandle) -> Result<()> {
+        let _current = self.enter()?;
+        let mut status = driver::CAPTURE_STATUS_NONE;
+        // SAFETY: the stream has passed `check_queue`, and the driver writes one number to `status`.
+        unsafe { call!(cuStreamIsCapturing(queue, &mut status)) }?;
+        if status != driver::CAPTURE_STATUS_NONE {
+            bail!(
+                Argument,
+                "that CUDA stream is capturing a graph; release the buffer after you launch the graph"
+            );
+        }
+        Ok(())
+    }
+
+    fn submit(&self, queue: QueueHandle, ops: &[Op], signal: &mut Signal) -> Result<()> {
+        let _current = self.enter()?;
+        for op in ops {
+            copies::enqueue(queue, op, self.write_value)?;
+        }
+        // SAFETY: `prepare` made the event in this context, and the stream is ours or has passed `check_queue`.
+        unsafe { call!(cuEventRecord(signal[0], queue)) }
+    }
+
+    fn new_shortcut(&self) -> Result<Option<Box<dyn Shortcut>>> {
+        // The graph's kernels write to pinned memory at its host address.
+        if !self.unified_addressing {
+            return Ok(None);
+        }
+        match Graph::new(self.info.context)? {
+            Some(graph) => Ok(Some(Box::new(graph))),
+            None => Ok(None),
+        }
+    }
+
+    fn load(&self, code: &Code) -> Result<ProgramHandle> {
+        keeping_signals(|| {
+            let _current = self.enter()?;
+            kernels::load(code.ptx)
+        })
+    }
+
+    fn kernel(
+        &self,
+        program: ProgramHandle,
+        name: &CStr,
+        threads: usize,
+    ) -> Result<Option<FoundKernel>> {
+        let _current = self.enter()?;
+        kernels::find(program, name, threads, self.info.units)
+    }
+
+    fn unload(&self, program: ProgramHandle, _: &[KernelHandle]) {
+        if let Ok(_current) = self.enter() {
+            kernels::unload(program);
+        }
+    }
+
+    unsafe fn launch(
+        &self,
+        queue: QueueHandle,
+        kernel: KernelHandle,
+        grid: Grid,
+        args: &[Arg],
+        _: &mut Signal,
+    ) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: our caller vouches that these are the kernel's arguments, and that they keep it within its memory.
+        unsafe { kernels::launch(queue, kernel, grid, args) }
+    }
+
+    fn prepare(&self, signal: &mut Signal) -> Result<()> {
+        if signal.is_empty() {
+            let _current = self.enter()?;
+            let mut event = EventHandle::NULL;
+            // SAFETY: the driver writes one handle to `event`.
+            unsafe { call!(cuEventCreate(&mut event, driver::EVENT_DISABLE_TIMING)) }?;
+            signal.push(event);
+        }
+        Ok(())
+    }
+
+    fn retire(&self, signal: &mut Signal) {
+        for event in signal.drain(..) {
+            let _ = self.destroy_event(event);
+        }
+    }
+
+    fn finished(&self, signal: &Signal) -> Result<bool> {
+        let _current = self.enter()?;
+        // SAFETY: `prepare` made the event, and only `retire` destroys it, which also empties the signal.
+        let code = unsafe { driver::cuEventQuery(signal[0]) };
+        if code == driver::NOT_READY {
+            return Ok(false);
+        }
+        check("cuEventQuery", code)?;
+        Ok(true)
+    }
+
+    /// A CUDA event cannot be retained, so a stream of ours waits for it and then records an event of ours.
+    fn adopt(&self, event: EventHandle, helper: HelperQueue, signal: &mut Signal) -> Result<()> {
+        let queue = helper()?;
+        self.make_wait(queue, event)?;
+        self.submit(queue, &[], signal)
+    }
+
+    fn export(&self, signal: &Signal) -> Result<EventHandle> {
+        Ok(signal[0])
+    }
+}
