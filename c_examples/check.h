@@ -1,4 +1,4 @@
-/* The examples' answer to an error: print its cause and its cure, and leave. */
+/* Error handling for the examples: print the error's text, and exit. */
 #ifndef CHECK_H
 #define CHECK_H
 

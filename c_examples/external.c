@@ -4,7 +4,7 @@
  */
 #include "check.h"
 
-/* In place of your digitizer's read call. */
+/* This stands in for your digitizer's read call. */
 static uint64_t digitize(int16_t *to, uint64_t capacity)
 {
     for (uint64_t i = 0; i < capacity; i++) to[i] = (int16_t)(i % 1000);
@@ -30,7 +30,7 @@ int main(int argc, char **argv)
     uint64_t stream = open_with_arguments(config, argc, argv);
     check(gpustream_start(stream), stream);
 
-    /* One thread does both jobs here, so neither may wait for good: the source waits for the reader. */
+    /* One thread does both jobs here, and the source waits for the reader, so neither wait may be endless. */
     for (int filled = 0; filled < 20;) {
         uint64_t address, capacity;
         if (check(gpustream_external_lend(stream, 10, &address, &capacity), stream) == GPUSTREAM_OK) {

@@ -1,5 +1,5 @@
-// A slow live view on a thread of its own. It takes the newest buffer only, from its own share of the ring, so it
-// costs the worker beside it nothing.
+// A slow live view on a thread of its own. It takes only the newest buffer, and has its own quota of ring entries,
+// so it causes no loss for the worker beside it.
 #ifndef LIVE_VIEW_HPP
 #define LIVE_VIEW_HPP
 
@@ -29,7 +29,7 @@ template <class Worker> void run_with_view(gpustream::Stream &stream, Worker wor
     try {
         worker();
     } catch (...) {
-        stream.cancel(); // or the view would wait for good
+        stream.cancel(); // Otherwise the view would wait forever.
         throw;
     }
     viewer.get();

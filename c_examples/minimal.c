@@ -1,4 +1,4 @@
-/* The smallest whole program: ten buffers from the simulator, on the best device that there is. */
+/* The smallest whole program: ten buffers from the simulator, on the best available device. */
 #include <gpustream.h>
 #include <stdio.h>
 

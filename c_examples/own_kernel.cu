@@ -1,4 +1,4 @@
-/* A kernel of your own on every buffer, with no wait on the host: each valid record's peak.
+/* Runs your own kernel on every buffer, with no wait on the host. The kernel finds each valid record's peak.
  *
  *   own_kernel [key=value ...]
  */
@@ -13,7 +13,7 @@ static void cuda(cudaError_t error)
     }
 }
 
-/* A block for each record of each line. */
+/* Each block handles one record of one line. */
 __global__ void peak(const int16_t *samples, const uint32_t *valid, int record_len, int channels, int *highest)
 {
     if (!GPUSTREAM_LINE_VALID(valid, blockIdx.y)) return;
@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     while (check(gpustream_acquire_on(stream, GPUSTREAM_FOREVER, (uint64_t)queue, &buffer), stream) == GPUSTREAM_OK) {
         peak<<<grid, 128, 0, queue>>>((const int16_t *)buffer.samples, (const uint32_t *)buffer.valid, record_len, channels, highest);
         cuda(cudaGetLastError());
-        /* The buffer's place is not used again until the kernel has finished. */
+        /* The buffer's ring entry is not reused until the kernel has finished. */
         check(gpustream_release_on(buffer.handle, (uint64_t)queue), stream);
     }
     cuda(cudaMemcpyAsync(&first, highest, sizeof first, cudaMemcpyDeviceToHost, queue));

@@ -10,395 +10,506 @@
 
 #include <stdint.h>
 
-// Success. Every function returns a status: this, one of the next four, or a negative error.
+// Status: success. Every function returns a status. A negative status is an error, and `gpustream_last_error` then
+// gives its cause and how to fix it.
 #define GPUSTREAM_OK 0
 
-// Nothing came in time.
+// Status: the timeout passed before the call could finish.
 #define GPUSTREAM_TIMEOUT 1
 
-// The run has ended, and nothing is left.
+// Status: the run has ended, and no buffers are left.
 #define GPUSTREAM_END 2
 
-// Direct delivery: what was read of this buffer may be wrong. Throw it away.
+// Status, in direct delivery only: what you read from this buffer may be wrong. Discard it.
 #define GPUSTREAM_TORN 3
 
-// The stream was cancelled or closed.
+// Status: the stream was cancelled or closed.
 #define GPUSTREAM_CANCELLED 4
 
-// A zero, stale or foreign handle. For every error, `gpustream_last_error` has the cause and the cure.
+// Error: a handle is 0, is no longer valid, or is of the wrong kind.
 #define GPUSTREAM_ERROR_HANDLE -1
 
-// A null pointer, or an argument out of range.
+// Error: a pointer is null, or an argument is out of range.
 #define GPUSTREAM_ERROR_ARGUMENT -2
 
-// A call that the stream's state or mode does not allow.
+// Error: the stream's state or mode does not allow this call.
 #define GPUSTREAM_ERROR_STATE -3
 
-// An unknown key.
+// Error: there is no key of that name.
 #define GPUSTREAM_ERROR_KEY -4
 
-// A value that its key does not take, or settings that contradict each other.
+// Error: a key does not take that value, or settings contradict each other.
 #define GPUSTREAM_ERROR_VALUE -5
 
-// Your array is too small. Nothing was written to it.
+// Error: your array is too small. Nothing was written to it.
 #define GPUSTREAM_ERROR_CAPACITY -6
 
-// Not enough memory.
+// Error: there is not enough memory.
 #define GPUSTREAM_ERROR_MEMORY -7
 
-// A file is missing, empty or damaged, or cannot be written.
+// Error: a file is missing, empty or damaged, or cannot be written.
 #define GPUSTREAM_ERROR_FILE -8
 
-// The device that was asked for is not there, or cannot do the job.
+// Error: the requested device does not exist, or cannot do what the settings need.
 #define GPUSTREAM_ERROR_NO_DEVICE -9
 
-// The device failed.
+// Error: the device has failed.
 #define GPUSTREAM_ERROR_DEVICE -10
 
-// The card overflowed, and `on_overflow` is `stop`.
+// Error: the card has overflowed, and the key `on_overflow` is `stop`.
 #define GPUSTREAM_ERROR_OVERFLOW -11
 
-// A vendor's library is missing, or is the wrong one.
+// Error: a vendor's library is missing, or is the wrong one.
 #define GPUSTREAM_ERROR_LIBRARY -12
 
-// The card is missing, is the wrong one, or failed.
+// Error: the card is missing, is the wrong model, or has failed.
 #define GPUSTREAM_ERROR_CARD -13
 
-// A documented limit was reached.
+// Error: a documented limit was reached.
 #define GPUSTREAM_ERROR_LIMIT -14
 
-// A device, a card or a driver did not answer within `watchdog_ms`.
+// Error: a device, a card, a driver or a disk did not answer in time. The key `watchdog_ms` sets the timeout.
 #define GPUSTREAM_ERROR_HUNG -15
 
-// A fault in gpustream itself.
+// Error: gpustream has found a bug in itself.
 #define GPUSTREAM_ERROR_INTERNAL -16
 
-// A timeout that never passes. 0 polls.
+// The `timeout_ms` that waits with no limit. A `timeout_ms` of 0 does not wait at all.
 #define GPUSTREAM_FOREVER 4294967295
 
-// Flag: the card overflowed since your last buffer, and an unknown amount is missing.
+// Buffer flag: the card has overflowed since this reader's previous buffer, and an unknown amount of data is
+// missing.
 #define GPUSTREAM_AFTER_OVERFLOW 1
 
-// Flag: the samples are intact, but the valid flags cannot be trusted, so every line reads as invalid.
+// Buffer flag: the samples are intact, but the valid flags cannot be trusted, so every line reads as invalid.
 #define GPUSTREAM_VALID_UNCERTAIN 2
 
-// Flag: it was judged by the driver's notices alone, which lag, so it may have been overwritten.
+// Buffer flag: this buffer may have been overwritten. It was judged only by the driver's notifications, which lag
+// behind the card.
 #define GPUSTREAM_UNVERIFIED 4
 
-// Flag: the card was restarted since your last buffer, for any cause.
+// Buffer flag: the card has been restarted since this reader's previous buffer, for any cause.
 #define GPUSTREAM_AFTER_RESTART 8
 
-// Memory kind: host addresses.
+// Memory kind: a buffer's memory is given as host addresses.
 #define GPUSTREAM_MEMORY_HOST 0
 
-// Memory kind: `CUdeviceptr`.
+// Memory kind: a buffer's memory is given as `CUdeviceptr` values.
 #define GPUSTREAM_MEMORY_CUDA 1
 
-// Memory kind: `cl_mem`.
+// Memory kind: a buffer's memory is given as `cl_mem` objects.
 #define GPUSTREAM_MEMORY_OPENCL 2
 
 // Result type: there is no result.
 #define GPUSTREAM_RESULT_NONE 0
 
-// Result type: floats.
+// Result type: 32-bit floats.
 #define GPUSTREAM_RESULT_FLOAT32 1
 
-// Result type: doubles.
+// Result type: 64-bit floats.
 #define GPUSTREAM_RESULT_FLOAT64 2
 
-// Result type: pairs of floats, real and imaginary.
+// Result type: complex numbers, each a pair of 32-bit floats with the real part first.
 #define GPUSTREAM_RESULT_COMPLEX64 3
 
-// Result type: bytes.
+// Result type: unsigned bytes.
 #define GPUSTREAM_RESULT_UINT8 4
 
-// Among a channel's levels: the least sample; NaN, like the next three, if none went in.
+// Index among a channel's levels: the lowest sample, or NaN if no line was valid.
 #define GPUSTREAM_LEVEL_MIN 0
 
-// Among a channel's levels: the greatest.
+// Index among a channel's levels: the highest sample, or NaN if no line was valid.
 #define GPUSTREAM_LEVEL_MAX 1
 
-// Among a channel's levels: the mean.
+// Index among a channel's levels: the mean of the samples, or NaN if no line was valid.
 #define GPUSTREAM_LEVEL_MEAN 2
 
-// Among a channel's levels: the root of the mean square.
+// Index among a channel's levels: the root mean square of the samples, or NaN if no line was valid.
 #define GPUSTREAM_LEVEL_RMS 3
 
-// Among a channel's levels: how many are at or beyond `clip_low` or `clip_high`.
+// Index among a channel's levels: the number of samples at or below `clip_low`, or at or above `clip_high`.
 #define GPUSTREAM_LEVEL_CLIPPED 4
 
-// Among a channel's levels: how many have a magnitude of `threshold` or more.
+// Index among a channel's levels: the number of samples whose magnitude is `threshold` or more.
 #define GPUSTREAM_LEVEL_BEYOND 5
 
-// Among a channel's levels: how many went in.
+// Index among a channel's levels: the number of samples that were included, which are those of the valid lines.
 #define GPUSTREAM_LEVEL_SAMPLES 6
 
-// Among a channel's levels: their sum.
+// Index among a channel's levels: the sum of the samples.
 #define GPUSTREAM_LEVEL_SUM 7
 
-// Among a channel's levels: the sum of their squares, divided by 2^32 and rounded down.
+// Index among a channel's levels: the sum of the samples' squares, divided by 2^32 and rounded down.
 #define GPUSTREAM_LEVEL_SQUARES_HIGH 8
 
-// Among a channel's levels: the remainder of that.
+// Index among a channel's levels: the sum of the samples' squares, modulo 2^32.
 #define GPUSTREAM_LEVEL_SQUARES_LOW 9
 
-// How many doubles `process=levels` gives for each channel.
+// The number of doubles that `process=levels` gives for each channel.
 #define GPUSTREAM_LEVELS 10
 
-// Reader mode: every buffer that fits in its share, in order.
+// Reader mode: the reader gets every buffer that fits in its quota, in order.
 #define GPUSTREAM_READER_IN_ORDER 0
 
-// Reader mode: the newest buffer only.
+// Reader mode: the reader gets only the newest buffer.
 #define GPUSTREAM_READER_NEWEST 1
 
-// Log level: nothing, which is the default.
+// Log level: nothing is logged. This is the default.
 #define GPUSTREAM_LOG_OFF 0
 
-// Log level: a stream failed.
+// Log level: errors, which say that a stream has failed.
 #define GPUSTREAM_LOG_ERROR 1
 
-// Log level: also, data was lost or cannot be verified.
+// Log level: errors, and warnings that data was lost or cannot be verified.
 #define GPUSTREAM_LOG_WARNING 2
 
-// Log level: also, what was chosen and why.
+// Log level: errors, warnings, and notes on what the library chose and why.
 #define GPUSTREAM_LOG_INFO 3
 
-// An acquired buffer: 128 bytes, with no padding. Its memory is yours to read until you release it.
+// Describes an acquired buffer. The struct has 128 bytes, with no padding. The stream owns the memory that it
+// refers to, which you may read until you release the buffer.
 typedef struct gpustream_buffer {
-  // For the calls that take a buffer.
+  // The buffer's handle, for the functions that take a buffer.
   uint64_t handle;
-  // From 0 at each start. It counts lost buffers too, and runs on through restarts.
+  // The buffer's sequence number, from 0 at each start. Lost buffers are counted too, and restarts do not reset
+  // it.
   uint64_t sequence;
-  // The buffers that this reader lost since its last.
+  // The number of buffers that this reader has lost since its previous buffer.
   uint64_t lost_before;
-  // When its marker was noticed, on the monotonic clock.
+  // The time at which the buffer's marker was seen, in nanoseconds on the monotonic clock.
   uint64_t timestamp_ns;
-  // Its int16 samples: a host address, a `CUdeviceptr` or a `cl_mem`.
+  // The buffer's int16 samples: a host address, a `CUdeviceptr` or a `cl_mem`, as `memory_kind` says.
   uint64_t samples;
-  // Its flags, in the same kind of memory: a uint32 for each line, 1 if the line is valid.
+  // The buffer's valid flags, in memory of `memory_kind`: a uint32 for each line, which is 1 if the line is
+  // valid.
   uint64_t valid;
-  // Its result, in the same kind of memory; 0 for none.
+  // The buffer's result, in memory of `memory_kind`, or 0 if there is none.
   uint64_t result;
-  // The card's marker.
+  // The marker that the card wrote after this buffer.
   uint32_t marker;
-  // The restarts since the start.
+  // The buffer's epoch: the number of times that the card has been restarted in this run.
   uint32_t epoch;
-  // `GPUSTREAM_AFTER_OVERFLOW` and the other flags.
+  // The buffer's flags: `GPUSTREAM_AFTER_OVERFLOW`, `GPUSTREAM_AFTER_RESTART`, `GPUSTREAM_VALID_UNCERTAIN` and
+  // `GPUSTREAM_UNVERIFIED`.
   uint32_t flags;
-  // How many of its lines are invalid.
+  // The number of invalid lines in the buffer.
   uint32_t invalid_lines;
-  // Its first line's number in the epoch, to keep a scanner in step.
+  // The number of the buffer's first line within its epoch, from 0. Use it to stay in step with a scanner.
   uint64_t first_line;
-  // The length of its result.
+  // The size of the buffer's result in bytes.
   uint64_t result_bytes;
-  // A `GPUSTREAM_MEMORY_` constant.
+  // The kind of memory that `samples`, `valid` and `result` refer to: a `GPUSTREAM_MEMORY_` constant.
   uint32_t memory_kind;
-  // A `GPUSTREAM_RESULT_` constant.
+  // The type of the result's elements: a `GPUSTREAM_RESULT_` constant.
   uint32_t result_type;
-  // 0.
+  // Reserved, and always 0.
   uint64_t reserved0;
-  // 0.
+  // Reserved, and always 0.
   uint64_t reserved1;
-  // 0.
+  // Reserved, and always 0.
   uint64_t reserved2;
-  // 0.
+  // Reserved, and always 0.
   uint64_t reserved3;
 } gpustream_buffer;
 
-// A part of a buffer. It lives until the buffer is released, and has the buffer's events.
+// Describes a part of a buffer. The view is valid until the buffer is released, and the buffer's events apply to
+// it.
 typedef struct gpustream_view {
-  // Its address or sub-buffer. 0 where OpenCL cannot make one: use `parent` and `offset` then.
+  // The view's address or OpenCL sub-buffer. It is 0 if OpenCL cannot make the sub-buffer: use `parent` and
+  // `offset` then.
   uint64_t samples;
-  // The buffer's own `samples`.
+  // The `samples` of the buffer that the view is a part of.
   uint64_t parent;
-  // Where it begins in the parent, in bytes.
+  // The view's offset in `parent`, in bytes.
   uint64_t offset;
-  // Its length in bytes.
+  // The view's size in bytes.
   uint64_t bytes;
-  // Its real alignment in bytes, up to the buffer's.
+  // The alignment of the view's first byte, in bytes. It is at most the buffer's alignment.
   uint64_t alignment;
 } gpustream_view;
 
-// Takes a log line. The text lives until it returns. It must not throw.
+// A callback that receives one log line and its `GPUSTREAM_LOG_` level. The library owns `text`, which is valid
+// until the callback returns. The callback must not throw.
 typedef void (*gpustream_log_function)(uint32_t level, const char *text, void *user);
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-// Makes a config with every setting at its default. Free it with `gpustream_config_free`.
+// Creates a config with every setting at its default. You own it, and must free it with `gpustream_config_free`.
+// Does not block.
 int32_t gpustream_config_new(uint64_t *config);
 
-// Frees a config. Streams that were opened with it keep their own copy.
+// Frees a config. Streams that were opened with it are not affected, since each has its own copy of the settings.
+// Does not block.
 int32_t gpustream_config_free(uint64_t config);
 
-// Sets any key from text. After an error the old value stands. `gpustream run --help` lists the keys.
+// Sets any key of a config from text, which is copied. After an error, the key keeps its old value. `gpustream run
+// --help` lists the keys.
+// Does not block.
 int32_t gpustream_config_set(uint64_t config, const char *key, const char *value);
 
-// Sets a key that takes a number.
+// Sets a config's key that takes a number, from an integer. After an error, the key keeps its old value.
+// Does not block.
 int32_t gpustream_config_set_int(uint64_t config, const char *key, int64_t value);
 
-// Sets a key that takes a number. One that takes whole numbers refuses a fraction.
+// Sets a config's key that takes a number, from a double. A key that takes whole numbers refuses a fraction. After
+// an error, the key keeps its old value.
+// Does not block.
 int32_t gpustream_config_set_double(uint64_t config, const char *key, double value);
 
-// Sets a key from `count` numbers, which are copied. A key that takes one number takes an array of one.
+// Sets a config's key from an array of `count` numbers, which are copied. A key that takes one number accepts an
+// array of one. After an error, the key keeps its old value.
+// Does not block.
 int32_t gpustream_config_set_array(uint64_t config, const char *key, const double *values, uint64_t count);
 
-// Works in your `CUcontext`, which must outlive the stream. Without this call, the stream uses the primary
-// context, as the CUDA runtime does.
+// Makes streams that are opened with this config use your `CUcontext`. You still own the context, and it must
+// outlive those streams. Without this call, a stream uses the primary context, as the CUDA runtime does.
+// Does not block.
 int32_t gpustream_config_set_cuda_context(uint64_t config, void *context);
 
-// Works in your `cl_context`, on that `cl_device_id` or, for null, on its first. `gpustream_open` retains it.
-// Without this call, the stream makes a context, which the key `context` gives you.
+// Makes streams that are opened with this config use your `cl_context`. `device` is one of its `cl_device_id`s, or
+// null for the first. You keep your reference to the context, and `gpustream_open` retains one of its own. Without
+// this call, a stream creates a context, which you can read from the key `context`.
+// Does not block.
 int32_t gpustream_config_set_opencl_context(uint64_t config, void *context, void *device);
 
-// Streams from an ADQ7 that you have opened, configured and not started. It stays yours, and must outlive the
-// stream. While the stream is open, call the SDK for it only under `gpustream_card_lock`.
+// Makes a stream that is opened with this config use an ADQ7 that you have opened and configured, but not started.
+// Pass the `control_unit` and `adq_num` that you pass to the vendor's SDK. You still own the card, and it must
+// outlive the stream. While the stream is open, call the SDK for this card only between `gpustream_card_lock` and
+// `gpustream_card_unlock`.
+// Does not block.
 int32_t gpustream_config_adopt_card(uint64_t config, void *control_unit, int32_t adq_num);
 
-// Allocates and checks everything, and arms nothing. End the stream with `gpustream_close`; the config stays
-// yours, and may be freed at once. If it fails, ask `gpustream_last_error` about the config.
+// Opens a stream: checks the settings and allocates everything, but does not arm the card. You own the stream, and
+// must close it with `gpustream_close`. You still own the config, and may free it at once. If this call fails, pass
+// the config to `gpustream_last_error`.
+// Blocks while it reads files and sets up the device and the card. Each wait takes `watchdog_ms` at most for the
+// device, and `watchdog_ms` + 30 s for the disk. It calls the drivers on your thread, and such a call has no
+// timeout.
 int32_t gpustream_open(uint64_t config, uint64_t *stream);
 
-// Stops, wakes every waiter with `GPUSTREAM_CANCELLED`, and ends the stream's readers and buffers. The handle
-// ends whatever the status. It frees held buffers and lent memory, so work on them that has no reading event must
-// have finished. An error says what had to be leaked, or why a recording failed: ask `gpustream_last_error` about handle 0.
+// Stops and frees a stream, and finishes its recording. Blocked calls return `GPUSTREAM_CANCELLED`. The handles of
+// the stream, its readers and its buffers become invalid, whatever the status. Held buffers and lent memory are
+// freed too, so any work on them that has no reading event must have finished. An error says what had to be leaked,
+// or why a recording failed: pass handle 0 to `gpustream_last_error`.
+// Blocks until everything is freed, or gives up with `GPUSTREAM_ERROR_HUNG` after about 1.5 times `watchdog_ms`
+// without progress. For a recording, it waits until the disk has made no progress for `watchdog_ms` + 30 s.
 int32_t gpustream_close(uint64_t stream);
 
-// Returns once the card is armed, so you may then start your scanner. Each start begins anew: the counters
-// are 0, a file is rewound, and what was waiting is dropped. In the ring, buffers that you hold stay good.
+// Starts a run. The counters are set to 0, a file is rewound, and waiting buffers are dropped. With a ring, buffers
+// that you still hold stay valid.
+// Blocks until the card is armed, so you may start your scanner when it returns. It gives up with
+// `GPUSTREAM_ERROR_HUNG` after about 1.5 times `watchdog_ms` without progress. For a recording, it waits until the
+// disk has made no progress for `watchdog_ms` + 30 s.
 int32_t gpustream_start(uint64_t stream);
 
-// Stops the card. What is waiting can still be acquired, and then comes `GPUSTREAM_END`. It may be repeated.
-// If the device or the card has failed, it gives that error.
+// Stops the card, and ends the run. Waiting buffers can still be acquired, and after the last an acquire returns
+// `GPUSTREAM_END`. You may call it more than once. If the device or the card has failed, it returns that error.
+// Blocks until the card has stopped and the run's recording has finished. It gives up with `GPUSTREAM_ERROR_HUNG`
+// after about 1.5 times `watchdog_ms` without progress by the card, or `watchdog_ms` + 30 s without progress by the
+// disk.
 int32_t gpustream_stop(uint64_t stream);
 
-// Wakes every waiter with `GPUSTREAM_CANCELLED`, and gives that to later ones until the next start. Given a
-// reader, it does so for all readers of its stream. The card runs on until you stop it.
+// Makes every blocked call on a stream return `GPUSTREAM_CANCELLED`. Later acquires return that too, until the next
+// start. If you pass a reader, this applies to all readers of its stream. The card keeps running until you stop it.
+// Does not block.
 int32_t gpustream_cancel(uint64_t stream);
 
-// Changes the spectrum's background, curve, window, dispersion or display range to those that `config` gives, all at
-// once, from one of the next buffers on. `number` counts the changes, and each buffer's `calibration` says which it
-// had. After an error, the old one stands.
-int32_t gpustream_calibrate(uint64_t stream,
-                            uint64_t config,
-                            uint64_t *number);
+// Changes the spectrum's background, resampling curve, window, dispersion or display range to those that are set in
+// `config`. All changes take effect together, from one of the next buffers on. `number` receives the new
+// calibration's number, and each buffer's field `calibration` says which one it used. After an error, the old
+// calibration stays in use. You still own the config.
+// Blocks while it reads the calibration files, for `watchdog_ms` + 30 s at most. If another thread is calibrating
+// the stream, it waits for that call first.
+int32_t gpustream_calibrate(uint64_t stream, uint64_t config, uint64_t *number);
 
-// Records to a .npy file, from now or, between runs, from the next start. It ends after `buffers` (0: with the run),
-// and begins with a buffer that begins a volume of `volume_lines` lines (0: any). Poll the key `recording_state`.
-// It waits for the disk, as `gpustream_recording_stop` does, so keep both off the thread that takes the buffers.
-int32_t gpustream_recording_start(uint64_t stream,
-                                  const char *path,
-                                  uint64_t buffers,
-                                  uint64_t volume_lines);
+// Starts recording to the .npy file `path`: from now, or from the next start if no run is under way. The recording
+// ends after `buffers` buffers, or with the run if that is 0. It begins with a buffer that starts a volume of
+// `volume_lines` lines, or with any buffer if that is 0. Poll the key `recording_state` to see when it has
+// finished.
+// Blocks while it creates the files, so do not call it on the thread that acquires the buffers. Each wait for the
+// disk takes `watchdog_ms` + 30 s at most.
+int32_t gpustream_recording_start(uint64_t stream, const char *path, uint64_t buffers, uint64_t volume_lines);
 
-// Ends the recording, and returns once it is whole on the disk. If it has failed, this or else `gpustream_close`
-// gives the cause.
+// Ends the stream's recording. If the recording has failed, this call returns the cause; if you do not call it,
+// `gpustream_close` does.
+// Blocks until the recording is complete on the disk, so do not call it on the thread that acquires the buffers. It
+// gives up with `GPUSTREAM_ERROR_HUNG` if the disk makes no progress for `watchdog_ms` + 30 s.
 int32_t gpustream_recording_stop(uint64_t stream);
 
-// Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own
-// reader's, and has its own counters. Pass it as the `stream` of the acquire and get calls. A newest-only reader
-// needs a share of 2 more than it holds. End it with `gpustream_reader_close`, or with its stream.
+// Adds a reader to a stream that has a ring. `mode` is a `GPUSTREAM_READER_` constant. `share` is the reader's
+// quota: the number of ring entries that it takes from the stream's own reader. A reader in mode
+// `GPUSTREAM_READER_NEWEST` needs a quota of 2 more than the buffers that it holds at once. Each reader has its own
+// counters. Pass the reader as the `stream` of the acquire and get functions. You own it until you close it with
+// `gpustream_reader_close`, or close its stream.
+// Does not block.
 int32_t gpustream_reader_open(uint64_t stream, uint32_t mode, uint32_t share, uint64_t *reader);
 
-// Closes a reader, and wakes its waiters. The buffers that it holds stay good until they are released.
+// Closes a reader from `gpustream_reader_open`. Acquires that are blocked on it return `GPUSTREAM_CANCELLED`.
+// Buffers that it holds stay valid, and you must still release them.
+// Does not block.
 int32_t gpustream_reader_close(uint64_t reader);
 
-// A counter, or a setting as it was at open.
+// Reads a counter or a setting of a stream or a reader, as an integer. A setting has the value that it had when the
+// stream was opened.
+// Does not block.
 int32_t gpustream_get_int(uint64_t stream, const char *key, int64_t *out);
 
-// Several, all from one moment, so that their sums close. Spaces or commas part the keys.
+// Reads several counters or settings of a stream or a reader into your array, as integers. All are from the same
+// moment, so the counters add up. Separate the keys with spaces or commas. `capacity` counts elements.
+// Does not block.
 int32_t gpustream_get_ints(uint64_t stream, const char *keys, int64_t *to, uint64_t capacity);
 
-// A setting or a counter. `rate=max` reads as infinity.
+// Reads a counter or a setting of a stream or a reader, as a double. `rate=max` reads as infinity.
+// Does not block.
 int32_t gpustream_get_double(uint64_t stream, const char *key, double *out);
 
-// Any setting or counter, as text.
+// Reads any counter or setting of a stream or a reader into your array, as terminated text. `capacity` counts
+// bytes, including the terminator.
+// Does not block.
 int32_t gpustream_get_string(uint64_t stream, const char *key, char *to, uint64_t capacity);
 
-// Gives the next buffer, ready to be read from the host or from any queue. Release it when you have done.
-// Otherwise: `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`, `GPUSTREAM_CANCELLED`, or the error that ended the run.
+// Takes the next buffer of a stream or a reader. The buffer is ready to be read from the host or from any queue.
+// The stream owns its memory. You hold it until you call `gpustream_release` or `gpustream_release_on`.
+// Blocks for up to `timeout_ms`. Without a buffer, it returns `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`,
+// `GPUSTREAM_CANCELLED`, or the error that ended the run.
 int32_t gpustream_acquire(uint64_t stream, uint32_t timeout_ms, struct gpustream_buffer *out);
 
-// The same, for work that you will put on `queue`: a `CUstream`, a `cl_command_queue`, or 0 on the host.
+// Takes the next buffer of a stream or a reader, for work that you will enqueue on `queue`: a `CUstream`, a
+// `cl_command_queue`, or 0 on the host. The queue is checked before a buffer is taken, and you still own it. You
+// hold the buffer until you call `gpustream_release_on` or `gpustream_release`.
+// Blocks for up to `timeout_ms`. Without a buffer, it returns `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`,
+// `GPUSTREAM_CANCELLED`, or the error that ended the run.
 int32_t gpustream_acquire_on(uint64_t stream, uint32_t timeout_ms, uint64_t queue, struct gpustream_buffer *out);
 
-// The same with no struct: it gives only the buffer's handle, for `gpustream_buffer_get`.
+// Takes the next buffer of a stream or a reader, and gives only its handle, for languages without structs. Read its
+// fields with `gpustream_buffer_get`. You hold the buffer until you call `gpustream_release` or
+// `gpustream_release_on`.
+// Blocks for up to `timeout_ms`. Without a buffer, it returns `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`,
+// `GPUSTREAM_CANCELLED`, or the error that ended the run.
 int32_t gpustream_acquire_handle(uint64_t stream, uint32_t timeout_ms, uint64_t *buffer);
 
-// Says that your work on the buffer has finished, and ends its handle. In direct delivery, only
-// `GPUSTREAM_OK` from here vouches for what you read; `GPUSTREAM_TORN` says that it may be wrong.
+// Gives a buffer back to its stream, and invalidates its handle. Your work on it must have finished, or have a
+// reading event. In direct delivery, the status is the verdict: what you read is intact only if it is
+// `GPUSTREAM_OK`, and may be wrong if it is `GPUSTREAM_TORN`.
+// With a ring, it does not block. In direct delivery it waits for each reading event and for a snapshot, each for
+// `watchdog_ms` at most, and then for an overflow check, for about 1.5 times `watchdog_ms` at most.
 int32_t gpustream_release(uint64_t buffer);
 
-// Says that your work will have finished once `queue` gets to where it now ends. In the ring it returns at once.
-// In direct delivery it waits for the queue, `watchdog_ms` at most, and gives the verdict. If the queue is
-// refused, you still hold the buffer.
+// Records an event on `queue`, which is your `CUstream` or `cl_command_queue` (0 on the host), and releases the
+// buffer. The buffer's memory is reused only after that event has completed. If the queue is refused, you still
+// hold the buffer.
+// With a ring, it does not block. In direct delivery it waits for the queue, for `watchdog_ms` at most. It then
+// waits for the verdict as `gpustream_release` does, and returns `GPUSTREAM_OK` or `GPUSTREAM_TORN`.
 int32_t gpustream_release_on(uint64_t buffer, uint64_t queue);
 
-// Copies the samples to the host. Capacities count elements. In direct delivery a read may be `GPUSTREAM_TORN`.
+// Copies a buffer's samples into your array on the host. `capacity` counts samples, and must be at least the key
+// `buffer_samples`.
+// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+// copied may be wrong.
 int32_t gpustream_read_samples(uint64_t buffer, int16_t *to, uint64_t capacity);
 
-// Copies the valid flags to the host: a word for each line, 1 if it is valid and 0 if not.
+// Copies a buffer's valid flags into your array on the host: one word for each line, 1 if the line is valid and 0
+// if it is not. `capacity` counts words, and must be at least the key `nof_lines_buf`.
+// With a ring, it does not block. In direct delivery it waits for the verdict as `gpustream_release` does, and
+// returns `GPUSTREAM_TORN` if the buffer may have been overwritten.
 int32_t gpustream_read_valid(uint64_t buffer, uint32_t *to, uint64_t capacity);
 
-// Copies the result to the host as floats, whatever its type: two for a complex number. The key `result_floats`
-// has their count. A result has the verdict of its samples.
+// Copies a buffer's result into your array on the host, converted to floats. A complex number becomes two floats.
+// `capacity` counts floats, and must be at least the key `result_floats`. A result has the same verdict as its
+// samples.
+// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+// copied may be wrong.
 int32_t gpustream_read_result(uint64_t buffer, float *to, uint64_t capacity);
 
-// Copies the result to the host as it is: `result_bytes` of `result_type`.
+// Copies a buffer's result into your array on the host, in its own `result_type`. `capacity` counts bytes, and must
+// be at least the buffer's `result_bytes`.
+// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+// copied may be wrong.
 int32_t gpustream_read_result_bytes(uint64_t buffer, void *to, uint64_t capacity);
 
-// Any field of a buffer's struct by its name, or one of two more: `calibration`, the number of the one that its
-// result was made with, and `result_records`, the valid records that went into that.
+// Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are two more names.
+// `calibration` is the number of the calibration with which the result was computed. `result_records` is the number
+// of valid records that went into the result.
+// Does not block.
 int32_t gpustream_buffer_get(uint64_t buffer, const char *key, uint64_t *out);
 
-// A view of one line.
+// Gives a view of one line of a buffer. Lines count from 0. The buffer owns the view, which is valid until you
+// release the buffer.
+// Does not wait, but calls the driver on your thread.
 int32_t gpustream_view_line(uint64_t buffer, uint64_t line, struct gpustream_view *out);
 
-// A view of `count` records. `first` counts through all the buffer's lines.
+// Gives a view of `count` records of a buffer. `first` counts from 0, through all of the buffer's lines. The buffer
+// owns the view, which is valid until you release the buffer.
+// Does not wait, but calls the driver on your thread.
 int32_t gpustream_view_records(uint64_t buffer, uint64_t first, uint64_t count, struct gpustream_view *out);
 
-// The event of the buffer's last write, for a reader to wait for: a `CUevent`, a `cl_event` or a host event.
-// A `CUevent` is ours, and lives until the release. The other two are retained for you: release or free them.
+// Gives the event of the last write to a buffer, which a read must wait for. On CUDA it is a `CUevent` that
+// gpustream owns, and that is valid until you release the buffer. On OpenCL it is a `cl_event`, which you must
+// release. On the host it is a host event, which you must free with `gpustream_event_free`.
+// Does not wait, but calls the driver on your thread.
 int32_t gpustream_get_writing_event(uint64_t buffer, uint64_t *event);
 
-// Says that you are writing to the buffer until `event`, which is retained. Only a ring's only reader may. Make
-// your write wait for the writing event and all reading events first.
+// Declares that you are writing to a buffer until `event` completes. Make your write wait for the buffer's writing
+// event and all of its reading events first. This is allowed only with a ring that has a single reader. gpustream
+// retains the event, and you keep your own reference.
+// Does not wait, but calls the driver on your thread.
 int32_t gpustream_set_writing_event(uint64_t buffer, uint64_t event);
 
-// Says that you are reading the buffer until `event`, which is retained. Its place is not used again before
-// then, even if you release it. A `CUevent` must have been recorded, and you may then reuse or destroy it.
+// Declares that you are reading a buffer until `event` completes. The buffer's ring entry is not reused before
+// then, even if you release the buffer. gpustream retains the event, and you keep your own reference. A `CUevent`
+// must already have been recorded, and you may reuse or destroy it after this call.
+// Does not wait, but calls the driver on your thread.
 int32_t gpustream_add_reading_event(uint64_t buffer, uint64_t event);
 
-// Lists the reading events that have not finished, of all readers. They are owned as the writing event is.
-// With a capacity of 0, it only counts them.
+// Lists a buffer's reading events that have not completed, from all of its readers. `count` receives their number.
+// With a `capacity` of 0, it only counts them. A `CUevent` is owned by gpustream, and is valid until you release
+// the buffer. You must release each `cl_event`, and free each host event with `gpustream_event_free`.
+// Does not wait, but calls the driver on your thread.
 int32_t gpustream_get_reading_events(uint64_t buffer, uint64_t *to, uint64_t capacity, uint64_t *count);
 
-// Waits on the host until the buffer can be read (`readonly` is 1) or written (0). An event that has been seen
-// to finish is not waited for again.
+// Waits on the host until a buffer can be read (if `readonly` is 1) or written (if it is 0). Reading needs the
+// writing event, and writing needs the reading events too. An event that is known to have completed is not waited
+// for again.
+// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`. If the stream is cancelled or closed
+// meanwhile, it returns `GPUSTREAM_CANCELLED`.
 int32_t gpustream_sync(uint64_t buffer, uint32_t readonly, uint32_t timeout_ms);
 
-// Makes an unfinished event for the host device. Finish it, and then free it.
+// Creates a host event that has not completed, for streams whose device is `host`. You own it: complete it with
+// `gpustream_event_finish`, and then free it with `gpustream_event_free`.
+// Does not block.
 int32_t gpustream_event_new(uint64_t *event);
 
-// Finishes a host event.
+// Completes a host event. You still own its handle.
+// Does not block.
 int32_t gpustream_event_finish(uint64_t event);
 
-// Waits for a host event.
+// Waits for a host event to complete.
+// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`.
 int32_t gpustream_event_wait(uint64_t event, uint32_t timeout_ms);
 
-// Ends your handle to a host event. A buffer that has the event keeps it.
+// Frees your handle to a host event. A buffer that was given the event keeps its own reference.
+// Does not block.
 int32_t gpustream_event_free(uint64_t event);
 
-// For `source=external`: copies in `count` 16-bit samples, any number, with the channels alternating. Whatever the
-// status, `taken` says how many went in; after `GPUSTREAM_TIMEOUT`, push the rest again.
+// For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
+// and two channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
+// Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
+// again.
 int32_t gpustream_external_push(uint64_t stream,
                                 const int16_t *samples,
                                 uint64_t count,
                                 uint32_t timeout_ms,
                                 uint64_t *taken);
 
-// The same from an array for each of two channels. `count` and `taken` are for each channel.
+// For `source=external` with two channels: copies `count` 16-bit samples from each of your arrays `a` and `b` into
+// the stream. Whatever the status, `taken` receives the number of samples that were copied from each array.
+// Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
+// again.
 int32_t gpustream_external_push_planar(uint64_t stream,
                                        const int16_t *a,
                                        const int16_t *b,
@@ -406,69 +517,102 @@ int32_t gpustream_external_push_planar(uint64_t stream,
                                        uint32_t timeout_ms,
                                        uint64_t *taken);
 
-// Lends you pinned host memory to fill, which saves the copy: the address of what is left of the present buffer,
-// and its capacity in samples. It is yours until you commit it or close the stream.
+// For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
+// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. The stream
+// owns the memory. You may write to it until you call `gpustream_external_commit` or close the stream.
+// Blocks for up to `timeout_ms` while the stream has no room.
 int32_t gpustream_external_lend(uint64_t stream, uint32_t timeout_ms, uint64_t *address, uint64_t *capacity);
 
-// Gives back what was lent, with `count` samples in it. `GPUSTREAM_END`: the run had ended, so they were not taken.
+// Gives back the memory from `gpustream_external_lend`, with `count` samples written at its start. It returns
+// `GPUSTREAM_END` if the run had already ended, in which case the samples are not used.
+// Does not block.
 int32_t gpustream_external_commit(uint64_t stream, uint64_t count);
 
-// Says that your digitizer has lost samples here. A partial buffer goes out with its incomplete lines invalid,
-// and the next push begins a new epoch.
+// For `source=external`: reports that your digitizer has lost samples at this point. A partly filled buffer is
+// delivered with its incomplete lines invalid, and the next push begins a new epoch. It returns `GPUSTREAM_END` if
+// the run had already ended.
+// Does not block.
 int32_t gpustream_external_overflow(uint64_t stream);
 
-// Says that no more samples will come. A partial buffer goes out with its incomplete lines invalid.
+// For `source=external`: reports that no more samples will come, which ends the run. A partly filled buffer is
+// delivered with its incomplete lines invalid.
+// Does not block.
 int32_t gpustream_external_end(uint64_t stream);
 
-// For `source=adq7`: keeps the engine off the SDK, and gives you the card for calls of your own. The engine
-// waits meanwhile, so unlock within a buffer's period or lose buffers. A start or a stop needs the card, and gives
-// `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`; the card then stops at the unlock. Any thread may unlock.
-int32_t gpustream_card_lock(uint64_t stream,
-                            uint32_t timeout_ms,
-                            void **control_unit,
-                            int32_t *adq_num);
+// For `source=adq7`: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
+// and `adq_num` for SDK calls of your own. You have the card until any thread calls `gpustream_card_unlock`. The
+// acquisition thread waits meanwhile, so unlock within one buffer period, or buffers are lost. A start or a stop
+// needs the card, and returns `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`. The card then stops when
+// you unlock it.
+// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`.
+int32_t gpustream_card_lock(uint64_t stream, uint32_t timeout_ms, void **control_unit, int32_t *adq_num);
 
-// Gives the card back to the engine.
+// Gives the card back to the acquisition thread after `gpustream_card_lock`. Any thread may call it.
+// Does not block.
 int32_t gpustream_card_unlock(uint64_t stream);
 
-// The cause and the cure of the last error of a config (a failed open too) or a stream (its readers and buffers
-// too); handle 0 has the rest. A thread gets its own last error, or the latest of any thread if it has read that.
-// Text that does not fit is cut, and always terminated. For a handle that is not live it gives
-// `GPUSTREAM_ERROR_HANDLE`, with the text of handle 0.
+// Copies the text of the last error, with its cause and how to fix it, into your array. Pass a config for its
+// errors, which include a failed `gpustream_open`. Pass a stream for its errors and those of its readers and
+// buffers. Pass 0 for all other errors. A thread gets its own last error. If it has already read that, it gets the
+// latest error of any thread. Text that does not fit in `capacity` bytes is cut, and is always terminated. For an
+// invalid handle, it copies the text of handle 0, and returns `GPUSTREAM_ERROR_HANDLE`.
+// Does not block.
 int32_t gpustream_last_error(uint64_t handle, char *to, uint64_t capacity);
 
-// The version and the devices that it was built with, such as "0.1.0 (host, cuda, opencl)".
+// Copies the library's version and the devices that it was built with into your array, as text such as "0.1.0
+// (host, cuda, opencl)". `capacity` counts bytes, including the terminator.
+// Does not block.
 int32_t gpustream_version(char *to, uint64_t capacity);
 
-// The devices of this machine, for people to read: a line each.
+// Copies a description of this machine's devices into your array, as text for people to read, with one line for
+// each. `capacity` counts bytes, including the terminator.
+// Blocks while it starts and asks the drivers on your thread. A driver call has no timeout.
 int32_t gpustream_devices(char *to, uint64_t capacity);
 
-// Keeps log lines up to a `GPUSTREAM_LOG_` level, for the whole process. Nothing is ever printed.
+// Sets which log lines are kept, for the whole process. `level` is a `GPUSTREAM_LOG_` constant. The library never
+// prints: get the lines with `gpustream_log_poll` or `gpustream_log_callback`.
+// Does not block.
 int32_t gpustream_log_level(uint32_t level);
 
-// Takes the oldest log line, cut to fit; `GPUSTREAM_TIMEOUT` if there is none. The last 256 are kept.
+// Removes the oldest log line, and copies it into your array, cut to fit in `capacity` bytes. `level` receives its
+// `GPUSTREAM_LOG_` level. Only the latest 256 lines are kept.
+// Does not block. If there is no line, it returns `GPUSTREAM_TIMEOUT`.
 int32_t gpustream_log_poll(uint32_t *level, char *to, uint64_t capacity);
 
-// Sends log lines to `function`, on a thread of ours that nothing waits for. Null ends that, and once this call
-// has succeeded, the old function has returned: call it before you unload that function's code.
+// Sends log lines to `function`, on a thread of the library's that no stream waits for. A null `function` turns
+// that off. You own `function` and `user`, and both must stay valid until a later call of this function succeeds.
+// So call it with null before you unload the callback's code.
+// Blocks until the previous callback has returned, for 5 s at most, and then returns `GPUSTREAM_ERROR_HUNG`.
 int32_t gpustream_log_callback(gpustream_log_function function, void *user);
 
-// The Reserve callback of a LabVIEW node that calls one of the two functions below.
+// The Reserve callback for a LabVIEW node that calls `gpustream_labview_open` or `gpustream_labview_acquire`. It
+// stores an identifier for the node in `instance`, the node's Instance Data Pointer.
+// Does not block.
 int32_t gpustream_labview_reserve(void **instance);
 
-// Its Unreserve callback, which closes the streams that the node has used.
+// The Unreserve callback for a LabVIEW node that was reserved with `gpustream_labview_reserve`. It closes the
+// streams and readers that the node has used.
+// Blocks for as long as `gpustream_close` does, for each stream.
 int32_t gpustream_labview_unreserve(void **instance);
 
-// Its Abort callback, which does so too, and so ends a wait and frees the card.
+// The Abort callback for a LabVIEW node that was reserved with `gpustream_labview_reserve`. It closes the streams
+// and readers that the node has used, which ends a blocked acquire and frees the card.
+// Blocks for as long as `gpustream_close` does, for each stream.
 int32_t gpustream_labview_abort(void **instance);
 
-// `gpustream_open` for a node with those callbacks. `instance` is its Instance Data Pointer.
+// Opens a stream as `gpustream_open` does, from a LabVIEW node that has the three `gpustream_labview_` callbacks.
+// `instance` is the node's Instance Data Pointer. You own the stream, but it is also closed when the node is
+// aborted or unreserved.
+// Blocks for as long as `gpustream_open` does.
 int32_t gpustream_labview_open(uint64_t config, void **instance, uint64_t *stream);
 
-// `gpustream_acquire_handle` for a node with those callbacks.
+// Takes the next buffer as `gpustream_acquire_handle` does, from a LabVIEW node that has the three
+// `gpustream_labview_` callbacks. `instance` is the node's Instance Data Pointer. You hold the buffer until you
+// release it. The stream is closed when the node is aborted or unreserved.
+// Blocks for up to `timeout_ms`. After an abort, it returns `GPUSTREAM_CANCELLED`.
 int32_t gpustream_labview_acquire(uint64_t stream, uint32_t timeout_ms, void **instance, uint64_t *buffer);
 
-// `GPUSTREAM_SAMPLE_INDEX` as a function.
+// Gives a sample's index in its buffer, as the macro `GPUSTREAM_SAMPLE_INDEX` does. Does not block.
 int32_t gpustream_sample_index(uint64_t line,
                                uint64_t record,
                                uint64_t sample,
@@ -478,7 +622,8 @@ int32_t gpustream_sample_index(uint64_t line,
                                uint64_t stream_channels,
                                uint64_t *out);
 
-// `GPUSTREAM_SAMPLE_INDEX_1CH` as a function.
+// Gives a sample's index in a buffer of one channel, as the macro `GPUSTREAM_SAMPLE_INDEX_1CH` does. Does not
+// block.
 int32_t gpustream_sample_index_1ch(uint64_t line,
                                    uint64_t record,
                                    uint64_t sample,
@@ -486,7 +631,8 @@ int32_t gpustream_sample_index_1ch(uint64_t line,
                                    uint64_t nof_rec_line,
                                    uint64_t *out);
 
-// `GPUSTREAM_SAMPLE_INDEX_2CH` as a function.
+// Gives a sample's index in a buffer of two channels, as the macro `GPUSTREAM_SAMPLE_INDEX_2CH` does. Does not
+// block.
 int32_t gpustream_sample_index_2ch(uint64_t line,
                                    uint64_t record,
                                    uint64_t sample,
@@ -495,7 +641,8 @@ int32_t gpustream_sample_index_2ch(uint64_t line,
                                    uint64_t nof_rec_line,
                                    uint64_t *out);
 
-// `GPUSTREAM_SAMPLE` as a function, for samples on the host.
+// Gives one sample from your array, which holds a buffer in host memory, as the macro `GPUSTREAM_SAMPLE` does. Does
+// not block.
 int32_t gpustream_sample(const int16_t *samples,
                          uint64_t line,
                          uint64_t record,
@@ -506,7 +653,8 @@ int32_t gpustream_sample(const int16_t *samples,
                          uint64_t stream_channels,
                          int16_t *out);
 
-// `GPUSTREAM_SAMPLE_1CH` as a function, for samples on the host.
+// Gives one sample from your array, which holds a buffer of one channel in host memory, as the macro
+// `GPUSTREAM_SAMPLE_1CH` does. Does not block.
 int32_t gpustream_sample_1ch(const int16_t *samples,
                              uint64_t line,
                              uint64_t record,
@@ -515,7 +663,8 @@ int32_t gpustream_sample_1ch(const int16_t *samples,
                              uint64_t nof_rec_line,
                              int16_t *out);
 
-// `GPUSTREAM_SAMPLE_2CH` as a function, for samples on the host.
+// Gives one sample from your array, which holds a buffer of two channels in host memory, as the macro
+// `GPUSTREAM_SAMPLE_2CH` does. Does not block.
 int32_t gpustream_sample_2ch(const int16_t *samples,
                              uint64_t line,
                              uint64_t record,
@@ -525,7 +674,8 @@ int32_t gpustream_sample_2ch(const int16_t *samples,
                              uint64_t nof_rec_line,
                              int16_t *out);
 
-// `GPUSTREAM_RECORD_START` as a function.
+// Gives the index of a record's first sample in its buffer, as the macro `GPUSTREAM_RECORD_START` does. Does not
+// block.
 int32_t gpustream_record_start(uint64_t line,
                                uint64_t record,
                                uint64_t record_len,
@@ -533,37 +683,41 @@ int32_t gpustream_record_start(uint64_t line,
                                uint64_t stream_channels,
                                uint64_t *out);
 
-// `GPUSTREAM_LINE_START` as a function.
+// Gives the index of a line's first sample in its buffer, as the macro `GPUSTREAM_LINE_START` does. Does not block.
 int32_t gpustream_line_start(uint64_t line,
                              uint64_t record_len,
                              uint64_t nof_rec_line,
                              uint64_t stream_channels,
                              uint64_t *out);
 
-// `GPUSTREAM_BUFFER_SAMPLES` as a function.
+// Gives the number of samples in a buffer, over all channels, as the macro `GPUSTREAM_BUFFER_SAMPLES` does. Does
+// not block.
 int32_t gpustream_buffer_samples(uint64_t record_len,
                                  uint64_t nof_rec_line,
                                  uint64_t nof_lines_buf,
                                  uint64_t stream_channels,
                                  uint64_t *out);
 
-// `GPUSTREAM_BUFFER_BYTES` as a function.
+// Gives the size of a buffer's samples in bytes, as the macro `GPUSTREAM_BUFFER_BYTES` does. Does not block.
 int32_t gpustream_buffer_bytes(uint64_t record_len,
                                uint64_t nof_rec_line,
                                uint64_t nof_lines_buf,
                                uint64_t stream_channels,
                                uint64_t *out);
 
-// `GPUSTREAM_VALID_BYTES` as a function.
+// Gives the size of a buffer's valid flags in bytes, as the macro `GPUSTREAM_VALID_BYTES` does. Does not block.
 int32_t gpustream_valid_bytes(uint64_t nof_lines_buf, uint64_t *out);
 
-// `GPUSTREAM_LINE_VALID` as a function, for flags on the host.
+// Gives 1 if a line is valid and 0 if it is not, as the macro `GPUSTREAM_LINE_VALID` does. `valid` is your array of
+// a buffer's valid flags in host memory. Does not block.
 int32_t gpustream_line_valid(const uint32_t *valid, uint64_t line, uint32_t *out);
 
-// `GPUSTREAM_MARKER_SLOT` as a function.
+// Gives the slot, 0 or 1, that holds the buffer with this marker, as the macro `GPUSTREAM_MARKER_SLOT` does. Does
+// not block.
 int32_t gpustream_marker_slot(uint32_t marker, uint32_t *out);
 
-// `GPUSTREAM_SIM_SAMPLE` as a function.
+// Gives the sample that the simulator's ramp has at `index` in the buffer with this sequence number, as the macro
+// `GPUSTREAM_SIM_SAMPLE` does. Does not block.
 int32_t gpustream_sim_sample(uint64_t sequence, uint64_t index, int16_t *out);
 
 #ifdef __cplusplus

@@ -1,5 +1,9 @@
-// gpustream for C++17: handles that free themselves, errors as exceptions, and a range-for over buffers.
-// gpustream.h says what each call does. For the rest of it, write check(gpustream_x(s.handle(), ...), s.handle()).
+// gpustream for C++17: objects that own their handles, errors as exceptions, and a range-for over buffers.
+//
+// Each method calls the C function that its comment names, and gpustream.h gives that function's timeouts. A method
+// blocks only if its comment says so. For a C function that has no method, write
+// check(gpustream_x(stream.handle(), ...), stream.handle()).
+//
 // MIT OR Apache-2.0.
 #ifndef GPUSTREAM_HPP
 #define GPUSTREAM_HPP
@@ -20,7 +24,7 @@
 
 namespace gpustream {
 
-// A negative status, with its cause and its cure.
+// The exception for a negative status. what() gives the cause, and how to fix it.
 class Error : public std::runtime_error {
 public:
     Error(int32_t status, const std::string &text) : std::runtime_error(text), status_(status) {}
@@ -30,7 +34,7 @@ private:
     int32_t status_;
 };
 
-// Throws for an error of `handle`, and returns any other status.
+// Throws an Error with the last error text of `handle` if `status` is negative. Otherwise it returns `status`.
 inline int32_t check(int32_t status, uint64_t handle = 0)
 {
     if (status >= 0)
@@ -40,7 +44,8 @@ inline int32_t check(int32_t status, uint64_t handle = 0)
     throw Error(status, text);
 }
 
-// A CUstream, a cl_command_queue, a CUevent or a cl_event, as the C functions take it.
+// Converts a CUstream, a cl_command_queue, a CUevent or a cl_event to the integer that the C functions take.
+// You still own the object.
 struct Native {
     Native(uint64_t value) : value(value) {}
     template <class T> Native(T *pointer) : value(reinterpret_cast<uintptr_t>(pointer)) {}
@@ -48,6 +53,7 @@ struct Native {
 };
 
 namespace detail {
+// Owns a handle, and passes it to the function `end` on destruction.
 class Handle {
 public:
     Handle(uint64_t value, int32_t (*end)(uint64_t)) noexcept : value_(value), end_(end) {}
@@ -72,12 +78,13 @@ private:
 };
 } // namespace detail
 
-// Settings: Config().set("record_len", 2048).set("device", "cuda").
+// Owns a config, which holds the settings for a stream: Config().set("record_len", 2048).set("device", "cuda").
 class Config {
 public:
     Config() : handle_(make(), gpustream_config_free) {}
     uint64_t handle() const noexcept { return handle_.get(); }
 
+    // Sets a key from text, a number or an array, which is copied (gpustream_config_set, _set_double, _set_array).
     Config &set(const char *key, const std::string &value) { return done(gpustream_config_set(handle(), key, value.c_str())); }
     template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0> Config &set(const char *key, T value)
     {
@@ -87,11 +94,14 @@ public:
     {
         return done(gpustream_config_set_array(handle(), key, values.data(), values.size()));
     }
+    // Uses your CUcontext, which must outlive the stream (gpustream_config_set_cuda_context).
     Config &cuda_context(void *context) { return done(gpustream_config_set_cuda_context(handle(), context)); }
+    // Uses your cl_context, which the stream retains (gpustream_config_set_opencl_context).
     Config &opencl_context(void *context, void *device = nullptr)
     {
         return done(gpustream_config_set_opencl_context(handle(), context, device));
     }
+    // Streams from an ADQ7 that you have opened, which must outlive the stream (gpustream_config_adopt_card).
     Config &adopt_card(void *unit, int32_t adq_num) { return done(gpustream_config_adopt_card(handle(), unit, adq_num)); }
 
 private:
@@ -109,8 +119,9 @@ private:
     detail::Handle handle_;
 };
 
-// An acquired buffer: buffer->sequence and so on. It is released when it goes, on its queue if it was acquired on
-// one. In direct delivery call release() yourself, since only its result vouches for what you read.
+// Holds an acquired buffer. buffer->sequence and so on give the fields of gpustream_buffer. The destructor releases
+// the buffer, on its queue if it was acquired on one. In direct delivery, call release() yourself, because only its
+// result says whether what you read was intact.
 class Buffer {
 public:
     Buffer(uint64_t stream, const gpustream_buffer &buffer, std::optional<uint64_t> queue) noexcept
@@ -125,7 +136,8 @@ public:
         std::swap(queue_, other.queue_);
         return *this;
     }
-    // If the queue is refused, the buffer stays held: better that than have it overwritten under a kernel.
+    // Releases the buffer, which blocks in direct delivery. If the queue is refused, the buffer stays held, so that it
+    // is not overwritten while a kernel reads it.
     ~Buffer()
     {
         if (buffer_.handle)
@@ -133,23 +145,27 @@ public:
     }
 
     const gpustream_buffer *operator->() const noexcept { return &buffer_; }
-    // For the host and CUDA. With OpenCL, cast buffer->samples to cl_mem.
+    // The samples and the valid flags as host or CUDA pointers, which are valid until the release. With OpenCL, cast
+    // buffer->samples and buffer->valid to cl_mem instead.
     const int16_t *samples() const noexcept { return reinterpret_cast<const int16_t *>(static_cast<uintptr_t>(buffer_.samples)); }
     const uint32_t *valid() const noexcept { return reinterpret_cast<const uint32_t *>(static_cast<uintptr_t>(buffer_.valid)); }
 
-    // Each of these gives false if the buffer is torn. The reads size `to` themselves.
+    // Releases the buffer, and returns false if it is torn (gpustream_release or gpustream_release_on). In direct
+    // delivery it blocks until there is a verdict.
     [[nodiscard]] bool release()
     {
         int32_t status = check(end(), stream_);
         buffer_.handle = 0;
         return status == GPUSTREAM_OK;
     }
+    // Each read resizes `to`, copies into it, and returns false if the buffer is torn (gpustream_read_samples and so
+    // on). It blocks until the copy has finished.
     [[nodiscard]] bool read_samples(std::vector<int16_t> &to) const { return read(to, count("buffer_samples"), gpustream_read_samples); }
     [[nodiscard]] bool read_valid(std::vector<uint32_t> &to) const { return read(to, count("nof_lines_buf"), gpustream_read_valid); }
     [[nodiscard]] bool read_result(std::vector<float> &to) const { return read(to, count("result_floats"), gpustream_read_result); }
     [[nodiscard]] bool read_result_bytes(std::vector<uint8_t> &to) const { return read(to, buffer_.result_bytes, gpustream_read_result_bytes); }
 
-    // A field by its name, or "calibration" or "result_records".
+    // Reads a field of the buffer by its name, or "calibration" or "result_records" (gpustream_buffer_get).
     uint64_t get(const char *key) const
     {
         uint64_t value = 0;
@@ -157,12 +173,14 @@ public:
         return value;
     }
 
+    // A view of one line, which is valid until the release (gpustream_view_line).
     gpustream_view line(uint64_t line) const
     {
         gpustream_view view{};
         check(gpustream_view_line(buffer_.handle, line, &view), stream_);
         return view;
     }
+    // A view of `count` records, which is valid until the release (gpustream_view_records).
     gpustream_view records(uint64_t first, uint64_t count) const
     {
         gpustream_view view{};
@@ -170,14 +188,19 @@ public:
         return view;
     }
 
+    // The event of the buffer's last write (gpustream_get_writing_event). You must release a cl_event, and free a host
+    // event. A CUevent belongs to the buffer.
     uint64_t writing_event() const
     {
         uint64_t event = 0;
         check(gpustream_get_writing_event(buffer_.handle, &event), stream_);
         return event;
     }
+    // Declares that you write to the buffer until `event` completes (gpustream_set_writing_event).
     void set_writing_event(Native event) { check(gpustream_set_writing_event(buffer_.handle, event.value), stream_); }
+    // Declares that you read the buffer until `event` completes (gpustream_add_reading_event).
     void add_reading_event(Native event) { check(gpustream_add_reading_event(buffer_.handle, event.value), stream_); }
+    // Blocks for up to `timeout_ms` until the buffer can be read or written, and says whether it can (gpustream_sync).
     [[nodiscard]] bool sync(bool readonly, uint32_t timeout_ms = GPUSTREAM_FOREVER) const
     {
         return check(gpustream_sync(buffer_.handle, readonly, timeout_ms), stream_) == GPUSTREAM_OK;
@@ -201,7 +224,9 @@ private:
     std::optional<uint64_t> queue_;
 };
 
-// A reader's buffers until the run ends or is cancelled. Each is released as the loop goes on, unless it was moved away.
+// A range over a reader's buffers, which ends when the run ends or is cancelled. Each step of a loop releases the
+// previous buffer, unless you have moved it away, and then blocks with no timeout until the next buffer arrives.
+// The range does not own the reader.
 class Buffers {
 public:
     struct End {};
@@ -227,7 +252,8 @@ public:
     Iterator begin() const { return Iterator(*this); }
     End end() const noexcept { return {}; }
 
-    // One buffer, or nothing. `status` then tells GPUSTREAM_TIMEOUT from GPUSTREAM_END and GPUSTREAM_CANCELLED.
+    // Blocks for up to `timeout_ms`, and returns the next buffer (gpustream_acquire or gpustream_acquire_on). If there is
+    // none, `status` receives GPUSTREAM_TIMEOUT, GPUSTREAM_END or GPUSTREAM_CANCELLED.
     std::optional<Buffer> acquire(uint32_t timeout_ms, int32_t *status = nullptr) const
     {
         gpustream_buffer buffer{};
@@ -244,13 +270,14 @@ private:
     std::optional<uint64_t> queue_;
 };
 
-// A reader, with its own share of the ring and its own counters: for (auto &buffer : reader).
+// Owns a reader, which has its own quota of ring entries and its own counters: for (auto &buffer : reader).
 class Reader : public Buffers {
 public:
     uint64_t handle() const noexcept { return handle_.get(); }
-    // The same buffers, for work on a queue: for (auto &buffer : reader.on(queue)).
+    // The reader's buffers, each acquired and released on your queue: for (auto &buffer : reader.on(queue)).
     Buffers on(Native queue) const noexcept { return Buffers(stream_, handle(), queue.value); }
 
+    // Each of these reads a counter or a setting (gpustream_get_int, _get_double, _get_string).
     int64_t get_int(const char *key) const
     {
         int64_t value = 0;
@@ -280,33 +307,42 @@ protected:
     detail::Handle handle_;
 };
 
-// A stream, which is also its own first reader. It is closed when it goes.
+// Owns a stream, and acts as the stream's own reader. The destructor closes the stream, and blocks as close() does.
 class Stream : public Reader {
 public:
+    // Opens a stream, and blocks while its device and its source are set up (gpustream_open). You still own the config.
     explicit Stream(const Config &config) : Stream(open(config)) {}
 
+    // Starts a run, and blocks until the card is armed (gpustream_start).
     void start() { check(gpustream_start(handle()), handle()); }
+    // Ends the run, and blocks until the card has stopped (gpustream_stop).
     void stop() { check(gpustream_stop(handle()), handle()); }
+    // Ends the loops and waits of all of the stream's readers (gpustream_cancel).
     void cancel() { check(gpustream_cancel(handle()), handle()); }
-    // Closes it now, and throws if anything had to be leaked or a recording failed.
+    // Closes the stream, and blocks until it is freed (gpustream_close). Unlike the destructor, it throws if anything
+    // had to be leaked or a recording failed.
     void close() { check(gpustream_close(handle_.take())); }
+    // Adds a reader with a GPUSTREAM_READER_ mode and a quota of `share` ring entries (gpustream_reader_open).
     Reader add_reader(uint32_t mode, uint32_t share)
     {
         uint64_t reader = 0;
         check(gpustream_reader_open(handle(), mode, share, &reader), handle());
         return Reader(handle(), reader);
     }
-    // Gives the new calibration's number.
+    // Changes the spectrum's calibration, and returns the new one's number (gpustream_calibrate). It blocks while it
+    // reads calibration files.
     uint64_t calibrate(const Config &changes)
     {
         uint64_t number = 0;
         check(gpustream_calibrate(handle(), changes.handle(), &number), handle());
         return number;
     }
+    // Starts a recording, and blocks while its files are created (gpustream_recording_start).
     void start_recording(const std::string &path, uint64_t buffers = 0, uint64_t volume_lines = 0)
     {
         check(gpustream_recording_start(handle(), path.c_str(), buffers, volume_lines), handle());
     }
+    // Ends the recording, and blocks until it is complete on the disk (gpustream_recording_stop).
     void stop_recording() { check(gpustream_recording_stop(handle()), handle()); }
 
 private:

@@ -9,13 +9,14 @@
 #define GPUSTREAM_GPU_STREAMING_DEFINES_H
 
 
+/* Converts a value to an unsigned 64-bit integer, so that the arithmetic of an index cannot overflow. */
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #define GPUSTREAM_U64(value) ((ulong)(value))
 #else
 #define GPUSTREAM_U64(value) ((unsigned long long)(value))
 #endif
 
-/* Where a sample is in its buffer, counted in samples. */
+/* A sample's index in its buffer, counted in samples. The _1CH and _2CH forms are for one and two channels. */
 #define GPUSTREAM_SAMPLE_INDEX(line, record, sample, channel, record_len, nof_rec_line, stream_channels) \
     (((GPUSTREAM_U64(line) * GPUSTREAM_U64(nof_rec_line) + GPUSTREAM_U64(record)) * GPUSTREAM_U64(record_len) \
       + GPUSTREAM_U64(sample)) * GPUSTREAM_U64(stream_channels) + GPUSTREAM_U64(channel))
@@ -24,7 +25,8 @@
 #define GPUSTREAM_SAMPLE_INDEX_2CH(line, record, sample, channel, record_len, nof_rec_line) \
     GPUSTREAM_SAMPLE_INDEX(line, record, sample, channel, record_len, nof_rec_line, 2)
 
-/* The sample itself. `samples` points to 16-bit integers, in any address space. */
+/* One sample of a buffer. `samples` points to the buffer's 16-bit integers, in any address space.
+ * The _1CH and _2CH forms are for one and two channels. */
 #define GPUSTREAM_SAMPLE(samples, line, record, sample, channel, record_len, nof_rec_line, stream_channels) \
     ((samples)[GPUSTREAM_SAMPLE_INDEX(line, record, sample, channel, record_len, nof_rec_line, stream_channels)])
 #define GPUSTREAM_SAMPLE_1CH(samples, line, record, sample, record_len, nof_rec_line) \
@@ -32,26 +34,32 @@
 #define GPUSTREAM_SAMPLE_2CH(samples, line, record, sample, channel, record_len, nof_rec_line) \
     GPUSTREAM_SAMPLE(samples, line, record, sample, channel, record_len, nof_rec_line, 2)
 
-/* The index of the first sample of a record, and of a line. */
+/* The index of a record's first sample in its buffer. */
 #define GPUSTREAM_RECORD_START(line, record, record_len, nof_rec_line, stream_channels) \
     GPUSTREAM_SAMPLE_INDEX(line, record, 0, 0, record_len, nof_rec_line, stream_channels)
+
+/* The index of a line's first sample in its buffer. */
 #define GPUSTREAM_LINE_START(line, record_len, nof_rec_line, stream_channels) \
     GPUSTREAM_SAMPLE_INDEX(line, 0, 0, 0, record_len, nof_rec_line, stream_channels)
 
-/* The size of a buffer's samples, and of its valid flags. */
+/* The number of samples in a buffer, over all channels. */
 #define GPUSTREAM_BUFFER_SAMPLES(record_len, nof_rec_line, nof_lines_buf, stream_channels) \
     GPUSTREAM_LINE_START(nof_lines_buf, record_len, nof_rec_line, stream_channels)
+
+/* The size of a buffer's samples in bytes. */
 #define GPUSTREAM_BUFFER_BYTES(record_len, nof_rec_line, nof_lines_buf, stream_channels) \
     (GPUSTREAM_BUFFER_SAMPLES(record_len, nof_rec_line, nof_lines_buf, stream_channels) * 2u)
+
+/* The size of a buffer's valid flags in bytes. */
 #define GPUSTREAM_VALID_BYTES(nof_lines_buf) (GPUSTREAM_U64(nof_lines_buf) * 4u)
 
-/* 1 if a line is valid, else 0. `valid` points to a buffer's 32-bit flags. */
+/* 1 if a line is valid, and 0 if it is not. `valid` points to a buffer's 32-bit valid flags. */
 #define GPUSTREAM_LINE_VALID(valid, line) ((valid)[GPUSTREAM_U64(line)] == 1u)
 
-/* The slot, 0 or 1, that holds a marker's buffer. */
+/* The slot, 0 or 1, that holds the buffer with this marker. */
 #define GPUSTREAM_MARKER_SLOT(marker) ((GPUSTREAM_U64(marker) + 1u) & 1u)
 
-/* What the simulator's ramp has at `index` of the buffer with this `sequence`. */
+/* The sample that the simulator's ramp has at `index` in the buffer with this sequence number. */
 #define GPUSTREAM_SIM_SAMPLE(sequence, index) \
     ((short)((int)((GPUSTREAM_U64(index) % 65521u + GPUSTREAM_U64(sequence) % 65521u * 32u) % 65521u) - 32760))
 

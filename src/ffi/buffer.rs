@@ -60,8 +60,10 @@ pub(super) fn acquire<P: FnOnce(gpustream_buffer) -> i32>(
     })
 }
 
-/// Gives the next buffer, ready to be read from the host or from any queue. Release it when you have done.
-/// Otherwise: `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`, `GPUSTREAM_CANCELLED`, or the error that ended the run.
+/// Takes the next buffer of a stream or a reader. The buffer is ready to be read from the host or from any queue.
+/// The stream owns its memory. You hold it until you call `gpustream_release` or `gpustream_release_on`.
+/// Blocks for up to `timeout_ms`. Without a buffer, it returns `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`,
+/// `GPUSTREAM_CANCELLED`, or the error that ended the run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_acquire(
     stream: u64,
@@ -74,7 +76,11 @@ pub unsafe extern "C" fn gpustream_acquire(
     })
 }
 
-/// The same, for work that you will put on `queue`: a `CUstream`, a `cl_command_queue`, or 0 on the host.
+/// Takes the next buffer of a stream or a reader, for work that you will enqueue on `queue`: a `CUstream`, a
+/// `cl_command_queue`, or 0 on the host. The queue is checked before a buffer is taken, and you still own it. You
+/// hold the buffer until you call `gpustream_release_on` or `gpustream_release`.
+/// Blocks for up to `timeout_ms`. Without a buffer, it returns `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`,
+/// `GPUSTREAM_CANCELLED`, or the error that ended the run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_acquire_on(
     stream: u64,
@@ -97,7 +103,11 @@ pub unsafe extern "C" fn gpustream_acquire_on(
     })
 }
 
-/// The same with no struct: it gives only the buffer's handle, for `gpustream_buffer_get`.
+/// Takes the next buffer of a stream or a reader, and gives only its handle, for languages without structs. Read its
+/// fields with `gpustream_buffer_get`. You hold the buffer until you call `gpustream_release` or
+/// `gpustream_release_on`.
+/// Blocks for up to `timeout_ms`. Without a buffer, it returns `GPUSTREAM_TIMEOUT`, `GPUSTREAM_END`,
+/// `GPUSTREAM_CANCELLED`, or the error that ended the run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_acquire_handle(
     stream: u64,
@@ -116,16 +126,21 @@ fn release(handle: u64, buffer: &Buffer) -> Result<i32> {
     buffer.release().map(verdict_status)
 }
 
-/// Says that your work on the buffer has finished, and ends its handle. In direct delivery, only
-/// `GPUSTREAM_OK` from here vouches for what you read; `GPUSTREAM_TORN` says that it may be wrong.
+/// Gives a buffer back to its stream, and invalidates its handle. Your work on it must have finished, or have a
+/// reading event. In direct delivery, the status is the verdict: what you read is intact only if it is
+/// `GPUSTREAM_OK`, and may be wrong if it is `GPUSTREAM_TORN`.
+/// With a ring, it does not block. In direct delivery it waits for each reading event and for a snapshot, each for
+/// `watchdog_ms` at most, and then for an overflow check, for about 1.5 times `watchdog_ms` at most.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_release(buffer: u64) -> i32 {
     with_buffer(buffer, |held| release(buffer, held))
 }
 
-/// Says that your work will have finished once `queue` gets to where it now ends. In the ring it returns at once.
-/// In direct delivery it waits for the queue, `watchdog_ms` at most, and gives the verdict. If the queue is
-/// refused, you still hold the buffer.
+/// Records an event on `queue`, which is your `CUstream` or `cl_command_queue` (0 on the host), and releases the
+/// buffer. The buffer's memory is reused only after that event has completed. If the queue is refused, you still
+/// hold the buffer.
+/// With a ring, it does not block. In direct delivery it waits for the queue, for `watchdog_ms` at most. It then
+/// waits for the verdict as `gpustream_release` does, and returns `GPUSTREAM_OK` or `GPUSTREAM_TORN`.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_release_on(buffer: u64, queue: u64) -> i32 {
     with_buffer(buffer, |held| {
@@ -133,7 +148,11 @@ pub extern "C" fn gpustream_release_on(buffer: u64, queue: u64) -> i32 {
     })
 }
 
-/// Copies the samples to the host. Capacities count elements. In direct delivery a read may be `GPUSTREAM_TORN`.
+/// Copies a buffer's samples into your array on the host. `capacity` counts samples, and must be at least the key
+/// `buffer_samples`.
+/// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+/// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+/// copied may be wrong.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_samples(buffer: u64, to: *mut i16, capacity: u64) -> i32 {
     with_buffer(buffer, |buffer| {
@@ -146,7 +165,10 @@ pub unsafe extern "C" fn gpustream_read_samples(buffer: u64, to: *mut i16, capac
     })
 }
 
-/// Copies the valid flags to the host: a word for each line, 1 if it is valid and 0 if not.
+/// Copies a buffer's valid flags into your array on the host: one word for each line, 1 if the line is valid and 0
+/// if it is not. `capacity` counts words, and must be at least the key `nof_lines_buf`.
+/// With a ring, it does not block. In direct delivery it waits for the verdict as `gpustream_release` does, and
+/// returns `GPUSTREAM_TORN` if the buffer may have been overwritten.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacity: u64) -> i32 {
     with_buffer(buffer, |buffer| {
@@ -157,8 +179,12 @@ pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacit
     })
 }
 
-/// Copies the result to the host as floats, whatever its type: two for a complex number. The key `result_floats`
-/// has their count. A result has the verdict of its samples.
+/// Copies a buffer's result into your array on the host, converted to floats. A complex number becomes two floats.
+/// `capacity` counts floats, and must be at least the key `result_floats`. A result has the same verdict as its
+/// samples.
+/// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+/// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+/// copied may be wrong.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capacity: u64) -> i32 {
     with_buffer(buffer, |buffer| {
@@ -169,7 +195,11 @@ pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capaci
     })
 }
 
-/// Copies the result to the host as it is: `result_bytes` of `result_type`.
+/// Copies a buffer's result into your array on the host, in its own `result_type`. `capacity` counts bytes, and must
+/// be at least the buffer's `result_bytes`.
+/// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+/// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+/// copied may be wrong.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_result_bytes(
     buffer: u64,
@@ -191,8 +221,10 @@ pub unsafe extern "C" fn gpustream_read_result_bytes(
     })
 }
 
-/// Any field of a buffer's struct by its name, or one of two more: `calibration`, the number of the one that its
-/// result was made with, and `result_records`, the valid records that went into that.
+/// Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are two more names.
+/// `calibration` is the number of the calibration with which the result was computed. `result_records` is the number
+/// of valid records that went into the result.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_buffer_get(
     buffer: u64,
@@ -254,7 +286,9 @@ unsafe fn view(
     }))
 }
 
-/// A view of one line.
+/// Gives a view of one line of a buffer. Lines count from 0. The buffer owns the view, which is valid until you
+/// release the buffer.
+/// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_view_line(
     buffer: u64,
@@ -277,7 +311,9 @@ pub unsafe extern "C" fn gpustream_view_line(
     })
 }
 
-/// A view of `count` records. `first` counts through all the buffer's lines.
+/// Gives a view of `count` records of a buffer. `first` counts from 0, through all of the buffer's lines. The buffer
+/// owns the view, which is valid until you release the buffer.
+/// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_view_records(
     buffer: u64,

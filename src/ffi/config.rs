@@ -9,7 +9,8 @@ use super::types::GPUSTREAM_OK;
 use crate::error::{Result, bail};
 use crate::settings::{CardAddress, Context, Value};
 
-/// Makes a config with every setting at its default. Free it with `gpustream_config_free`.
+/// Creates a config with every setting at its default. You own it, and must free it with `gpustream_config_free`.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_new(config: *mut u64) -> i32 {
     guard(|| {
@@ -22,7 +23,8 @@ pub unsafe extern "C" fn gpustream_config_new(config: *mut u64) -> i32 {
     })
 }
 
-/// Frees a config. Streams that were opened with it keep their own copy.
+/// Frees a config. Streams that were opened with it are not affected, since each has its own copy of the settings.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_config_free(config: u64) -> i32 {
     guard(|| {
@@ -43,7 +45,9 @@ unsafe fn set(config: u64, key: *const c_char, value: impl FnOnce() -> Result<Va
     })
 }
 
-/// Sets any key from text. After an error the old value stands. `gpustream run --help` lists the keys.
+/// Sets any key of a config from text, which is copied. After an error, the key keeps its old value. `gpustream run
+/// --help` lists the keys.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_set(
     config: u64,
@@ -54,7 +58,8 @@ pub unsafe extern "C" fn gpustream_config_set(
     unsafe { set(config, key, || text(value, "value").map(Value::from)) }
 }
 
-/// Sets a key that takes a number.
+/// Sets a config's key that takes a number, from an integer. After an error, the key keeps its old value.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_set_int(
     config: u64,
@@ -65,7 +70,9 @@ pub unsafe extern "C" fn gpustream_config_set_int(
     unsafe { set(config, key, || Ok(Value::Int(value))) }
 }
 
-/// Sets a key that takes a number. One that takes whole numbers refuses a fraction.
+/// Sets a config's key that takes a number, from a double. A key that takes whole numbers refuses a fraction. After
+/// an error, the key keeps its old value.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_set_double(
     config: u64,
@@ -76,7 +83,9 @@ pub unsafe extern "C" fn gpustream_config_set_double(
     unsafe { set(config, key, || Ok(Value::Real(value))) }
 }
 
-/// Sets a key from `count` numbers, which are copied. A key that takes one number takes an array of one.
+/// Sets a config's key from an array of `count` numbers, which are copied. A key that takes one number accepts an
+/// array of one. After an error, the key keeps its old value.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_set_array(
     config: u64,
@@ -105,15 +114,18 @@ fn set_context(config: u64, pointer: *mut c_void, context: Context) -> i32 {
     })
 }
 
-/// Works in your `CUcontext`, which must outlive the stream. Without this call, the stream uses the primary
-/// context, as the CUDA runtime does.
+/// Makes streams that are opened with this config use your `CUcontext`. You still own the context, and it must
+/// outlive those streams. Without this call, a stream uses the primary context, as the CUDA runtime does.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_config_set_cuda_context(config: u64, context: *mut c_void) -> i32 {
     set_context(config, context, Context::Cuda(context as u64))
 }
 
-/// Works in your `cl_context`, on that `cl_device_id` or, for null, on its first. `gpustream_open` retains it.
-/// Without this call, the stream makes a context, which the key `context` gives you.
+/// Makes streams that are opened with this config use your `cl_context`. `device` is one of its `cl_device_id`s, or
+/// null for the first. You keep your reference to the context, and `gpustream_open` retains one of its own. Without
+/// this call, a stream creates a context, which you can read from the key `context`.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_config_set_opencl_context(
     config: u64,
@@ -127,8 +139,11 @@ pub extern "C" fn gpustream_config_set_opencl_context(
     )
 }
 
-/// Streams from an ADQ7 that you have opened, configured and not started. It stays yours, and must outlive the
-/// stream. While the stream is open, call the SDK for it only under `gpustream_card_lock`.
+/// Makes a stream that is opened with this config use an ADQ7 that you have opened and configured, but not started.
+/// Pass the `control_unit` and `adq_num` that you pass to the vendor's SDK. You still own the card, and it must
+/// outlive the stream. While the stream is open, call the SDK for this card only between `gpustream_card_lock` and
+/// `gpustream_card_unlock`.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_config_adopt_card(
     config: u64,

@@ -7,8 +7,10 @@ use crate::device::host::events;
 use crate::error::bail;
 use crate::os::{Deadline, poll_until};
 
-/// The event of the buffer's last write, for a reader to wait for: a `CUevent`, a `cl_event` or a host event.
-/// A `CUevent` is ours, and lives until the release. The other two are retained for you: release or free them.
+/// Gives the event of the last write to a buffer, which a read must wait for. On CUDA it is a `CUevent` that
+/// gpustream owns, and that is valid until you release the buffer. On OpenCL it is a `cl_event`, which you must
+/// release. On the host it is a host event, which you must free with `gpustream_event_free`.
+/// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_writing_event(buffer: u64, event: *mut u64) -> i32 {
     // SAFETY: the module's rule.
@@ -17,8 +19,10 @@ pub unsafe extern "C" fn gpustream_get_writing_event(buffer: u64, event: *mut u6
     })
 }
 
-/// Says that you are writing to the buffer until `event`, which is retained. Only a ring's only reader may. Make
-/// your write wait for the writing event and all reading events first.
+/// Declares that you are writing to a buffer until `event` completes. Make your write wait for the buffer's writing
+/// event and all of its reading events first. This is allowed only with a ring that has a single reader. gpustream
+/// retains the event, and you keep your own reference.
+/// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_set_writing_event(buffer: u64, event: u64) -> i32 {
     with_buffer(buffer, |buffer| {
@@ -26,8 +30,10 @@ pub extern "C" fn gpustream_set_writing_event(buffer: u64, event: u64) -> i32 {
     })
 }
 
-/// Says that you are reading the buffer until `event`, which is retained. Its place is not used again before
-/// then, even if you release it. A `CUevent` must have been recorded, and you may then reuse or destroy it.
+/// Declares that you are reading a buffer until `event` completes. The buffer's ring entry is not reused before
+/// then, even if you release the buffer. gpustream retains the event, and you keep your own reference. A `CUevent`
+/// must already have been recorded, and you may reuse or destroy it after this call.
+/// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_add_reading_event(buffer: u64, event: u64) -> i32 {
     with_buffer(buffer, |buffer| {
@@ -35,8 +41,10 @@ pub extern "C" fn gpustream_add_reading_event(buffer: u64, event: u64) -> i32 {
     })
 }
 
-/// Lists the reading events that have not finished, of all readers. They are owned as the writing event is.
-/// With a capacity of 0, it only counts them.
+/// Lists a buffer's reading events that have not completed, from all of its readers. `count` receives their number.
+/// With a `capacity` of 0, it only counts them. A `CUevent` is owned by gpustream, and is valid until you release
+/// the buffer. You must release each `cl_event`, and free each host event with `gpustream_event_free`.
+/// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_reading_events(
     buffer: u64,
@@ -68,8 +76,11 @@ pub unsafe extern "C" fn gpustream_get_reading_events(
     })
 }
 
-/// Waits on the host until the buffer can be read (`readonly` is 1) or written (0). An event that has been seen
-/// to finish is not waited for again.
+/// Waits on the host until a buffer can be read (if `readonly` is 1) or written (if it is 0). Reading needs the
+/// writing event, and writing needs the reading events too. An event that is known to have completed is not waited
+/// for again.
+/// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`. If the stream is cancelled or closed
+/// meanwhile, it returns `GPUSTREAM_CANCELLED`.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_sync(buffer: u64, readonly: u32, timeout_ms: u32) -> i32 {
     with_buffer(buffer, |buffer| {
@@ -80,20 +91,24 @@ pub extern "C" fn gpustream_sync(buffer: u64, readonly: u32, timeout_ms: u32) ->
     })
 }
 
-/// Makes an unfinished event for the host device. Finish it, and then free it.
+/// Creates a host event that has not completed, for streams whose device is `host`. You own it: complete it with
+/// `gpustream_event_finish`, and then free it with `gpustream_event_free`.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_event_new(event: *mut u64) -> i32 {
     // SAFETY: the module's rule.
     guard(|| Ok(unsafe { Out::new(event, "event") }?.put(events::new_pending())))
 }
 
-/// Finishes a host event.
+/// Completes a host event. You still own its handle.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_event_finish(event: u64) -> i32 {
     guard(|| events::finish(event).map(|()| GPUSTREAM_OK))
 }
 
-/// Waits for a host event.
+/// Waits for a host event to complete.
+/// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_event_wait(event: u64, timeout_ms: u32) -> i32 {
     guard(|| {
@@ -109,7 +124,8 @@ pub extern "C" fn gpustream_event_wait(event: u64, timeout_ms: u32) -> i32 {
     })
 }
 
-/// Ends your handle to a host event. A buffer that has the event keeps it.
+/// Frees your handle to a host event. A buffer that was given the event keeps its own reference.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_event_free(event: u64) -> i32 {
     guard(|| events::free(event).map(|()| GPUSTREAM_OK))

@@ -29,8 +29,10 @@ fn going_on(open: bool) -> i32 {
     if open { GPUSTREAM_OK } else { GPUSTREAM_END }
 }
 
-/// For `source=external`: copies in `count` 16-bit samples, any number, with the channels alternating. Whatever the
-/// status, `taken` says how many went in; after `GPUSTREAM_TIMEOUT`, push the rest again.
+/// For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
+/// and two channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
+/// Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
+/// again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_external_push(
     stream: u64,
@@ -47,7 +49,10 @@ pub unsafe extern "C" fn gpustream_external_push(
     }
 }
 
-/// The same from an array for each of two channels. `count` and `taken` are for each channel.
+/// For `source=external` with two channels: copies `count` 16-bit samples from each of your arrays `a` and `b` into
+/// the stream. Whatever the status, `taken` receives the number of samples that were copied from each array.
+/// Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
+/// again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_external_push_planar(
     stream: u64,
@@ -68,8 +73,10 @@ pub unsafe extern "C" fn gpustream_external_push_planar(
     }
 }
 
-/// Lends you pinned host memory to fill, which saves the copy: the address of what is left of the present buffer,
-/// and its capacity in samples. It is yours until you commit it or close the stream.
+/// For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
+/// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. The stream
+/// owns the memory. You may write to it until you call `gpustream_external_commit` or close the stream.
+/// Blocks for up to `timeout_ms` while the stream has no room.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_external_lend(
     stream: u64,
@@ -92,7 +99,9 @@ pub unsafe extern "C" fn gpustream_external_lend(
     })
 }
 
-/// Gives back what was lent, with `count` samples in it. `GPUSTREAM_END`: the run had ended, so they were not taken.
+/// Gives back the memory from `gpustream_external_lend`, with `count` samples written at its start. It returns
+/// `GPUSTREAM_END` if the run had already ended, in which case the samples are not used.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
     with_stream(stream, |stream| {
@@ -102,22 +111,29 @@ pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
     })
 }
 
-/// Says that your digitizer has lost samples here. A partial buffer goes out with its incomplete lines invalid,
-/// and the next push begins a new epoch.
+/// For `source=external`: reports that your digitizer has lost samples at this point. A partly filled buffer is
+/// delivered with its incomplete lines invalid, and the next push begins a new epoch. It returns `GPUSTREAM_END` if
+/// the run had already ended.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
     with_stream(stream, |stream| stream.report(true).map(going_on))
 }
 
-/// Says that no more samples will come. A partial buffer goes out with its incomplete lines invalid.
+/// For `source=external`: reports that no more samples will come, which ends the run. A partly filled buffer is
+/// delivered with its incomplete lines invalid.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_end(stream: u64) -> i32 {
     with_stream(stream, |stream| stream.report(false).map(|_| GPUSTREAM_OK))
 }
 
-/// For `source=adq7`: keeps the engine off the SDK, and gives you the card for calls of your own. The engine
-/// waits meanwhile, so unlock within a buffer's period or lose buffers. A start or a stop needs the card, and gives
-/// `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`; the card then stops at the unlock. Any thread may unlock.
+/// For `source=adq7`: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
+/// and `adq_num` for SDK calls of your own. You have the card until any thread calls `gpustream_card_unlock`. The
+/// acquisition thread waits meanwhile, so unlock within one buffer period, or buffers are lost. A start or a stop
+/// needs the card, and returns `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`. The card then stops when
+/// you unlock it.
+/// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_card_lock(
     stream: u64,
@@ -140,7 +156,8 @@ pub unsafe extern "C" fn gpustream_card_lock(
     })
 }
 
-/// Gives the card back to the engine.
+/// Gives the card back to the acquisition thread after `gpustream_card_lock`. Any thread may call it.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_card_unlock(stream: u64) -> i32 {
     with_stream(stream, |stream| stream.unlock_card().map(|()| GPUSTREAM_OK))

@@ -47,7 +47,9 @@ fn close_all(streams: Option<Vec<u64>>) -> i32 {
     GPUSTREAM_OK
 }
 
-/// The Reserve callback of a LabVIEW node that calls one of the two functions below.
+/// The Reserve callback for a LabVIEW node that calls `gpustream_labview_open` or `gpustream_labview_acquire`. It
+/// stores an identifier for the node in `instance`, the node's Instance Data Pointer.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_reserve(instance: *mut *mut c_void) -> i32 {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
@@ -62,7 +64,9 @@ pub unsafe extern "C" fn gpustream_labview_reserve(instance: *mut *mut c_void) -
     })
 }
 
-/// Its Unreserve callback, which closes the streams that the node has used.
+/// The Unreserve callback for a LabVIEW node that was reserved with `gpustream_labview_reserve`. It closes the
+/// streams and readers that the node has used.
+/// Blocks for as long as `gpustream_close` does, for each stream.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_unreserve(instance: *mut *mut c_void) -> i32 {
     // SAFETY: the module's rule.
@@ -73,7 +77,9 @@ pub unsafe extern "C" fn gpustream_labview_unreserve(instance: *mut *mut c_void)
     })
 }
 
-/// Its Abort callback, which does so too, and so ends a wait and frees the card.
+/// The Abort callback for a LabVIEW node that was reserved with `gpustream_labview_reserve`. It closes the streams
+/// and readers that the node has used, which ends a blocked acquire and frees the card.
+/// Blocks for as long as `gpustream_close` does, for each stream.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_abort(instance: *mut *mut c_void) -> i32 {
     // SAFETY: the module's rule.
@@ -84,7 +90,10 @@ pub unsafe extern "C" fn gpustream_labview_abort(instance: *mut *mut c_void) -> 
     })
 }
 
-/// `gpustream_open` for a node with those callbacks. `instance` is its Instance Data Pointer.
+/// Opens a stream as `gpustream_open` does, from a LabVIEW node that has the three `gpustream_labview_` callbacks.
+/// `instance` is the node's Instance Data Pointer. You own the stream, but it is also closed when the node is
+/// aborted or unreserved.
+/// Blocks for as long as `gpustream_open` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_open(
     config: u64,
@@ -104,7 +113,10 @@ pub unsafe extern "C" fn gpustream_labview_open(
     })
 }
 
-/// `gpustream_acquire_handle` for a node with those callbacks.
+/// Takes the next buffer as `gpustream_acquire_handle` does, from a LabVIEW node that has the three
+/// `gpustream_labview_` callbacks. `instance` is the node's Instance Data Pointer. You hold the buffer until you
+/// release it. The stream is closed when the node is aborted or unreserved.
+/// Blocks for up to `timeout_ms`. After an abort, it returns `GPUSTREAM_CANCELLED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_acquire(
     stream: u64,

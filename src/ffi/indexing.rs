@@ -41,7 +41,7 @@ unsafe fn element<T: Copy>(elements: *const T, index: u64, name: &str) -> Result
         .map(|elements| elements[elements.len() - 1])
 }
 
-/// `GPUSTREAM_SAMPLE_INDEX` as a function.
+/// Gives a sample's index in its buffer, as the macro `GPUSTREAM_SAMPLE_INDEX` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sample_index(
     line: u64,
@@ -66,7 +66,8 @@ pub unsafe extern "C" fn gpustream_sample_index(
     }
 }
 
-/// `GPUSTREAM_SAMPLE_INDEX_1CH` as a function.
+/// Gives a sample's index in a buffer of one channel, as the macro `GPUSTREAM_SAMPLE_INDEX_1CH` does. Does not
+/// block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sample_index_1ch(
     line: u64,
@@ -84,7 +85,8 @@ pub unsafe extern "C" fn gpustream_sample_index_1ch(
     }
 }
 
-/// `GPUSTREAM_SAMPLE_INDEX_2CH` as a function.
+/// Gives a sample's index in a buffer of two channels, as the macro `GPUSTREAM_SAMPLE_INDEX_2CH` does. Does not
+/// block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sample_index_2ch(
     line: u64,
@@ -103,7 +105,8 @@ pub unsafe extern "C" fn gpustream_sample_index_2ch(
     }
 }
 
-/// `GPUSTREAM_SAMPLE` as a function, for samples on the host.
+/// Gives one sample from your array, which holds a buffer in host memory, as the macro `GPUSTREAM_SAMPLE` does. Does
+/// not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sample(
     samples: *const i16,
@@ -133,7 +136,8 @@ pub unsafe extern "C" fn gpustream_sample(
     }
 }
 
-/// `GPUSTREAM_SAMPLE_1CH` as a function, for samples on the host.
+/// Gives one sample from your array, which holds a buffer of one channel in host memory, as the macro
+/// `GPUSTREAM_SAMPLE_1CH` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sample_1ch(
     samples: *const i16,
@@ -156,7 +160,8 @@ pub unsafe extern "C" fn gpustream_sample_1ch(
     }
 }
 
-/// `GPUSTREAM_SAMPLE_2CH` as a function, for samples on the host.
+/// Gives one sample from your array, which holds a buffer of two channels in host memory, as the macro
+/// `GPUSTREAM_SAMPLE_2CH` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sample_2ch(
     samples: *const i16,
@@ -180,7 +185,8 @@ pub unsafe extern "C" fn gpustream_sample_2ch(
     }
 }
 
-/// `GPUSTREAM_RECORD_START` as a function.
+/// Gives the index of a record's first sample in its buffer, as the macro `GPUSTREAM_RECORD_START` does. Does not
+/// block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_record_start(
     line: u64,
@@ -203,7 +209,7 @@ pub unsafe extern "C" fn gpustream_record_start(
     }
 }
 
-/// `GPUSTREAM_LINE_START` as a function.
+/// Gives the index of a line's first sample in its buffer, as the macro `GPUSTREAM_LINE_START` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_line_start(
     line: u64,
@@ -220,7 +226,8 @@ pub unsafe extern "C" fn gpustream_line_start(
     }
 }
 
-/// `GPUSTREAM_BUFFER_SAMPLES` as a function.
+/// Gives the number of samples in a buffer, over all channels, as the macro `GPUSTREAM_BUFFER_SAMPLES` does. Does
+/// not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_buffer_samples(
     record_len: u64,
@@ -242,7 +249,7 @@ pub unsafe extern "C" fn gpustream_buffer_samples(
     }
 }
 
-/// `GPUSTREAM_BUFFER_BYTES` as a function.
+/// Gives the size of a buffer's samples in bytes, as the macro `GPUSTREAM_BUFFER_BYTES` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_buffer_bytes(
     record_len: u64,
@@ -265,14 +272,15 @@ pub unsafe extern "C" fn gpustream_buffer_bytes(
     }
 }
 
-/// `GPUSTREAM_VALID_BYTES` as a function.
+/// Gives the size of a buffer's valid flags in bytes, as the macro `GPUSTREAM_VALID_BYTES` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_valid_bytes(nof_lines_buf: u64, out: *mut u64) -> i32 {
     // SAFETY: the module's rule.
     unsafe { give(out, || scaled(nof_lines_buf, 4, 0)) }
 }
 
-/// `GPUSTREAM_LINE_VALID` as a function, for flags on the host.
+/// Gives 1 if a line is valid and 0 if it is not, as the macro `GPUSTREAM_LINE_VALID` does. `valid` is your array of
+/// a buffer's valid flags in host memory. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_line_valid(valid: *const u32, line: u64, out: *mut u32) -> i32 {
     // SAFETY: the module's rule.
@@ -283,14 +291,16 @@ pub unsafe extern "C" fn gpustream_line_valid(valid: *const u32, line: u64, out:
     }
 }
 
-/// `GPUSTREAM_MARKER_SLOT` as a function.
+/// Gives the slot, 0 or 1, that holds the buffer with this marker, as the macro `GPUSTREAM_MARKER_SLOT` does. Does
+/// not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_marker_slot(marker: u32, out: *mut u32) -> i32 {
     // SAFETY: the module's rule.
     unsafe { give(out, || Ok(Marker(marker).slot().index() as u32)) }
 }
 
-/// `GPUSTREAM_SIM_SAMPLE` as a function.
+/// Gives the sample that the simulator's ramp has at `index` in the buffer with this sequence number, as the macro
+/// `GPUSTREAM_SIM_SAMPLE` does. Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_sim_sample(sequence: u64, index: u64, out: *mut i16) -> i32 {
     // SAFETY: the module's rule.

@@ -17,10 +17,12 @@ pub fn version() -> String {
     )
 }
 
-/// The cause and the cure of the last error of a config (a failed open too) or a stream (its readers and buffers
-/// too); handle 0 has the rest. A thread gets its own last error, or the latest of any thread if it has read that.
-/// Text that does not fit is cut, and always terminated. For a handle that is not live it gives
-/// `GPUSTREAM_ERROR_HANDLE`, with the text of handle 0.
+/// Copies the text of the last error, with its cause and how to fix it, into your array. Pass a config for its
+/// errors, which include a failed `gpustream_open`. Pass a stream for its errors and those of its readers and
+/// buffers. Pass 0 for all other errors. A thread gets its own last error. If it has already read that, it gets the
+/// latest error of any thread. Text that does not fit in `capacity` bytes is cut, and is always terminated. For an
+/// invalid handle, it copies the text of handle 0, and returns `GPUSTREAM_ERROR_HANDLE`.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_last_error(handle: u64, to: *mut c_char, capacity: u64) -> i32 {
     // Not `guard`: a failure here must not replace the text that was asked for.
@@ -40,21 +42,27 @@ pub unsafe extern "C" fn gpustream_last_error(handle: u64, to: *mut c_char, capa
     copied.unwrap_or_else(|failure| code(failure.kind))
 }
 
-/// The version and the devices that it was built with, such as "0.1.0 (host, cuda, opencl)".
+/// Copies the library's version and the devices that it was built with into your array, as text such as "0.1.0
+/// (host, cuda, opencl)". `capacity` counts bytes, including the terminator.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_version(to: *mut c_char, capacity: u64) -> i32 {
     // SAFETY: the module's rule.
     guard(|| unsafe { put_text(to, capacity, &version()) })
 }
 
-/// The devices of this machine, for people to read: a line each.
+/// Copies a description of this machine's devices into your array, as text for people to read, with one line for
+/// each. `capacity` counts bytes, including the terminator.
+/// Blocks while it starts and asks the drivers on your thread. A driver call has no timeout.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_devices(to: *mut c_char, capacity: u64) -> i32 {
     // SAFETY: the module's rule.
     guard(|| unsafe { put_text(to, capacity, &crate::device::describe_all()) })
 }
 
-/// Keeps log lines up to a `GPUSTREAM_LOG_` level, for the whole process. Nothing is ever printed.
+/// Sets which log lines are kept, for the whole process. `level` is a `GPUSTREAM_LOG_` constant. The library never
+/// prints: get the lines with `gpustream_log_poll` or `gpustream_log_callback`.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_log_level(level: u32) -> i32 {
     guard(|| {
@@ -69,7 +77,9 @@ pub extern "C" fn gpustream_log_level(level: u32) -> i32 {
     })
 }
 
-/// Takes the oldest log line, cut to fit; `GPUSTREAM_TIMEOUT` if there is none. The last 256 are kept.
+/// Removes the oldest log line, and copies it into your array, cut to fit in `capacity` bytes. `level` receives its
+/// `GPUSTREAM_LOG_` level. Only the latest 256 lines are kept.
+/// Does not block. If there is no line, it returns `GPUSTREAM_TIMEOUT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_log_poll(
     level: *mut u32,
@@ -87,13 +97,16 @@ pub unsafe extern "C" fn gpustream_log_poll(
     })
 }
 
-/// Takes a log line. The text lives until it returns. It must not throw.
+/// A callback that receives one log line and its `GPUSTREAM_LOG_` level. The library owns `text`, which is valid
+/// until the callback returns. The callback must not throw.
 #[expect(non_camel_case_types)]
 pub type gpustream_log_function =
     Option<unsafe extern "C" fn(level: u32, text: *const c_char, user: *mut c_void)>;
 
-/// Sends log lines to `function`, on a thread of ours that nothing waits for. Null ends that, and once this call
-/// has succeeded, the old function has returned: call it before you unload that function's code.
+/// Sends log lines to `function`, on a thread of the library's that no stream waits for. A null `function` turns
+/// that off. You own `function` and `user`, and both must stay valid until a later call of this function succeeds.
+/// So call it with null before you unload the callback's code.
+/// Blocks until the previous callback has returned, for 5 s at most, and then returns `GPUSTREAM_ERROR_HUNG`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_log_callback(
     function: gpustream_log_function,

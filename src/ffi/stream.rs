@@ -13,8 +13,12 @@ use crate::engine::{Extent, Mode, ReaderId, Stream};
 use crate::error::{Result, bail, error};
 use crate::settings::Value;
 
-/// Allocates and checks everything, and arms nothing. End the stream with `gpustream_close`; the config stays
-/// yours, and may be freed at once. If it fails, ask `gpustream_last_error` about the config.
+/// Opens a stream: checks the settings and allocates everything, but does not arm the card. You own the stream, and
+/// must close it with `gpustream_close`. You still own the config, and may free it at once. If this call fails, pass
+/// the config to `gpustream_last_error`.
+/// Blocks while it reads files and sets up the device and the card. Each wait takes `watchdog_ms` at most for the
+/// device, and `watchdog_ms` + 30 s for the disk. It calls the drivers on your thread, and such a call has no
+/// timeout.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
     with_config(config, |settings| {
@@ -34,9 +38,12 @@ pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
     })
 }
 
-/// Stops, wakes every waiter with `GPUSTREAM_CANCELLED`, and ends the stream's readers and buffers. The handle
-/// ends whatever the status. It frees held buffers and lent memory, so work on them that has no reading event must
-/// have finished. An error says what had to be leaked, or why a recording failed: ask `gpustream_last_error` about handle 0.
+/// Stops and frees a stream, and finishes its recording. Blocked calls return `GPUSTREAM_CANCELLED`. The handles of
+/// the stream, its readers and its buffers become invalid, whatever the status. Held buffers and lent memory are
+/// freed too, so any work on them that has no reading event must have finished. An error says what had to be leaked,
+/// or why a recording failed: pass handle 0 to `gpustream_last_error`.
+/// Blocks until everything is freed, or gives up with `GPUSTREAM_ERROR_HUNG` after about 1.5 times `watchdog_ms`
+/// without progress. For a recording, it waits until the disk has made no progress for `watchdog_ms` + 30 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_close(stream: u64) -> i32 {
     guard(|| {
@@ -56,22 +63,29 @@ pub extern "C" fn gpustream_close(stream: u64) -> i32 {
     })
 }
 
-/// Returns once the card is armed, so you may then start your scanner. Each start begins anew: the counters
-/// are 0, a file is rewound, and what was waiting is dropped. In the ring, buffers that you hold stay good.
+/// Starts a run. The counters are set to 0, a file is rewound, and waiting buffers are dropped. With a ring, buffers
+/// that you still hold stay valid.
+/// Blocks until the card is armed, so you may start your scanner when it returns. It gives up with
+/// `GPUSTREAM_ERROR_HUNG` after about 1.5 times `watchdog_ms` without progress. For a recording, it waits until the
+/// disk has made no progress for `watchdog_ms` + 30 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_start(stream: u64) -> i32 {
     with_stream(stream, |stream| stream.start().map(|()| GPUSTREAM_OK))
 }
 
-/// Stops the card. What is waiting can still be acquired, and then comes `GPUSTREAM_END`. It may be repeated.
-/// If the device or the card has failed, it gives that error.
+/// Stops the card, and ends the run. Waiting buffers can still be acquired, and after the last an acquire returns
+/// `GPUSTREAM_END`. You may call it more than once. If the device or the card has failed, it returns that error.
+/// Blocks until the card has stopped and the run's recording has finished. It gives up with `GPUSTREAM_ERROR_HUNG`
+/// after about 1.5 times `watchdog_ms` without progress by the card, or `watchdog_ms` + 30 s without progress by the
+/// disk.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_stop(stream: u64) -> i32 {
     with_stream(stream, |stream| stream.stop().map(|()| GPUSTREAM_OK))
 }
 
-/// Wakes every waiter with `GPUSTREAM_CANCELLED`, and gives that to later ones until the next start. Given a
-/// reader, it does so for all readers of its stream. The card runs on until you stop it.
+/// Makes every blocked call on a stream return `GPUSTREAM_CANCELLED`. Later acquires return that too, until the next
+/// start. If you pass a reader, this applies to all readers of its stream. The card keeps running until you stop it.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_cancel(stream: u64) -> i32 {
     with_reader(stream, |entry| {
@@ -80,9 +94,12 @@ pub extern "C" fn gpustream_cancel(stream: u64) -> i32 {
     })
 }
 
-/// Changes the spectrum's background, curve, window, dispersion or display range to those that `config` gives, all at
-/// once, from one of the next buffers on. `number` counts the changes, and each buffer's `calibration` says which it
-/// had. After an error, the old one stands.
+/// Changes the spectrum's background, resampling curve, window, dispersion or display range to those that are set in
+/// `config`. All changes take effect together, from one of the next buffers on. `number` receives the new
+/// calibration's number, and each buffer's field `calibration` says which one it used. After an error, the old
+/// calibration stays in use. You still own the config.
+/// Blocks while it reads the calibration files, for `watchdog_ms` + 30 s at most. If another thread is calibrating
+/// the stream, it waits for that call first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_calibrate(stream: u64, config: u64, number: *mut u64) -> i32 {
     with_stream(stream, |stream| {
@@ -92,9 +109,12 @@ pub unsafe extern "C" fn gpustream_calibrate(stream: u64, config: u64, number: *
     })
 }
 
-/// Records to a .npy file, from now or, between runs, from the next start. It ends after `buffers` (0: with the run),
-/// and begins with a buffer that begins a volume of `volume_lines` lines (0: any). Poll the key `recording_state`.
-/// It waits for the disk, as `gpustream_recording_stop` does, so keep both off the thread that takes the buffers.
+/// Starts recording to the .npy file `path`: from now, or from the next start if no run is under way. The recording
+/// ends after `buffers` buffers, or with the run if that is 0. It begins with a buffer that starts a volume of
+/// `volume_lines` lines, or with any buffer if that is 0. Poll the key `recording_state` to see when it has
+/// finished.
+/// Blocks while it creates the files, so do not call it on the thread that acquires the buffers. Each wait for the
+/// disk takes `watchdog_ms` + 30 s at most.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_recording_start(
     stream: u64,
@@ -117,8 +137,10 @@ pub unsafe extern "C" fn gpustream_recording_start(
     })
 }
 
-/// Ends the recording, and returns once it is whole on the disk. If it has failed, this or else `gpustream_close`
-/// gives the cause.
+/// Ends the stream's recording. If the recording has failed, this call returns the cause; if you do not call it,
+/// `gpustream_close` does.
+/// Blocks until the recording is complete on the disk, so do not call it on the thread that acquires the buffers. It
+/// gives up with `GPUSTREAM_ERROR_HUNG` if the disk makes no progress for `watchdog_ms` + 30 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_recording_stop(stream: u64) -> i32 {
     with_stream(stream, |stream| {
@@ -126,9 +148,12 @@ pub extern "C" fn gpustream_recording_stop(stream: u64) -> i32 {
     })
 }
 
-/// Adds a reader in a `GPUSTREAM_READER_` mode. It gets `share` places of the ring out of the stream's own
-/// reader's, and has its own counters. Pass it as the `stream` of the acquire and get calls. A newest-only reader
-/// needs a share of 2 more than it holds. End it with `gpustream_reader_close`, or with its stream.
+/// Adds a reader to a stream that has a ring. `mode` is a `GPUSTREAM_READER_` constant. `share` is the reader's
+/// quota: the number of ring entries that it takes from the stream's own reader. A reader in mode
+/// `GPUSTREAM_READER_NEWEST` needs a quota of 2 more than the buffers that it holds at once. Each reader has its own
+/// counters. Pass the reader as the `stream` of the acquire and get functions. You own it until you close it with
+/// `gpustream_reader_close`, or close its stream.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_reader_open(
     stream: u64,
@@ -165,7 +190,9 @@ pub unsafe extern "C" fn gpustream_reader_open(
     })
 }
 
-/// Closes a reader, and wakes its waiters. The buffers that it holds stay good until they are released.
+/// Closes a reader from `gpustream_reader_open`. Acquires that are blocked on it return `GPUSTREAM_CANCELLED`.
+/// Buffers that it holds stay valid, and you must still release them.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_reader_close(reader: u64) -> i32 {
     guard(|| {
@@ -205,7 +232,9 @@ fn int(key: &str, value: &Value) -> Result<i64> {
     })
 }
 
-/// A counter, or a setting as it was at open.
+/// Reads a counter or a setting of a stream or a reader, as an integer. A setting has the value that it had when the
+/// stream was opened.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_int(stream: u64, key: *const c_char, out: *mut i64) -> i32 {
     // SAFETY: the module's rule.
@@ -216,7 +245,9 @@ pub unsafe extern "C" fn gpustream_get_int(stream: u64, key: *const c_char, out:
     }
 }
 
-/// Several, all from one moment, so that their sums close. Spaces or commas part the keys.
+/// Reads several counters or settings of a stream or a reader into your array, as integers. All are from the same
+/// moment, so the counters add up. Separate the keys with spaces or commas. `capacity` counts elements.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_ints(
     stream: u64,
@@ -241,7 +272,8 @@ pub unsafe extern "C" fn gpustream_get_ints(
     })
 }
 
-/// A setting or a counter. `rate=max` reads as infinity.
+/// Reads a counter or a setting of a stream or a reader, as a double. `rate=max` reads as infinity.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_double(
     stream: u64,
@@ -265,7 +297,9 @@ pub unsafe extern "C" fn gpustream_get_double(
     }
 }
 
-/// Any setting or counter, as text.
+/// Reads any counter or setting of a stream or a reader into your array, as terminated text. `capacity` counts
+/// bytes, including the terminator.
+/// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_string(
     stream: u64,

@@ -1,174 +1,183 @@
 //! The constants and structs of the C ABI. Their values and layout never change.
 #![allow(dead_code, reason = "some constants are only for C")]
 
-/// Success. Every function returns a status: this, one of the next four, or a negative error.
+/// Status: success. Every function returns a status. A negative status is an error, and `gpustream_last_error` then
+/// gives its cause and how to fix it.
 pub const GPUSTREAM_OK: i32 = 0;
-/// Nothing came in time.
+/// Status: the timeout passed before the call could finish.
 pub const GPUSTREAM_TIMEOUT: i32 = 1;
-/// The run has ended, and nothing is left.
+/// Status: the run has ended, and no buffers are left.
 pub const GPUSTREAM_END: i32 = 2;
-/// Direct delivery: what was read of this buffer may be wrong. Throw it away.
+/// Status, in direct delivery only: what you read from this buffer may be wrong. Discard it.
 pub const GPUSTREAM_TORN: i32 = 3;
-/// The stream was cancelled or closed.
+/// Status: the stream was cancelled or closed.
 pub const GPUSTREAM_CANCELLED: i32 = 4;
 
-/// A zero, stale or foreign handle. For every error, `gpustream_last_error` has the cause and the cure.
+/// Error: a handle is 0, is no longer valid, or is of the wrong kind.
 pub const GPUSTREAM_ERROR_HANDLE: i32 = -1;
-/// A null pointer, or an argument out of range.
+/// Error: a pointer is null, or an argument is out of range.
 pub const GPUSTREAM_ERROR_ARGUMENT: i32 = -2;
-/// A call that the stream's state or mode does not allow.
+/// Error: the stream's state or mode does not allow this call.
 pub const GPUSTREAM_ERROR_STATE: i32 = -3;
-/// An unknown key.
+/// Error: there is no key of that name.
 pub const GPUSTREAM_ERROR_KEY: i32 = -4;
-/// A value that its key does not take, or settings that contradict each other.
+/// Error: a key does not take that value, or settings contradict each other.
 pub const GPUSTREAM_ERROR_VALUE: i32 = -5;
-/// Your array is too small. Nothing was written to it.
+/// Error: your array is too small. Nothing was written to it.
 pub const GPUSTREAM_ERROR_CAPACITY: i32 = -6;
-/// Not enough memory.
+/// Error: there is not enough memory.
 pub const GPUSTREAM_ERROR_MEMORY: i32 = -7;
-/// A file is missing, empty or damaged, or cannot be written.
+/// Error: a file is missing, empty or damaged, or cannot be written.
 pub const GPUSTREAM_ERROR_FILE: i32 = -8;
-/// The device that was asked for is not there, or cannot do the job.
+/// Error: the requested device does not exist, or cannot do what the settings need.
 pub const GPUSTREAM_ERROR_NO_DEVICE: i32 = -9;
-/// The device failed.
+/// Error: the device has failed.
 pub const GPUSTREAM_ERROR_DEVICE: i32 = -10;
-/// The card overflowed, and `on_overflow` is `stop`.
+/// Error: the card has overflowed, and the key `on_overflow` is `stop`.
 pub const GPUSTREAM_ERROR_OVERFLOW: i32 = -11;
-/// A vendor's library is missing, or is the wrong one.
+/// Error: a vendor's library is missing, or is the wrong one.
 pub const GPUSTREAM_ERROR_LIBRARY: i32 = -12;
-/// The card is missing, is the wrong one, or failed.
+/// Error: the card is missing, is the wrong model, or has failed.
 pub const GPUSTREAM_ERROR_CARD: i32 = -13;
-/// A documented limit was reached.
+/// Error: a documented limit was reached.
 pub const GPUSTREAM_ERROR_LIMIT: i32 = -14;
-/// A device, a card or a driver did not answer within `watchdog_ms`.
+/// Error: a device, a card, a driver or a disk did not answer in time. The key `watchdog_ms` sets the timeout.
 pub const GPUSTREAM_ERROR_HUNG: i32 = -15;
-/// A fault in gpustream itself.
+/// Error: gpustream has found a bug in itself.
 pub const GPUSTREAM_ERROR_INTERNAL: i32 = -16;
 
-/// A timeout that never passes. 0 polls.
+/// The `timeout_ms` that waits with no limit. A `timeout_ms` of 0 does not wait at all.
 pub const GPUSTREAM_FOREVER: u32 = 4294967295;
 
-/// Flag: the card overflowed since your last buffer, and an unknown amount is missing.
+/// Buffer flag: the card has overflowed since this reader's previous buffer, and an unknown amount of data is
+/// missing.
 pub const GPUSTREAM_AFTER_OVERFLOW: u32 = 1;
-/// Flag: the samples are intact, but the valid flags cannot be trusted, so every line reads as invalid.
+/// Buffer flag: the samples are intact, but the valid flags cannot be trusted, so every line reads as invalid.
 pub const GPUSTREAM_VALID_UNCERTAIN: u32 = 2;
-/// Flag: it was judged by the driver's notices alone, which lag, so it may have been overwritten.
+/// Buffer flag: this buffer may have been overwritten. It was judged only by the driver's notifications, which lag
+/// behind the card.
 pub const GPUSTREAM_UNVERIFIED: u32 = 4;
-/// Flag: the card was restarted since your last buffer, for any cause.
+/// Buffer flag: the card has been restarted since this reader's previous buffer, for any cause.
 pub const GPUSTREAM_AFTER_RESTART: u32 = 8;
 
-/// Memory kind: host addresses.
+/// Memory kind: a buffer's memory is given as host addresses.
 pub const GPUSTREAM_MEMORY_HOST: u32 = 0;
-/// Memory kind: `CUdeviceptr`.
+/// Memory kind: a buffer's memory is given as `CUdeviceptr` values.
 pub const GPUSTREAM_MEMORY_CUDA: u32 = 1;
-/// Memory kind: `cl_mem`.
+/// Memory kind: a buffer's memory is given as `cl_mem` objects.
 pub const GPUSTREAM_MEMORY_OPENCL: u32 = 2;
 
 /// Result type: there is no result.
 pub const GPUSTREAM_RESULT_NONE: u32 = 0;
-/// Result type: floats.
+/// Result type: 32-bit floats.
 pub const GPUSTREAM_RESULT_FLOAT32: u32 = 1;
-/// Result type: doubles.
+/// Result type: 64-bit floats.
 pub const GPUSTREAM_RESULT_FLOAT64: u32 = 2;
-/// Result type: pairs of floats, real and imaginary.
+/// Result type: complex numbers, each a pair of 32-bit floats with the real part first.
 pub const GPUSTREAM_RESULT_COMPLEX64: u32 = 3;
-/// Result type: bytes.
+/// Result type: unsigned bytes.
 pub const GPUSTREAM_RESULT_UINT8: u32 = 4;
 
-/// Among a channel's levels: the least sample; NaN, like the next three, if none went in.
+/// Index among a channel's levels: the lowest sample, or NaN if no line was valid.
 pub const GPUSTREAM_LEVEL_MIN: u32 = 0;
-/// Among a channel's levels: the greatest.
+/// Index among a channel's levels: the highest sample, or NaN if no line was valid.
 pub const GPUSTREAM_LEVEL_MAX: u32 = 1;
-/// Among a channel's levels: the mean.
+/// Index among a channel's levels: the mean of the samples, or NaN if no line was valid.
 pub const GPUSTREAM_LEVEL_MEAN: u32 = 2;
-/// Among a channel's levels: the root of the mean square.
+/// Index among a channel's levels: the root mean square of the samples, or NaN if no line was valid.
 pub const GPUSTREAM_LEVEL_RMS: u32 = 3;
-/// Among a channel's levels: how many are at or beyond `clip_low` or `clip_high`.
+/// Index among a channel's levels: the number of samples at or below `clip_low`, or at or above `clip_high`.
 pub const GPUSTREAM_LEVEL_CLIPPED: u32 = 4;
-/// Among a channel's levels: how many have a magnitude of `threshold` or more.
+/// Index among a channel's levels: the number of samples whose magnitude is `threshold` or more.
 pub const GPUSTREAM_LEVEL_BEYOND: u32 = 5;
-/// Among a channel's levels: how many went in.
+/// Index among a channel's levels: the number of samples that were included, which are those of the valid lines.
 pub const GPUSTREAM_LEVEL_SAMPLES: u32 = 6;
-/// Among a channel's levels: their sum.
+/// Index among a channel's levels: the sum of the samples.
 pub const GPUSTREAM_LEVEL_SUM: u32 = 7;
-/// Among a channel's levels: the sum of their squares, divided by 2^32 and rounded down.
+/// Index among a channel's levels: the sum of the samples' squares, divided by 2^32 and rounded down.
 pub const GPUSTREAM_LEVEL_SQUARES_HIGH: u32 = 8;
-/// Among a channel's levels: the remainder of that.
+/// Index among a channel's levels: the sum of the samples' squares, modulo 2^32.
 pub const GPUSTREAM_LEVEL_SQUARES_LOW: u32 = 9;
-/// How many doubles `process=levels` gives for each channel.
+/// The number of doubles that `process=levels` gives for each channel.
 pub const GPUSTREAM_LEVELS: u32 = 10;
 
-/// Reader mode: every buffer that fits in its share, in order.
+/// Reader mode: the reader gets every buffer that fits in its quota, in order.
 pub const GPUSTREAM_READER_IN_ORDER: u32 = 0;
-/// Reader mode: the newest buffer only.
+/// Reader mode: the reader gets only the newest buffer.
 pub const GPUSTREAM_READER_NEWEST: u32 = 1;
 
-/// Log level: nothing, which is the default.
+/// Log level: nothing is logged. This is the default.
 pub const GPUSTREAM_LOG_OFF: u32 = 0;
-/// Log level: a stream failed.
+/// Log level: errors, which say that a stream has failed.
 pub const GPUSTREAM_LOG_ERROR: u32 = 1;
-/// Log level: also, data was lost or cannot be verified.
+/// Log level: errors, and warnings that data was lost or cannot be verified.
 pub const GPUSTREAM_LOG_WARNING: u32 = 2;
-/// Log level: also, what was chosen and why.
+/// Log level: errors, warnings, and notes on what the library chose and why.
 pub const GPUSTREAM_LOG_INFO: u32 = 3;
 
-/// An acquired buffer: 128 bytes, with no padding. Its memory is yours to read until you release it.
+/// Describes an acquired buffer. The struct has 128 bytes, with no padding. The stream owns the memory that it
+/// refers to, which you may read until you release the buffer.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct gpustream_buffer {
-    /// For the calls that take a buffer.
+    /// The buffer's handle, for the functions that take a buffer.
     pub handle: u64,
-    /// From 0 at each start. It counts lost buffers too, and runs on through restarts.
+    /// The buffer's sequence number, from 0 at each start. Lost buffers are counted too, and restarts do not reset
+    /// it.
     pub sequence: u64,
-    /// The buffers that this reader lost since its last.
+    /// The number of buffers that this reader has lost since its previous buffer.
     pub lost_before: u64,
-    /// When its marker was noticed, on the monotonic clock.
+    /// The time at which the buffer's marker was seen, in nanoseconds on the monotonic clock.
     pub timestamp_ns: u64,
-    /// Its int16 samples: a host address, a `CUdeviceptr` or a `cl_mem`.
+    /// The buffer's int16 samples: a host address, a `CUdeviceptr` or a `cl_mem`, as `memory_kind` says.
     pub samples: u64,
-    /// Its flags, in the same kind of memory: a uint32 for each line, 1 if the line is valid.
+    /// The buffer's valid flags, in memory of `memory_kind`: a uint32 for each line, which is 1 if the line is
+    /// valid.
     pub valid: u64,
-    /// Its result, in the same kind of memory; 0 for none.
+    /// The buffer's result, in memory of `memory_kind`, or 0 if there is none.
     pub result: u64,
-    /// The card's marker.
+    /// The marker that the card wrote after this buffer.
     pub marker: u32,
-    /// The restarts since the start.
+    /// The buffer's epoch: the number of times that the card has been restarted in this run.
     pub epoch: u32,
-    /// `GPUSTREAM_AFTER_OVERFLOW` and the other flags.
+    /// The buffer's flags: `GPUSTREAM_AFTER_OVERFLOW`, `GPUSTREAM_AFTER_RESTART`, `GPUSTREAM_VALID_UNCERTAIN` and
+    /// `GPUSTREAM_UNVERIFIED`.
     pub flags: u32,
-    /// How many of its lines are invalid.
+    /// The number of invalid lines in the buffer.
     pub invalid_lines: u32,
-    /// Its first line's number in the epoch, to keep a scanner in step.
+    /// The number of the buffer's first line within its epoch, from 0. Use it to stay in step with a scanner.
     pub first_line: u64,
-    /// The length of its result.
+    /// The size of the buffer's result in bytes.
     pub result_bytes: u64,
-    /// A `GPUSTREAM_MEMORY_` constant.
+    /// The kind of memory that `samples`, `valid` and `result` refer to: a `GPUSTREAM_MEMORY_` constant.
     pub memory_kind: u32,
-    /// A `GPUSTREAM_RESULT_` constant.
+    /// The type of the result's elements: a `GPUSTREAM_RESULT_` constant.
     pub result_type: u32,
-    /// 0.
+    /// Reserved, and always 0.
     pub reserved0: u64,
-    /// 0.
+    /// Reserved, and always 0.
     pub reserved1: u64,
-    /// 0.
+    /// Reserved, and always 0.
     pub reserved2: u64,
-    /// 0.
+    /// Reserved, and always 0.
     pub reserved3: u64,
 }
 
-/// A part of a buffer. It lives until the buffer is released, and has the buffer's events.
+/// Describes a part of a buffer. The view is valid until the buffer is released, and the buffer's events apply to
+/// it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct gpustream_view {
-    /// Its address or sub-buffer. 0 where OpenCL cannot make one: use `parent` and `offset` then.
+    /// The view's address or OpenCL sub-buffer. It is 0 if OpenCL cannot make the sub-buffer: use `parent` and
+    /// `offset` then.
     pub samples: u64,
-    /// The buffer's own `samples`.
+    /// The `samples` of the buffer that the view is a part of.
     pub parent: u64,
-    /// Where it begins in the parent, in bytes.
+    /// The view's offset in `parent`, in bytes.
     pub offset: u64,
-    /// Its length in bytes.
+    /// The view's size in bytes.
     pub bytes: u64,
-    /// Its real alignment in bytes, up to the buffer's.
+    /// The alignment of the view's first byte, in bytes. It is at most the buffer's alignment.
     pub alignment: u64,
 }
 

@@ -8,7 +8,7 @@ classdef Stream < handle
     %
     %   docs/keys.md lists the settings and counters. Errors have identifiers such as gpustream:value.
 
-    % Transient, or a stream loaded from a saved workspace would close whichever has that handle then.
+    % These are Transient. Otherwise a stream loaded from a saved workspace would close another that has its handle.
     properties (SetAccess = private, Transient)
         handle = uint64(0)  % for the C functions
     end
@@ -20,7 +20,7 @@ classdef Stream < handle
 
     methods
         function self = Stream(varargin)
-            %STREAM Opens a stream with name-value settings, or a struct of them. It arms nothing.
+            %STREAM Opens a stream with name-value settings, or a struct of them. It does not arm the card.
             [config, tidy] = gpustream.internal.configure(varargin); %#ok<ASGLU>
             [~, self.handle] = gpustream.internal.checked(config, 'open', config, {'uint64', 1});
             self.sampleSize = cellfun(@(key) self.get(key), {'stream_channels', 'record_len', 'nof_rec_line', 'nof_lines_buf'});
@@ -29,12 +29,12 @@ classdef Stream < handle
         end
 
         function start(self)
-            %START Arms the card. Each start begins anew.
+            %START Arms the card. Each start begins a new run, with the counters at 0.
             self.call('start');
         end
 
         function stop(self)
-            %STOP Stops the card. What is waiting can still be acquired.
+            %STOP Stops the card. Waiting buffers can still be acquired.
             self.call('stop');
         end
 
@@ -45,7 +45,7 @@ classdef Stream < handle
             %
             %   timeout is in seconds (default Inf). With withSamples false, only the result is fetched.
             %   status is 'ok', 'timeout', 'end', 'cancelled', or 'torn' for a direct buffer that was overwritten.
-            %   buffer.samples is int16, indexed (channel, sample, record, line), and buffer.valid has a logical a line.
+            %   buffer.samples is int16, indexed (channel, sample, record, line), and buffer.valid has one logical for each line.
             if nargin < 2, timeout = Inf; end
             if nargin < 3, withSamples = true; end
             if ~(isnumeric(timeout) && isreal(timeout) && isscalar(timeout) && timeout >= 0 && isscalar(withSamples) ...
@@ -98,7 +98,7 @@ classdef Stream < handle
         end
 
         function startRecording(self, path, buffers, volumeLines)
-            %STARTRECORDING Records to a .npy file: so many buffers (default: all), from a volume's first line.
+            %STARTRECORDING Records to a .npy file: this many buffers (default: all), from a volume's first line.
             if nargin < 3, buffers = 0; end
             if nargin < 4, volumeLines = 0; end
             whole = @(count) isnumeric(count) && isreal(count) && isscalar(count) && count >= 0 && count == fix(count);
@@ -109,12 +109,12 @@ classdef Stream < handle
         end
 
         function stopRecording(self)
-            %STOPRECORDING Returns once the recording is whole on the disk.
+            %STOPRECORDING Returns once the recording is complete on the disk.
             self.call('recording_stop');
         end
 
         function taken = push(self, samples, timeout)
-            %PUSH For source 'external': takes int16 or uint16 samples, indexed as acquire's are, and says how many.
+            %PUSH For source 'external': takes int16 or uint16 samples, indexed as acquire's are, and returns how many it took.
             if nargin < 3, timeout = Inf; end
             wanted = strrep(strrep(self.get('external_format'), 'i', 'int'), 'u', 'uint');
             if ~isa(samples, wanted) || ~isreal(samples) || ~(isnumeric(timeout) && isscalar(timeout) && timeout >= 0)
@@ -133,7 +133,7 @@ classdef Stream < handle
         end
 
         function close(self)
-            %CLOSE Stops, and frees the card and the device. It may be repeated.
+            %CLOSE Stops, and frees the card and the device. You may call it more than once.
             open = self.handle;
             self.handle = uint64(0);
             if open ~= 0
@@ -159,7 +159,7 @@ classdef Stream < handle
         end
 
         function buffer = fetch(self, words, withSamples)
-            % The words are a gpustream_buffer.
+            % The 64-bit words hold a gpustream_buffer struct.
             wide = double(words);
             narrow = double(typecast(words([8 9 12]), 'uint32'));
             buffer = gpustream.internal.flagged(narrow(3));

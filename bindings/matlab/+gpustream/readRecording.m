@@ -1,12 +1,15 @@
 function recording = readRecording(path, which)
-%READRECORDING Reads a recording, with no need of the library.
+%READRECORDING Reads a recording, without using the library.
 %
 %   recording = gpustream.readRecording('scan.npy')          every buffer
 %   recording = gpustream.readRecording('scan.npy', 5:8)     some, counted from 1
 %
-%   samples and result are indexed as in Stream.acquire, with the buffer as one more axis. buffers has the index's entry
-%   for each, start its first line, count how many there are, and after what is missing after the last; empty if the
-%   recording was cut short.
+%   samples and result are indexed as in Stream.acquire, with the buffer as one more axis. The other fields are:
+%
+%   buffers   the index's entry for each buffer that was read
+%   start     the first line of the index
+%   count     the number of buffers in the recording
+%   after     what is missing after the last buffer; empty if the recording was cut short
 [folder, name] = fileparts(char(path));
 stem = fullfile(folder, name);
 file = openFile([stem '.index.jsonl']);

@@ -35,7 +35,7 @@ void mexFunction(int outputs, mxArray *out[], int inputs, const mxArray *in[])
         if (!(library = LOAD(mxArrayToString(path))))
             mexErrMsgIdAndTxt("gpustream:library", "cannot load %s (%s); a CUDA build needs the NVIDIA driver", mxArrayToString(path), CAUSE);
     }
-    /* Every argument is an integer or a pointer, and on a 64-bit machine those travel alike. */
+    /* Every argument is an integer or a pointer, and on a 64-bit machine both are passed in the same way. */
     typedef int32_t (*Function)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
     Function function = inputs >= 1 && inputs <= 6 && mxIsChar(in[0]) ? (Function)FIND(library, mxArrayToString(in[0])) : NULL;
     if (!function) mexErrMsgIdAndTxt("gpustream:library", "the library lacks a function; use the one that came with this package");

@@ -1,5 +1,5 @@
 function [config, tidy] = configure(pairs)
-%CONFIGURE A config from name-value pairs, or a struct of them. It is freed when `tidy` goes.
+%CONFIGURE A config from name-value pairs, or a struct of them. It is freed when `tidy` is cleared.
 if isscalar(pairs) && isstruct(pairs{1}) && isscalar(pairs{1})
     pairs = reshape([fieldnames(pairs{1}), struct2cell(pairs{1})].', 1, []);
 end
