@@ -91,7 +91,9 @@ impl Mill {
     }
 
     fn calibration_number(&self) -> u64 {
-        self.calibration.as_ref().map_or(0, |tables| tables.number)
+        self.calibration
+            .as_ref()
+            .map_or(0, |tables| tables.number())
     }
 
     /// A buffer's result has been made, `time` after it was submitted.
@@ -121,7 +123,7 @@ impl Mill {
             .latest
             .lock()
             .clone()
-            .filter(|tables| tables.number != self.calibration_number());
+            .filter(|tables| tables.number() != self.calibration_number());
         if let Some(tables) = latest
             && self.processor.calibrate(queue, &tables)?
         {

@@ -68,7 +68,7 @@ fn to_json(settings: &Settings, chosen: impl Fn(Key) -> bool) -> Result<Box<RawV
 
 /// The keys of a calibration, as a buffer's line has them.
 pub fn calibration_json(tables: &Tables) -> Result<Box<RawValue>> {
-    to_json(&tables.settings, may_change)
+    to_json(tables.settings(), may_change)
 }
 
 /// The first line of an index, for a stream that was opened with `opened_with` and now has this `calibration`.
@@ -78,10 +78,12 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
     if let Some(tables) = calibration {
         for setting in SETTINGS.iter().filter(|setting| may_change(setting.key)) {
             // A calibration has its files' numbers in place of their names.
-            settings.copy(setting.key, &tables.settings);
-            if let (Type::Path, Some(file), 0) =
-                (setting.kind, opened_with.given(setting.key), tables.number)
-            {
+            settings.copy(setting.key, tables.settings());
+            if let (Type::Path, Some(file), 0) = (
+                setting.kind,
+                opened_with.given(setting.key),
+                tables.number(),
+            ) {
                 calibration_files.insert(setting.name.into(), file.to_json());
             }
         }
@@ -106,7 +108,7 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
         trigger_delay: number(Key::TriggerDelay),
         text: settings.text(Key::RecordText),
         settings: to_json(&settings, is_recorded)?,
-        calibration: calibration.map_or(0, |tables| tables.number),
+        calibration: calibration.map_or(0, |tables| tables.number()),
         calibration_files,
         part: None,
     })

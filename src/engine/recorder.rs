@@ -449,9 +449,9 @@ impl Fetcher {
         if self
             .calibration
             .as_ref()
-            .is_none_or(|(number, _)| *number != tables.number)
+            .is_none_or(|(number, _)| *number != tables.number())
         {
-            self.calibration = Some((tables.number, calibration_json(&tables)?.into()));
+            self.calibration = Some((tables.number(), calibration_json(&tables)?.into()));
         }
         Ok(self.calibration.as_ref().map(|(_, keys)| keys.clone()))
     }

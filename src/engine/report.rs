@@ -70,7 +70,7 @@ reports! { now;
     "result_axis1" = now.axis(1), "Likewise.";
     "result_axis2" = now.axis(2), "Likewise.";
     "result_axis3" = now.axis(3), "Likewise.";
-    "calibration" = now.stream.latest.lock().as_ref().map_or(0, |tables| tables.number), "The number of the latest calibration.";
+    "calibration" = now.stream.latest.lock().as_ref().map_or(0, |tables| tables.number()), "The number of the latest calibration.";
     "launches" = now.stream.launches.load(Ordering::Relaxed) as u64, "The most kernel launches that a result is split into.";
     "recording_state" = now.recording_state(), "Text: `none`, `recording`, `finished` or `failed`, for the latest recording.";
     "recording_error" = &*now.recording_error(), "Text: why it failed.";

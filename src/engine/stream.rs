@@ -98,7 +98,7 @@ fn prepare(
         Ok((Plan::new(&mut settings, samples)?, settings))
     })?;
     if let Some(Plan::Spectrum(_, tables)) = &plan {
-        for warning in &tables.warnings {
+        for warning in tables.warnings() {
             diagnostics.add_warning(warning.clone());
         }
     }
@@ -420,10 +420,10 @@ impl Stream {
             self.disk
                 .run("a calibration file", move || old.revise(&changes))?,
         );
-        if !new.warnings.is_empty() {
-            self.diagnostics.warn(new.warnings.join(". Also: "));
+        if !new.warnings().is_empty() {
+            self.diagnostics.warn(new.warnings().join(". Also: "));
         }
-        Ok(self.latest.lock().insert(new).number)
+        Ok(self.latest.lock().insert(new).number())
     }
 
     /// Adds a reader with a share of the ring.

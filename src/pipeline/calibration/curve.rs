@@ -1,42 +1,79 @@
 //! The resampling curve: the positions in a record at which the FFT's points are taken.
 
-use super::lists::{List, RESAMPLE, SAMPLE_VALUES};
+use super::lists::{List, ListRequest};
 use crate::error::{Result, bail};
-use crate::settings::{Key, Settings};
+use crate::settings::{CalibrationSettings, CurveMeaning, ListKind};
 
 /// The most points of an FFT.
 pub const LONGEST_FFT: usize = 16384;
+/// The greatest magnitude of a position.
+const LARGEST_POSITION: f64 = 2e9;
+/// The greatest magnitude of a wavenumber or a wavelength. These may be in any unit, hertz included.
+const LARGEST_WAVENUMBER: f64 = 1e30;
 
-/// The positions that the settings give, if they give a curve. Doubts about it are added to `warnings`.
+/// A position in a record. The resampling with AVX2 relies on this layout.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Point {
+    /// The sample at or before the position. It is never the last of a record of two or more.
+    pub sample: u32,
+    /// How far the position lies from that sample towards the next, from 0 to 1.
+    pub fraction: f32,
+}
+
+impl Point {
+    /// The point as it lies in a device's memory.
+    pub fn to_words(self) -> [u32; 2] {
+        [self.sample, self.fraction.to_bits()]
+    }
+
+    /// The point at `position`, or at the nearer end of the record if the position lies outside it.
+    pub fn at(position: f64, record_len: usize) -> Point {
+        let position = position.clamp(0.0, (record_len - 1) as f64);
+        let sample = (position as usize).min(record_len.saturating_sub(2));
+        Point {
+            sample: sample as u32,
+            fraction: (position - sample as f64) as f32,
+        }
+    }
+}
+
+/// The positions that the settings give, if they give a curve. Doubts about the curve are added to `warnings`.
 pub fn read(
-    settings: &mut Settings,
+    settings: &mut CalibrationSettings,
     record_len: usize,
     warnings: &mut Vec<String>,
 ) -> Result<Option<Vec<f64>>> {
-    let meaning = settings.text(Key::ResampleMeaning);
-    let keys = if meaning == "positions" {
-        RESAMPLE
-    } else {
-        SAMPLE_VALUES
-    };
+    let meaning = settings.curve_meaning();
+    let gives_positions = meaning == CurveMeaning::Positions;
     let has_a_point_for_each_sample =
-        meaning != "positions" || settings.given(Key::ResamplePoly).is_some();
-    if record_len > LONGEST_FFT && (has_a_point_for_each_sample || !keys.is_given(settings)) {
+        !gives_positions || settings.curve_is_polynomial() || !settings.has_curve();
+    if record_len > LONGEST_FFT && has_a_point_for_each_sample {
         bail!(
             Value,
             "record_len {record_len} is beyond the longest FFT, {LONGEST_FFT}; use shorter records"
         );
     }
-    let Some(list) = keys.read(settings, record_len, false)? else {
-        if meaning != "positions" {
+    let request = ListRequest {
+        kind: ListKind::Resample,
+        length: record_len,
+        largest: if gives_positions {
+            LARGEST_POSITION
+        } else {
+            LARGEST_WAVENUMBER
+        },
+        pairs: false,
+    };
+    let Some(list) = List::read(settings, request)? else {
+        if !gives_positions {
             warnings
                 .push("resample_meaning does nothing without a curve; set resample_file".into());
         }
         return Ok(None);
     };
-    if meaning != "positions" {
+    if !gives_positions {
         list.check_length(&[record_len])?;
-        return Ok(Some(invert(&wavenumbers(list, &meaning)?)));
+        return Ok(Some(invert(&wavenumbers(list, meaning)?)));
     }
     if list.numbers.len() > LONGEST_FFT {
         bail!(
@@ -57,13 +94,13 @@ pub fn read(
 }
 
 /// Each sample's wavenumber, with the sign that makes them rise.
-fn wavenumbers(list: List, meaning: &str) -> Result<Vec<f64>> {
+fn wavenumbers(list: List, meaning: CurveMeaning) -> Result<Vec<f64>> {
     let List {
         mut numbers,
         origin,
         ..
     } = list;
-    if meaning == "wavelengths" {
+    if meaning == CurveMeaning::Wavelengths {
         if let Some(point) = numbers.iter().position(|&wavelength| wavelength < 1e-30) {
             bail!(
                 Value,
@@ -83,8 +120,9 @@ fn wavenumbers(list: List, meaning: &str) -> Result<Vec<f64>> {
     if let Some(point) = numbers.windows(2).position(|pair| pair[1] <= pair[0]) {
         bail!(
             Value,
-            "{origin} turns or stands still after point {point}, and {meaning} must rise or fall all the way; smooth it, \
-             or save it with more digits"
+            "{origin} turns or stands still after point {point}, and {} must rise or fall all the way; smooth it, \
+             or save it with more digits",
+            meaning.name()
         );
     }
     Ok(numbers)
@@ -98,12 +136,11 @@ fn invert(wavenumbers: &[f64]) -> Vec<f64> {
     let steps = wavenumbers.len() - 1;
     let position = |step: usize| {
         let wanted = first + (last - first) * step as f64 / steps as f64;
-        let sample = wavenumbers
-            .partition_point(|&wavenumber| wavenumber <= wanted)
-            .clamp(1, steps)
-            - 1;
-        sample as f64
-            + (wanted - wavenumbers[sample]) / (wavenumbers[sample + 1] - wavenumbers[sample])
+        let samples_passed = wavenumbers.partition_point(|&wavenumber| wavenumber <= wanted);
+        let sample = samples_passed.clamp(1, steps) - 1;
+        let before = wavenumbers[sample];
+        let after = wavenumbers[sample + 1];
+        sample as f64 + (wanted - before) / (after - before)
     };
     (0..=steps).map(position).collect()
 }

@@ -1,7 +1,10 @@
-// What lets one source be both CUDA and OpenCL C 1.2.
+// The types and macros that let one source compile as both CUDA and OpenCL C 1.2. Every program begins with this file.
 //
-// No kernel uses a global atomic, every barrier is reached by its whole group, and only integers are summed across
-// threads, so results repeat bit for bit. A launch covers the items from `first`, so that the host can split the work.
+// A group is a CUDA block or an OpenCL work-group. Each kernel divides its work into items, and one launch covers
+// `count` items from `first`, so that the host can split the work into short launches.
+//
+// Results repeat bit for bit, because no kernel uses a global atomic, every barrier is reached by its whole group, and
+// only integers are summed across threads.
 
 #ifdef __CUDACC__
 typedef unsigned char uchar;
@@ -9,6 +12,7 @@ typedef unsigned int uint;
 typedef long long i64;
 typedef unsigned long long u64;
 typedef double real;
+// A kernel has groups of `threads` threads, and `resident` of those groups should fit on one compute unit.
 #define KERNEL(threads, resident) extern "C" __global__ __launch_bounds__(threads, resident) void
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
@@ -22,12 +26,13 @@ typedef double real;
 #define PAIR make_float2
 #define LOG2 __log2f
 #define MAD fmaf
-// Marked as the first to leave the cache, a long read is 3% faster.
+// This load marks its data as the first to leave the cache, which makes a long read 3% faster.
 #define LOAD_ONCE __ldcs
 #define LOCAL_ADD atomicAdd
 #define LOCAL_MAX atomicMax
 #define NOT_A_NUMBER __int_as_float(0x7fc00000)
 #define LEADING_ZEROS __clzll
+#define AS_FLOAT __int_as_float
 #else
 typedef long i64;
 typedef ulong u64;
@@ -43,7 +48,7 @@ typedef float real;
 #define IN(type) __global const type *restrict
 #define LOCAL __local
 #define SHARED __local
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | FENCE_ALSO)
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | GLOBAL_FENCE)
 #define THREAD ((uint)get_local_id(0))
 #define GROUP ((uint)get_group_id(0))
 #define GROUPS ((uint)get_num_groups(0))
@@ -55,16 +60,22 @@ typedef float real;
 #define LOCAL_MAX atomic_max
 #define NOT_A_NUMBER NAN
 #define LEADING_ZEROS clz
+#define AS_FLOAT as_float
+// Only the threads of `spectrum_any` exchange data through global memory.
 #ifdef ANY_LENGTH
-#define FENCE_ALSO CLK_GLOBAL_MEM_FENCE
+#define GLOBAL_FENCE CLK_GLOBAL_MEM_FENCE
 #else
-#define FENCE_ALSO 0
+#define GLOBAL_FENCE 0
 #endif
 #endif
 
 #define UNROLL _Pragma("unroll")
 
-// The group of every kernel but the fused spectrum.
+// The threads in a group, for every kernel but the tuned spectra.
 #ifndef THREADS
 #define THREADS 256
 #endif
+
+// The first and the second of two int16 samples that were loaded as one int.
+FUNCTION int low_half(int pair) { return (short)pair; }
+FUNCTION int high_half(int pair) { return pair >> 16; }
