@@ -27,8 +27,8 @@ mod sync;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::device::{
-        Event, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room, describe_all,
-        open as open_device,
+        Device, Event, Memory, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room,
+        describe_all, open as open_device,
     };
     pub use crate::engine::{Buffer, Outcome, REPORTS, ReaderId, Stream};
     pub use crate::error::{Error, Kind, Result};
@@ -42,8 +42,8 @@ pub mod internal {
     pub use crate::recording::paths::file_or_parts;
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::settings::{
-        DeviceSettings, Key, SETTINGS, Setting, Settings, Type, Value, find as find_setting,
-        unused_keys,
+        Adq7Settings, DeviceSettings, Key, SETTINGS, Setting, Settings, Type, Value,
+        find as find_setting, unused_keys,
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{Notice, Slots, Source, SourceContext, teledyne};

@@ -7,99 +7,112 @@ use clap::{Arg, ArgMatches, Command};
 use gpustream::internal::{self, Result, Survey};
 
 use crate::options::switch;
-use crate::say;
+use crate::output::print_line;
 
 /// The most gaps that are shown as text.
-const SHOWN: usize = 20;
+const MAX_GAPS_SHOWN: usize = 20;
 
-pub fn commands() -> [Command; 2] {
-    let file = Arg::new("file").value_name("FILE.npy").required(true);
-    [
-        Command::new("info")
-            .about("Shows a recording's geometry, duration and gaps")
-            .args([
-                file.clone(),
-                switch(
-                    "verify",
-                    "Checks every buffer's checksum, and fails if one is wrong.",
-                ),
-                switch(
-                    "json",
-                    "Prints one JSON object, or one on a line for each part.",
-                ),
-            ]),
-        Command::new("recover")
-            .about("Takes in the sound buffers that a crash left beyond a recording's count")
-            .arg(file),
-    ]
+fn file_argument() -> Arg {
+    Arg::new("file").value_name("FILE.npy").required(true)
+}
+
+pub fn info_command() -> Command {
+    let verify = switch(
+        "verify",
+        "Checks every buffer's checksum, and fails if one is wrong.",
+    );
+    let json = switch(
+        "json",
+        "Prints one JSON object, or one on a line for each part.",
+    );
+    Command::new("info")
+        .about("Shows a recording's geometry, duration and gaps")
+        .args([file_argument(), verify, json])
+}
+
+pub fn recover_command() -> Command {
+    Command::new("recover")
+        .about("Takes in the sound buffers that a crash left beyond a recording's count")
+        .arg(file_argument())
 }
 
 /// The .npy file of the recording that the command line names, or those of all its parts.
 fn main_files(matches: &ArgMatches) -> Result<Vec<PathBuf>> {
     let named = matches.get_one::<String>("file").map_or("", String::as_str);
-    Ok(internal::file_or_parts(&internal::main_file(named)?))
+    let main_file = internal::main_file(named)?;
+    Ok(internal::file_or_parts(&main_file))
 }
 
-/// Whether the recording passed its verification, if it was verified.
-fn verified(survey: &Survey) -> Option<bool> {
-    let damaged = survey.damaged.as_ref()?;
-    Some(
-        damaged.is_empty()
-            && survey.unindexed == 0
-            && survey.absent == 0
-            && survey.index_damaged_at.is_none(),
-    )
+/// What `--verify` found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verification {
+    NotRequested,
+    Passed,
+    Failed,
 }
 
-fn describe_contents(survey: &Survey) -> Vec<String> {
-    let holds = &survey.start.holds;
-    let axes = if holds == "results" {
-        ""
-    } else {
-        " (buffer, line, record, sample, channel)"
+fn verification(survey: &Survey) -> Verification {
+    let Some(damaged) = &survey.damaged else {
+        return Verification::NotRequested;
     };
+    let is_complete =
+        survey.unindexed == 0 && survey.absent == 0 && survey.index_damaged_at.is_none();
+    if damaged.is_empty() && is_complete {
+        Verification::Passed
+    } else {
+        Verification::Failed
+    }
+}
+
+fn describe_shape(survey: &Survey) -> String {
+    const SAMPLE_AXES: &str = "(buffer, line, record, sample, channel)";
+    let shape = &survey.shape;
+    match survey.start.holds.as_str() {
+        "results" => format!("results, shape {shape:?}"),
+        "both" => format!("samples and results, shape {shape:?} {SAMPLE_AXES}"),
+        holds => format!("{holds}, shape {shape:?} {SAMPLE_AXES}"),
+    }
+}
+
+fn describe_gaps(survey: &Survey) -> Vec<String> {
     let missing = survey.missing;
-    let mut lines = vec![
-        format!(
-            "{}, shape {:?}{axes}",
-            holds.replace("both", "samples and results"),
-            survey.shape
-        ),
-        format!(
-            "{} buffers over {:.3} s, with {} invalid lines",
-            survey.buffers, survey.seconds, survey.invalid_lines
-        ),
-        format!(
-            "missing: {} buffers, {} restarts, {} overflows",
-            missing.lost, missing.restarts, missing.overflows
-        ),
-    ];
-    for (buffer, gap) in survey.gaps.iter().take(SHOWN) {
-        let place = if *buffer == survey.buffers {
+    let mut lines = vec![format!(
+        "missing: {} buffers, {} restarts, {} overflows",
+        missing.lost, missing.restarts, missing.overflows
+    )];
+    for (buffer, gap) in survey.gaps.iter().take(MAX_GAPS_SHOWN) {
+        let position = if *buffer == survey.buffers {
             "at the end".into()
         } else {
             format!("before buffer {buffer}")
         };
         lines.push(format!(
-            "  {place}: {} buffers, {} restarts, {} overflows",
+            "  {position}: {} buffers, {} restarts, {} overflows",
             gap.lost, gap.restarts, gap.overflows
         ));
     }
-    if survey.gaps.len() > SHOWN {
+    if survey.gaps.len() > MAX_GAPS_SHOWN {
         lines.push("  and more: see --json, or the index".into());
     }
+    lines
+}
+
+fn describe_contents(survey: &Survey) -> Vec<String> {
+    let mut lines = vec![describe_shape(survey)];
+    lines.push(format!(
+        "{} buffers over {:.3} s, with {} invalid lines",
+        survey.buffers, survey.seconds, survey.invalid_lines
+    ));
+    lines.extend(describe_gaps(survey));
     if !survey.start.text.is_empty() {
         lines.push(format!("text: {:?}", survey.start.text));
     }
     if let Some(part) = survey.start.part {
-        lines.push(format!(
-            "it is part {part}{}",
-            if survey.continues {
-                ", and the next goes on from it"
-            } else {
-                ""
-            }
-        ));
+        let mut line = format!("it is part {part}");
+        if survey.continues {
+            line += ", and the next goes on from it";
+        }
+        lines.push(line);
     }
     lines
 }
@@ -134,14 +147,12 @@ fn describe_faults(survey: &Survey) -> Vec<String> {
             survey.recoverable
         ));
     }
-    if let Some(damaged) = survey
-        .damaged
-        .as_ref()
-        .filter(|damaged| !damaged.is_empty())
+    if let Some(damaged) = &survey.damaged
+        && !damaged.is_empty()
     {
         lines.push(format!("damaged buffers: {damaged:?}"));
     }
-    if verified(survey) == Some(true) {
+    if verification(survey) == Verification::Passed {
         lines.push("every checksum is right".into());
     }
     lines
@@ -153,16 +164,17 @@ pub fn info(matches: &ArgMatches) -> Result<ExitCode> {
     for file in &files {
         let survey = internal::survey(file, matches.get_flag("verify"))?;
         if matches.get_flag("json") {
-            say(&serde_json::to_string(&survey).expect("a survey has only text and numbers"));
+            let json = serde_json::to_string(&survey).expect("a survey has only text and numbers");
+            print_line(&json);
         } else {
             if files.len() > 1 {
-                say(&format!("{}:", file.display()));
+                print_line(&format!("{}:", file.display()));
             }
-            say(&[describe_contents(&survey), describe_faults(&survey)]
-                .concat()
-                .join("\n"));
+            let mut lines = describe_contents(&survey);
+            lines.extend(describe_faults(&survey));
+            print_line(&lines.join("\n"));
         }
-        if verified(&survey) == Some(false) {
+        if verification(&survey) == Verification::Failed {
             status = ExitCode::FAILURE;
         }
     }
@@ -177,11 +189,12 @@ pub fn recover(matches: &ArgMatches) -> Result<ExitCode> {
         before += counted;
         after += recovered;
     }
-    say(&match after.checked_sub(before) {
+    let outcome = match after.checked_sub(before) {
         Some(more) => format!("took in {more} more buffers; it now has {after}"),
         None => format!(
             "the file was truncated: its count went down from {before} to the {after} buffers that it has"
         ),
-    });
+    };
+    print_line(&outcome);
     Ok(ExitCode::SUCCESS)
 }

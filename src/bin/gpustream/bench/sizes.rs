@@ -1,0 +1,190 @@
+//! `SizeSearch`: finds the least buffer size that sustains a rate, and the ring that goes with it.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use gpustream::internal::{Geometry, Key, Result, Settings, Value};
+use serde_json::json;
+
+use super::trial::{self, Trial};
+use super::warnings::warn_of_unused_keys;
+
+/// The buffer size with which the link's top rate is measured.
+const LINK_BUFFER_BYTES: usize = 16 << 20;
+/// The buffer sizes that are tried, as powers of two: from 128 KiB to 64 MiB.
+const SIZE_EXPONENTS: RangeInclusive<u32> = 17..=26;
+/// A size is tried only if a trial has time for more than this many buffers.
+const MIN_TRIAL_BUFFERS: f64 = 20.0;
+
+/// The ring of a trial lasts this long, so that only the acquisition thread's own lateness loses buffers.
+const TRIAL_RING_DURATION: Duration = Duration::from_millis(50);
+const MIN_TRIAL_RING: u64 = 8;
+const MAX_TRIAL_RING: u64 = 2048;
+
+/// A buffer size that sustained the rate, and the ring that outlasts a stall with it.
+struct Recommendation {
+    buffer_bytes: usize,
+    ring_buffers: u64,
+}
+
+/// The outcome of a search.
+pub struct Findings {
+    /// The trial of the link's top rate.
+    link: Trial,
+    /// The trials at the wanted rate, from the largest buffers to the smallest.
+    trials: Vec<Trial>,
+    /// The smallest size that sustained the rate, if any did.
+    smallest: Option<Recommendation>,
+}
+
+impl Findings {
+    pub fn to_json(&self) -> serde_json::Value {
+        let smallest = self.smallest.as_ref();
+        json!({
+            "link": self.link,
+            "trials": self.trials,
+            "least_buffer_bytes": smallest.map(|smallest| smallest.buffer_bytes),
+            "ring_buffers": smallest.map(|smallest| smallest.ring_buffers),
+        })
+    }
+}
+
+pub struct SizeSearch {
+    /// The user's settings, from which each trial's are made.
+    settings: Settings,
+    geometry: Geometry,
+    /// The wanted rate in bytes a second. It is infinite with `rate=max`.
+    rate: f64,
+    trial_duration: Duration,
+    /// The longest that the user's program may leave the ring alone.
+    stall: Duration,
+}
+
+impl SizeSearch {
+    pub fn new(
+        mut settings: Settings,
+        trial_duration: Duration,
+        stall: Duration,
+    ) -> Result<SizeSearch> {
+        warn_of_unused_keys(&settings)?;
+        settings.supply(Key::Rate, "7e9")?;
+        Ok(SizeSearch {
+            geometry: settings.geometry()?,
+            rate: settings.real(Key::Rate),
+            settings,
+            trial_duration,
+            stall,
+        })
+    }
+
+    /// Measures the link, and then tries sizes from large to small, until one fails after a larger one has not.
+    ///
+    /// `show_progress` is given a line of text after each trial.
+    pub fn run(&self, show_progress: impl Fn(&str)) -> Result<Findings> {
+        let link = self.run_trial(LINK_BUFFER_BYTES, f64::INFINITY)?;
+        let link_rate = link.bytes_per_second / 1e9;
+        show_progress(&format!("{}: {link_rate:.2} GB/s flat out", link.device));
+
+        let mut trials = Vec::new();
+        let mut smallest = None;
+        for buffer_bytes in self.sizes_to_try() {
+            let trial = self.run_trial(buffer_bytes, self.rate)?;
+            show_progress(&self.describe_trial(buffer_bytes, &trial));
+            let sustained = trial.buffers_lost == 0 && self.simulator_kept_rate(&trial);
+            if sustained {
+                smallest = Some(self.recommend(&trial));
+            }
+            trials.push(trial);
+            if !sustained && smallest.is_some() {
+                break;
+            }
+        }
+        Ok(Findings {
+            link,
+            trials,
+            smallest,
+        })
+    }
+
+    /// Tells the user which settings `findings` call for.
+    pub fn advice(&self, findings: &Findings) -> String {
+        let rate = self.rate;
+        let Some(smallest) = &findings.smallest else {
+            return format!(
+                "No buffer size held {rate:e} bytes a second here. Give a lower --rate, or use a faster device."
+            );
+        };
+        format!(
+            "At {rate:e} bytes a second, use buffers of {} bytes or more. \
+             With those, a stall of {} ms needs ring_buffers={}.\n\
+             A night has worse moments than a trial: buffers four times as large leave a margin.",
+            smallest.buffer_bytes,
+            self.stall.as_millis(),
+            smallest.ring_buffers
+        )
+    }
+
+    /// The buffer sizes in bytes, the largest first. With `rate=max` there is no rate to sustain, so there are none.
+    fn sizes_to_try(&self) -> Vec<usize> {
+        if !self.rate.is_finite() {
+            return Vec::new();
+        }
+        let size_limit = self.rate * self.trial_duration.as_secs_f64() / MIN_TRIAL_BUFFERS;
+        SIZE_EXPONENTS
+            .rev()
+            .map(|exponent| 1 << exponent)
+            .filter(|&bytes| (bytes as f64) < size_limit)
+            .collect()
+    }
+
+    /// Runs a trial at `rate`, with just enough records in a line for a buffer to have `buffer_bytes`.
+    fn run_trial(&self, buffer_bytes: usize, rate: f64) -> Result<Trial> {
+        let bytes_per_added_record = self.geometry.bytes() / self.geometry.records;
+        let records = buffer_bytes.div_ceil(bytes_per_added_record);
+        let ring_buffers = if rate.is_finite() {
+            let buffers = rate * TRIAL_RING_DURATION.as_secs_f64() / buffer_bytes as f64;
+            (buffers as u64).clamp(MIN_TRIAL_RING, MAX_TRIAL_RING)
+        } else {
+            MIN_TRIAL_RING
+        };
+
+        let mut settings = self.settings.clone();
+        settings.set("nof_rec_line", records as u64)?;
+        settings.supply(Key::RingBuffers, ring_buffers)?;
+        // As text, an infinite rate is "max".
+        settings.set("rate", Value::Real(rate).to_string().as_str())?;
+        trial::run(settings, self.trial_duration)
+    }
+
+    /// Whether the simulator produced the wanted rate. If it did not, a trial without losses proves nothing.
+    fn simulator_kept_rate(&self, trial: &Trial) -> bool {
+        let delivered = trial.buffers_delivered as f64;
+        let produced = delivered + trial.buffers_lost as f64;
+        let least_delivered_rate = 0.9 * self.rate * delivered / produced;
+        trial.rate_kept == 1 && trial.bytes_per_second > least_delivered_rate
+    }
+
+    fn describe_trial(&self, buffer_bytes: usize, trial: &Trial) -> String {
+        let mut text = format!(
+            "{:>8} KiB: {} of {} lost, longest lag {:.2} ms",
+            buffer_bytes >> 10,
+            trial.buffers_lost,
+            trial.buffers_lost + trial.buffers_delivered,
+            trial.longest_lag_ms
+        );
+        if !self.simulator_kept_rate(trial) {
+            text += "; the simulator could not keep the rate";
+        }
+        text
+    }
+
+    /// The ring has room for all that arrives during a stall and the trial's longest lag, and for two buffers more.
+    fn recommend(&self, trial: &Trial) -> Recommendation {
+        let seconds = (self.stall.as_millis() as f64 + trial.longest_lag_ms) / 1e3;
+        let arriving_buffers = seconds * self.rate / trial.buffer_bytes as f64;
+        Recommendation {
+            buffer_bytes: trial.buffer_bytes,
+            ring_buffers: arriving_buffers.ceil() as u64 + 2,
+        }
+    }
+}

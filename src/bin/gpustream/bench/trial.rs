@@ -1,0 +1,56 @@
+//! `Trial`: streams for a while with one buffer size, and takes every buffer as soon as it comes.
+
+use std::time::{Duration, Instant};
+
+use gpustream::internal::{Deadline, Outcome, ReaderId, Result, Settings, Stream, now_ns};
+use serde::Serialize;
+
+use crate::readings::Readings;
+
+/// What one trial measured. The fields' names are those in the JSON output.
+#[derive(Serialize)]
+pub struct Trial {
+    /// The device's name and model.
+    pub device: String,
+    pub buffer_bytes: usize,
+    /// The rate at which buffers were delivered.
+    pub bytes_per_second: f64,
+    pub buffers_delivered: u64,
+    pub buffers_lost: u64,
+    /// The counter `rate_kept`, which is 1 if the simulator kept the rate that was asked of it.
+    pub rate_kept: u64,
+    /// The longest time from a buffer's timestamp until it was acquired.
+    pub longest_lag_ms: f64,
+}
+
+/// Opens a stream with `settings`, and streams for `duration`.
+pub fn run(settings: Settings, duration: Duration) -> Result<Trial> {
+    let stream = Stream::open(settings)?;
+    stream.start()?;
+    let began = Instant::now();
+    let mut longest_lag_ns = 0;
+    while began.elapsed() < duration {
+        let deadline = Deadline::after(duration / 10);
+        if let Outcome::Got(buffer) = stream.acquire(ReaderId::OWN, deadline)? {
+            let lag_ns = now_ns() - buffer.delivery.arrival.timestamp_ns;
+            longest_lag_ns = longest_lag_ns.max(lag_ns);
+            buffer.release()?;
+        }
+    }
+    let seconds = began.elapsed().as_secs_f64();
+
+    let counters = Readings::take(&stream, &["buffers_delivered", "buffers_lost", "rate_kept"])?;
+    let buffers_delivered = counters.count("buffers_delivered");
+    let buffer_bytes = stream.geometry.bytes();
+    let trial = Trial {
+        device: format!("{} ({})", stream.info.name, stream.info.model),
+        buffer_bytes,
+        bytes_per_second: buffers_delivered as f64 * buffer_bytes as f64 / seconds,
+        buffers_delivered,
+        buffers_lost: counters.count("buffers_lost"),
+        rate_kept: counters.count("rate_kept"),
+        longest_lag_ms: longest_lag_ns as f64 / 1e6,
+    };
+    stream.close()?;
+    Ok(trial)
+}

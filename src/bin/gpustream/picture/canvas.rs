@@ -1,0 +1,79 @@
+//! `Canvas`: a greyscale image that lines and text are drawn on.
+
+use std::convert::Infallible;
+
+use embedded_graphics::mono_font::MonoTextStyle;
+use embedded_graphics::mono_font::ascii::FONT_7X13;
+use embedded_graphics::pixelcolor::Gray8;
+use embedded_graphics::prelude::*;
+use embedded_graphics::primitives::{Line, PrimitiveStyle, Rectangle, StyledDrawable};
+use embedded_graphics::text::{Alignment, Text};
+
+const WIDTH: i32 = 860;
+const HEIGHT: i32 = 500;
+/// Where the point (0, 0) is in the image. The margins above it and to its left are for labels.
+const ORIGIN: Point = Point::new(70, 50);
+
+/// An image that is white at first. Whatever is drawn beyond its edges is left out.
+pub struct Canvas {
+    pixels: Vec<u8>,
+}
+
+impl Canvas {
+    pub fn new() -> Canvas {
+        Canvas {
+            pixels: vec![Gray8::WHITE.luma(); (WIDTH * HEIGHT) as usize],
+        }
+    }
+
+    pub fn draw_pixel(&mut self, position: Point, colour: Gray8) {
+        let Point { x, y } = ORIGIN + position;
+        if (0..WIDTH).contains(&x) && (0..HEIGHT).contains(&y) {
+            self.pixels[(y * WIDTH + x) as usize] = colour.luma();
+        }
+    }
+
+    pub fn draw_line(&mut self, from: Point, to: Point, colour: Gray8) {
+        let style = PrimitiveStyle::with_stroke(colour, 1);
+        let Ok(()) = Line::new(from, to).draw_styled(&style, self);
+    }
+
+    pub fn draw_frame(&mut self, top_left: Point, bottom_right: Point) {
+        let style = PrimitiveStyle::with_stroke(Gray8::BLACK, 1);
+        let Ok(()) = Rectangle::with_corners(top_left, bottom_right).draw_styled(&style, self);
+    }
+
+    pub fn draw_text(&mut self, text: &str, position: Point, alignment: Alignment) {
+        let style = MonoTextStyle::new(&FONT_7X13, Gray8::BLACK);
+        let Ok(_) = Text::with_alignment(text, position, style, alignment).draw(self);
+    }
+
+    pub fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
+        let mut bytes = Vec::new();
+        png::Encoder::new(&mut bytes, WIDTH as u32, HEIGHT as u32)
+            .write_header()?
+            .write_image_data(&self.pixels)?;
+        Ok(bytes)
+    }
+}
+
+impl Dimensions for Canvas {
+    fn bounding_box(&self) -> Rectangle {
+        Rectangle::new(-ORIGIN, Size::new(WIDTH as u32, HEIGHT as u32))
+    }
+}
+
+impl DrawTarget for Canvas {
+    type Color = Gray8;
+    type Error = Infallible;
+
+    fn draw_iter<I: IntoIterator<Item = Pixel<Gray8>>>(
+        &mut self,
+        pixels: I,
+    ) -> Result<(), Infallible> {
+        for Pixel(position, colour) in pixels {
+            self.draw_pixel(position, colour);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! `Consumer`: the loop that takes every buffer of a run.
+
+use std::sync::Arc;
+
+use gpustream::internal::{Buffer, Deadline, Outcome, ReaderId, Result, Stream};
+
+use super::levels::Levels;
+use super::live_line::{LiveLine, REFRESH_INTERVAL};
+use super::standard_input::InputThread;
+use crate::interrupt;
+use crate::picture::Picture;
+use crate::process::Process;
+use crate::readings::Readings;
+
+/// Takes a stream's buffers, and passes them to the picture, the levels and the live line.
+pub struct Consumer<'a> {
+    stream: &'a Arc<Stream>,
+    process: Process,
+    /// Whether the samples come from standard input, as they do with `source=external`.
+    reads_standard_input: bool,
+    live_line: LiveLine,
+    /// With `--image`, the picture that is drawn at the end.
+    picture: Option<Picture>,
+    /// With `process=levels`, the levels of the run so far.
+    levels: Option<Levels>,
+}
+
+impl<'a> Consumer<'a> {
+    /// Prepares the live line, and prints what the library logged while it opened the stream.
+    pub fn new(stream: &'a Arc<Stream>, picture: Option<Picture>) -> Result<Consumer<'a>> {
+        let process = Process::of(stream)?;
+        let source = Readings::take(stream, &["source"])?.text("source");
+        let levels = match process {
+            Process::Levels => Some(Levels::new(stream.geometry.channels)),
+            _ => None,
+        };
+        let live_line = LiveLine::new(stream);
+        live_line.print_log();
+        Ok(Consumer {
+            stream,
+            process,
+            reads_standard_input: source == "external",
+            live_line,
+            picture,
+            levels,
+        })
+    }
+
+    /// Starts the stream, takes its buffers until it ends, and saves the picture.
+    ///
+    /// The stream is stopped at `deadline`, or when a signal asks for that.
+    pub fn take_all(&mut self, deadline: Deadline) -> Result<()> {
+        self.stream.start()?;
+        let mut input_thread = None;
+        if self.reads_standard_input {
+            input_thread = Some(InputThread::spawn(self.stream.clone()));
+        }
+
+        self.take_until_end(deadline)?;
+
+        if let Some(input_thread) = input_thread {
+            input_thread.check()?;
+        }
+        if let Some(picture) = &self.picture {
+            picture.save(self.stream, self.process)?;
+        }
+        Ok(())
+    }
+
+    fn take_until_end(&mut self, deadline: Deadline) -> Result<()> {
+        let mut stopped = false;
+        loop {
+            if !stopped && (deadline.passed() || interrupt::requested()) {
+                // If the stop fails, `acquire` returns the same failure after the buffers that are sound.
+                let _ = self.stream.stop();
+                stopped = true;
+            }
+            let timeout = REFRESH_INTERVAL.min(deadline.left());
+            match self
+                .stream
+                .acquire(ReaderId::OWN, Deadline::after(timeout))?
+            {
+                Outcome::Got(buffer) => {
+                    self.read(&buffer)?;
+                    buffer.release()?;
+                }
+                Outcome::Timeout => {}
+                Outcome::End | Outcome::Cancelled => return Ok(()),
+            }
+            self.live_line.refresh(self.stream, self.levels.as_ref())?;
+        }
+    }
+
+    fn read(&mut self, buffer: &Buffer) -> Result<()> {
+        if let Some(picture) = &mut self.picture {
+            picture.update(self.stream, self.process, buffer)?;
+        }
+        if let Some(levels) = &mut self.levels {
+            levels.add(buffer)?;
+        }
+        Ok(())
+    }
+
+    /// Prints the rest of the log and removes the live line. Returns the run's levels, if the stream made any.
+    pub fn finish(self) -> Option<Levels> {
+        self.live_line.print_log();
+        self.live_line.clear();
+        self.levels
+    }
+}

@@ -1,0 +1,159 @@
+//! `gpustream run --process levels`: adds up the levels of every buffer, and shows them.
+
+use gpustream::internal::{Buffer, LEVELS, Result, Verdict, as_room};
+use serde_json::{Value, json};
+
+use crate::process::{CHANNEL_NAMES, level};
+
+/// The levels of one channel over any number of buffers.
+#[derive(Clone, Copy)]
+struct ChannelLevels {
+    min: f64,
+    max: f64,
+    clipped: u64,
+    /// How many samples have a magnitude of `threshold` or more.
+    beyond: u64,
+    samples: u64,
+    sum: i128,
+    squares: u128,
+}
+
+impl ChannelLevels {
+    const EMPTY: ChannelLevels = ChannelLevels {
+        min: f64::NAN,
+        max: f64::NAN,
+        clipped: 0,
+        beyond: 0,
+        samples: 0,
+        sum: 0,
+        squares: 0,
+    };
+
+    /// Reads one channel's part of a buffer's result.
+    fn from_result(result: [f64; LEVELS]) -> ChannelLevels {
+        let squares_high = result[level::SQUARES_HIGH] as u128;
+        let squares_low = result[level::SQUARES_LOW] as u128;
+        ChannelLevels {
+            min: result[level::MIN],
+            max: result[level::MAX],
+            clipped: result[level::CLIPPED] as u64,
+            beyond: result[level::BEYOND] as u64,
+            samples: result[level::SAMPLES] as u64,
+            sum: result[level::SUM] as i128,
+            squares: (squares_high << 32) + squares_low,
+        }
+    }
+
+    /// The minimum and the maximum of no samples are NaN, which `min` and `max` pass over.
+    fn add(&mut self, other: ChannelLevels) {
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.clipped += other.clipped;
+        self.beyond += other.beyond;
+        self.samples += other.samples;
+        self.sum += other.sum;
+        self.squares += other.squares;
+    }
+
+    fn mean(&self) -> f64 {
+        self.sum as f64 / self.samples as f64
+    }
+
+    fn rms(&self) -> f64 {
+        (self.squares as f64 / self.samples as f64).sqrt()
+    }
+
+    fn describe(&self) -> String {
+        format!(
+            "min {}, max {}, mean {:.2}, rms {:.2}; of {} samples, {} clipped and {} beyond the threshold",
+            self.min,
+            self.max,
+            self.mean(),
+            self.rms(),
+            self.samples,
+            self.clipped,
+            self.beyond
+        )
+    }
+
+    fn to_json(self) -> Value {
+        json!({
+            "min": self.min,
+            "max": self.max,
+            "mean": self.mean(),
+            "rms": self.rms(),
+            "clipped": self.clipped,
+            "beyond": self.beyond,
+            "samples": self.samples,
+            "sum": self.sum as f64,
+        })
+    }
+}
+
+/// The levels of a run.
+pub struct Levels {
+    /// For each channel, the levels of the latest buffer that had a valid line.
+    latest: Vec<ChannelLevels>,
+    /// For each channel, the levels of all the buffers so far.
+    total: Vec<ChannelLevels>,
+}
+
+impl Levels {
+    pub fn new(channels: usize) -> Levels {
+        Levels {
+            latest: vec![ChannelLevels::EMPTY; channels],
+            total: vec![ChannelLevels::EMPTY; channels],
+        }
+    }
+
+    /// Adds a buffer's levels, unless it was torn.
+    pub fn add(&mut self, buffer: &Buffer) -> Result<()> {
+        let mut result = vec![[0.0; LEVELS]; self.total.len()];
+        let verdict = buffer.read_result(as_room(result.as_flattened_mut()))?;
+        if verdict == Verdict::Torn {
+            return Ok(());
+        }
+        for (channel, channel_result) in result.into_iter().enumerate() {
+            let levels = ChannelLevels::from_result(channel_result);
+            self.total[channel].add(levels);
+            if levels.samples > 0 {
+                self.latest[channel] = levels;
+            }
+        }
+        Ok(())
+    }
+
+    /// The latest buffer's levels and the run's clipping, for the live line.
+    pub fn live_text(&self) -> String {
+        let mut text = String::new();
+        for (channel, latest) in self.latest.iter().enumerate() {
+            text += &format!(
+                "; {} {} to {}, rms {:.1}, {} clipped",
+                CHANNEL_NAMES[channel],
+                latest.min,
+                latest.max,
+                latest.rms(),
+                self.total[channel].clipped
+            );
+        }
+        text
+    }
+
+    /// A line for each channel, over the whole run.
+    pub fn summary(&self) -> String {
+        let mut text = String::new();
+        for (name, levels) in CHANNEL_NAMES.iter().zip(&self.total) {
+            text += &format!("\nchannel {name}: {}", levels.describe());
+        }
+        text
+    }
+
+    /// An object for each channel, over the whole run.
+    pub fn to_json(&self) -> Value {
+        self.total
+            .iter()
+            .copied()
+            .map(ChannelLevels::to_json)
+            .collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! `Summary`: what `gpustream run` prints at the end, as text or as JSON.
+
+use gpustream::internal::Error;
+use serde_json::{Value, json};
+
+use super::levels::Levels;
+use crate::readings::Readings;
+
+/// A rate in GB/s or MB/s, whichever suits it.
+pub fn format_rate(bytes_per_second: f64) -> String {
+    if bytes_per_second >= 1e9 {
+        format!("{:.2} GB/s", bytes_per_second / 1e9)
+    } else {
+        format!("{:.1} MB/s", bytes_per_second / 1e6)
+    }
+}
+
+/// The facts of a finished run.
+pub struct Summary {
+    /// Every setting and counter.
+    pub readings: Readings,
+    /// How long the run took.
+    pub seconds: f64,
+    /// With `process=levels`, the levels of the whole run.
+    pub levels: Option<Levels>,
+    /// Why the run failed, if it did.
+    pub failure: Option<Error>,
+}
+
+impl Summary {
+    pub fn to_json(&self) -> Value {
+        let mut object = self.readings.to_json();
+        object.insert("seconds".into(), json!(self.seconds));
+        object.insert("bytes_per_second".into(), json!(self.bytes_per_second()));
+        if let Some(failure) = &self.failure {
+            object.insert("error".into(), json!(failure.text));
+        }
+        if let Some(levels) = &self.levels {
+            object.insert("levels".into(), levels.to_json());
+        }
+        Value::Object(object)
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut text = format!("{}\n{}", self.describe_rate(), self.describe_buffers());
+        let recording = self.readings.text("record");
+        if !recording.is_empty() {
+            text += &format!(
+                "\nrecorded {} buffers to {recording}, with {} missing",
+                self.readings.count("recorded_buffers"),
+                self.readings.count("recording_lost")
+            );
+        }
+        if let Some(levels) = &self.levels {
+            text += &levels.summary();
+        }
+        text
+    }
+
+    fn bytes_per_second(&self) -> f64 {
+        let buffers = self.readings.count("buffers_delivered") as f64;
+        let buffer_bytes = self.readings.count("buffer_bytes") as f64;
+        buffers * buffer_bytes / self.seconds
+    }
+
+    fn describe_rate(&self) -> String {
+        format!(
+            "{} to {} ({}): {} for {:.2} s",
+            self.readings.text("source"),
+            self.readings.text("device"),
+            self.readings.text("device_name"),
+            format_rate(self.bytes_per_second()),
+            self.seconds
+        )
+    }
+
+    fn describe_buffers(&self) -> String {
+        let count = |name| self.readings.count(name);
+        format!(
+            "{} buffers of {} bytes: {} delivered, {}, {} torn; {} invalid lines; {} overflows",
+            count("buffers_completed"),
+            count("buffer_bytes"),
+            count("buffers_delivered"),
+            self.describe_losses(),
+            count("buffers_torn"),
+            count("invalid_lines"),
+            count("overflows"),
+        )
+    }
+
+    /// The number of lost buffers, and then its causes from the `lost_` counters, in alphabetical order.
+    fn describe_losses(&self) -> String {
+        let mut names = self.readings.names().to_vec();
+        names.sort_unstable();
+        let mut causes = Vec::new();
+        for name in names {
+            let Some(cause) = name.strip_prefix("lost_") else {
+                continue;
+            };
+            let count = self.readings.count(name);
+            if count > 0 {
+                causes.push(format!("{count} {}", cause.replace('_', " ")));
+            }
+        }
+
+        let mut text = format!("{} lost", self.readings.count("buffers_lost"));
+        if !causes.is_empty() {
+            text += &format!(" ({})", causes.join(", "));
+        }
+        text
+    }
+}
