@@ -1,7 +1,7 @@
 //! Opens, reads and writes files, and words the errors of doing so.
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use crate::error::{Error, Result, bail, error};
@@ -41,14 +41,14 @@ pub fn open_file(path: &Path, options: &OpenOptions) -> io::Result<File> {
 pub fn open_regular(path: impl AsRef<Path>) -> Result<(File, u64)> {
     let path = path.as_ref();
     let name = path.display();
-    let facts = std::fs::metadata(path).map_err(|cause| failed("open", path, &cause))?;
-    if !facts.is_file() {
+    let metadata = std::fs::metadata(path).map_err(|cause| failed("open", path, &cause))?;
+    if !metadata.is_file() {
         bail!(
             File,
             "\"{name}\" is not a regular file; give the path of a file, not of a folder, pipe or device"
         );
     }
-    if facts.len() == 0 {
+    if metadata.len() == 0 {
         bail!(
             File,
             "\"{name}\" is empty; check that it was saved or copied whole"
@@ -56,13 +56,13 @@ pub fn open_regular(path: impl AsRef<Path>) -> Result<(File, u64)> {
     }
     let file = open_file(path, File::options().read(true))
         .map_err(|cause| failed("open", path, &cause))?;
-    Ok((file, facts.len()))
+    Ok((file, metadata.len()))
 }
 
 /// Fills `to` from `offset` in the file.
 pub fn read_at(mut file: &File, offset: u64, to: &mut [u8]) -> io::Result<()> {
-    io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
-    io::Read::read_exact(&mut file, to)
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(to)
 }
 
 /// Writes `bytes` at `offset`. Two threads may do so to one file.

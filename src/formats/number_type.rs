@@ -3,13 +3,13 @@
 /// A type of number, with its byte order.
 #[derive(Clone, Copy, Debug)]
 pub struct NumberType {
-    kind: Kind,
+    kind: NumberKind,
     bytes: usize,
     big_endian: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum NumberKind {
     Signed,
     Unsigned,
     Float,
@@ -21,9 +21,9 @@ impl NumberType {
         let (letter, bytes) = name.split_at_checked(1)?;
         let bytes = bytes.parse().ok()?;
         let kind = match (letter, bytes) {
-            ("i", 1 | 2 | 4 | 8) => Kind::Signed,
-            ("u", 1 | 2 | 4 | 8) => Kind::Unsigned,
-            ("f", 2 | 4 | 8) => Kind::Float,
+            ("i", 1 | 2 | 4 | 8) => NumberKind::Signed,
+            ("u", 1 | 2 | 4 | 8) => NumberKind::Unsigned,
+            ("f", 2 | 4 | 8) => NumberKind::Float,
             _ => return None,
         };
         Some(NumberType {
@@ -38,19 +38,19 @@ impl NumberType {
         self.bytes
     }
 
-    /// Whether its most significant byte comes first.
+    /// Whether the most significant byte comes first.
     pub fn is_big_endian(self) -> bool {
         self.big_endian
     }
 
-    /// Whether it is an unsigned integer.
+    /// Whether the type is an unsigned integer.
     pub fn is_unsigned(self) -> bool {
-        self.kind == Kind::Unsigned
+        self.kind == NumberKind::Unsigned
     }
 
-    /// Whether it is an integer of 8 or 16 bits, as digitizers give them.
+    /// Whether the type is an integer of 8 or 16 bits, as digitizers give them.
     pub fn is_a_code(self) -> bool {
-        self.kind != Kind::Float && self.bytes <= 2
+        self.kind != NumberKind::Float && self.bytes <= 2
     }
 
     /// The number with this index in `data`.
@@ -64,11 +64,11 @@ impl NumberType {
         let bits = u64::from_le_bytes(word);
         let unused_bits = 64 - 8 * self.bytes;
         match (self.kind, self.bytes) {
-            (Kind::Unsigned, _) => bits as f64,
-            (Kind::Signed, _) => ((bits << unused_bits).cast_signed() >> unused_bits) as f64,
-            (Kind::Float, 2) => half::f16::from_bits(bits as u16).into(),
-            (Kind::Float, 4) => f32::from_bits(bits as u32).into(),
-            (Kind::Float, _) => f64::from_bits(bits),
+            (NumberKind::Unsigned, _) => bits as f64,
+            (NumberKind::Signed, _) => ((bits << unused_bits).cast_signed() >> unused_bits) as f64,
+            (NumberKind::Float, 2) => half::f16::from_bits(bits as u16).into(),
+            (NumberKind::Float, 4) => f32::from_bits(bits as u32).into(),
+            (NumberKind::Float, _) => f64::from_bits(bits),
         }
     }
 }

@@ -35,13 +35,11 @@ impl Draft {
         let (file, hidden) =
             hidden_beside(path, create).map_err(|cause| failed("create", path, &cause))?;
         write_at(&file, 0, content).map_err(|cause| failed("write", path, &cause))?;
-        Ok((
-            Draft {
-                hidden,
-                path: path.into(),
-            },
-            file,
-        ))
+        let draft = Draft {
+            hidden,
+            path: path.into(),
+        };
+        Ok((draft, file))
     }
 }
 

@@ -48,6 +48,13 @@ pub struct Start {
     pub part: Option<u64>,
 }
 
+impl Start {
+    /// Whether the recording holds both samples and results, and so has a second .npy file for the results.
+    pub fn has_results_file(&self) -> bool {
+        self.holds == "both"
+    }
+}
+
 /// What is missing before a buffer, or after the last.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, PartialEq, Eq)]
 pub struct Gap {
@@ -224,6 +231,13 @@ fn read_line(reader: &mut BufReader<File>, path: &Path) -> Result<Vec<u8>> {
     }
 }
 
+/// The last bytes of an index.
+struct IndexTail {
+    bytes: Vec<u8>,
+    /// Whether the bytes are all that follows the first line.
+    is_whole: bool,
+}
+
 /// An index that is being read, a line at a time.
 pub struct Index {
     start: Start,
@@ -237,10 +251,10 @@ impl Index {
     /// Opens the index of the recording at `path`, and gives `None` if it has none.
     pub fn open(path: &Path) -> Result<Option<Index>> {
         let path = index_path(path);
-        if !path
+        let exists = path
             .try_exists()
-            .map_err(|cause| failed("open", &path, &cause))?
-        {
+            .map_err(|cause| failed("open", &path, &cause))?;
+        if !exists {
             return Ok(None);
         }
         let (file, _) = open_regular(&path)?;
@@ -303,32 +317,34 @@ impl Index {
 
     /// The last line if it ends the recording or is damaged, and otherwise `CutShort`. This also rewinds.
     pub fn last_line(&mut self) -> Result<Line> {
-        let (tail, is_whole) = self
+        let tail = self
             .read_tail()
             .map_err(|cause| failed("read", &self.path, &cause))?;
         self.rewind()?;
-        let content = tail.trim_ascii_end();
+        let content = tail.bytes.trim_ascii_end();
         let line_start = match content.iter().rposition(|&byte| byte == b'\n') {
             Some(line_end) => line_end + 1,
-            None if is_whole && !content.is_empty() => 0,
+            None if tail.is_whole && !content.is_empty() => 0,
             None => return Ok(Line::CutShort),
         };
-        Ok(match parse_line(&tail[line_start..]) {
+        Ok(match parse_line(&tail.bytes[line_start..]) {
             Line::Buffer(_) => Line::CutShort,
             other => other,
         })
     }
 
-    /// The last bytes after the first line, and whether those are all of them.
-    fn read_tail(&mut self) -> std::io::Result<(Vec<u8>, bool)> {
+    fn read_tail(&mut self) -> std::io::Result<IndexTail> {
         let length = self.reader.seek(SeekFrom::End(0))?;
         let first = length.saturating_sub(LONGEST_ENDING).max(self.first_buffer);
         self.reader.seek(SeekFrom::Start(first))?;
-        let mut tail = Vec::new();
+        let mut bytes = Vec::new();
         (&mut self.reader)
             .take(LONGEST_ENDING)
-            .read_to_end(&mut tail)?;
-        Ok((tail, first == self.first_buffer))
+            .read_to_end(&mut bytes)?;
+        Ok(IndexTail {
+            bytes,
+            is_whole: first == self.first_buffer,
+        })
     }
 }
 

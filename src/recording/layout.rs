@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::index::Index;
 use super::paths::{
-    file_or_parts, follow_links, index_path, part_numbers, part_path, results_path,
+    file_or_parts, follow_links, has_npy_ending, index_path, part_numbers, part_path, results_path,
 };
 use crate::error::{Result, bail};
 use crate::formats::npy::Header;
@@ -54,10 +54,7 @@ impl Layout {
         overwrite: bool,
         replayed: Option<&Path>,
     ) -> Result<Layout> {
-        if !path
-            .extension()
-            .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
-        {
+        if !has_npy_ending(path) {
             bail!(
                 Value,
                 "the recording \"{}\" would be a .npy file; give it that ending",
@@ -189,9 +186,8 @@ impl Layout {
 
     fn check_replaceable(&self, file: &Path, replayed: &[PathBuf]) -> Result<()> {
         let name = file.display();
-        if file
-            .canonicalize()
-            .is_ok_and(|file| replayed.contains(&file))
+        if let Ok(canonical) = file.canonicalize()
+            && replayed.contains(&canonical)
         {
             bail!(File, "\"{name}\" is being replayed; record to another path");
         }
@@ -225,5 +221,6 @@ fn has_our_header(path: &Path) -> bool {
     let Ok((file, length)) = open_regular(path) else {
         return false;
     };
-    matches!(Header::read(&file, length, &path.to_string_lossy()), Ok(Some(header)) if header.is_of_a_recording())
+    let header = Header::read(&file, length, &path.to_string_lossy());
+    matches!(header, Ok(Some(header)) if header.is_of_a_recording())
 }

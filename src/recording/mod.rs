@@ -3,8 +3,11 @@
 mod draft;
 pub mod index;
 mod layout;
+mod named_file;
 mod part;
+mod part_files;
 pub mod paths;
+mod stored_array;
 pub mod survey;
 mod writer;
 

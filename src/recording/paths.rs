@@ -78,12 +78,15 @@ fn number_in_name(name: &Path) -> Option<u64> {
     stem.extension()?.to_str()?.parse().ok()
 }
 
+/// Whether `path` ends in .npy, in any case.
+pub fn has_npy_ending(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
+}
+
 /// The .npy files that `path` stands for: that file, or all its parts if only they exist.
 pub fn file_or_parts(path: &Path) -> Vec<PathBuf> {
-    let is_npy = path
-        .extension()
-        .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"));
-    if is_npy && !path.exists() {
+    if has_npy_ending(path) && !path.exists() {
         // Whoever opens `path` reports a folder that cannot be listed.
         let numbers = part_numbers(path).unwrap_or_default();
         if !numbers.is_empty() {

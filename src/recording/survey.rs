@@ -1,6 +1,5 @@
 //! `gpustream info` and `recover`: what a recording holds, and taking in what a crash left beyond its header's count.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -8,89 +7,17 @@ use serde::{Deserialize, Serialize};
 use super::index::{Entry, Gap, Index, Line, Start};
 use super::layout::is_being_written;
 use super::paths::{index_path, results_path};
+use super::stored_array::StoredArray;
 use crate::error::{Result, bail};
-use crate::formats::npy::{HEADER_BYTES, Header, header_bytes};
-use crate::formats::{failed, open_file, open_regular, read_at, write_at};
 
 /// The most gaps and damaged buffers that are listed.
 const MAX_LISTED: usize = 1000;
+/// Checksums are made from pieces of this size.
 const READ_BYTES: usize = 1 << 20;
-
-/// One .npy file of a recording.
-struct StoredArray {
-    path: PathBuf,
-    file: File,
-    header: Header,
-    buffer_bytes: u64,
-    /// How many whole buffers the file has, whatever its header says.
-    present: u64,
-}
-
-impl StoredArray {
-    fn open(path: &Path) -> Result<StoredArray> {
-        let (file, length) = open_regular(path)?;
-        let header = Header::read(&file, length, &path.to_string_lossy())?;
-        let header = header.filter(|header| header.shape.len() > 1 && !header.fortran);
-        let element_bytes = header.as_ref().and_then(Header::element_bytes);
-        let (Some(header), Some(element_bytes)) = (header, element_bytes) else {
-            bail!(
-                File,
-                "\"{}\" is no longer as it was recorded; restore it",
-                path.display()
-            )
-        };
-        let buffer_bytes = (header.shape[1..].iter().product::<u64>() * element_bytes).max(1);
-        let present = (length - header.data) / buffer_bytes;
-        Ok(StoredArray {
-            path: path.into(),
-            file,
-            header,
-            buffer_bytes,
-            present,
-        })
-    }
-
-    fn counted(&self) -> u64 {
-        self.header.shape[0]
-    }
-
-    fn checksum(&self, buffer: u64, scratch: &mut [u8]) -> Result<u32> {
-        let mut hasher = crc32fast::Hasher::new();
-        let start = self.header.data + buffer * self.buffer_bytes;
-        for done in (0..self.buffer_bytes).step_by(scratch.len()) {
-            let count = (self.buffer_bytes - done).min(scratch.len() as u64) as usize;
-            let piece = &mut scratch[..count];
-            read_at(&self.file, start + done, piece)
-                .map_err(|cause| failed("read", &self.path, &cause))?;
-            hasher.update(piece);
-        }
-        Ok(hasher.finalize())
-    }
-
-    fn set_count(&self, count: u64) -> Result<()> {
-        if self.header.data != HEADER_BYTES {
-            bail!(
-                File,
-                "\"{}\" has been saved anew since it was recorded; recover the original",
-                self.path.display()
-            );
-        }
-        let write = || {
-            let file = open_file(&self.path, File::options().write(true))?;
-            write_at(
-                &file,
-                0,
-                &header_bytes(&self.header.descr, count, &self.header.shape[1..]),
-            )?;
-            file.sync_data()
-        };
-        write().map_err(|cause| failed("write", &self.path, &cause))
-    }
-}
 
 fn open_arrays(path: &Path, index: &Index) -> Result<Vec<StoredArray>> {
     let mut arrays = vec![StoredArray::open(path)?];
-    if index.start().holds == "both" {
+    if index.start().has_results_file() {
         arrays.push(StoredArray::open(&results_path(path))?);
     }
     Ok(arrays)
@@ -104,9 +31,11 @@ fn is_sound(
     scratch: &mut [u8],
 ) -> Result<bool> {
     for (position, array) in arrays.iter().enumerate() {
-        if buffer >= array.present
-            || Some(&array.checksum(buffer, scratch)?) != entry.crc32.get(position)
-        {
+        if buffer >= array.present() {
+            return Ok(false);
+        }
+        let checksum = array.checksum(buffer, scratch)?;
+        if entry.crc32.get(position) != Some(&checksum) {
             return Ok(false);
         }
     }
@@ -116,29 +45,29 @@ fn is_sound(
 /// What a recording holds.
 #[derive(Debug, Default, Serialize)]
 pub struct Survey {
-    /// The first line of its index.
+    /// The first line of the index.
     pub start: Start,
-    /// The shape that its header gives.
+    /// The shape that the header gives.
     pub shape: Vec<u64>,
-    /// The buffers that its header counts and its files hold.
+    /// The buffers that the header counts and the files hold.
     pub buffers: u64,
-    /// The buffers that its header counts and its files lack.
+    /// The buffers that the header counts and the files lack.
     pub absent: u64,
-    /// The buffers that its files hold and its index lacks.
+    /// The buffers that the files hold and the index lacks.
     pub unindexed: u64,
-    /// The sound buffers beyond its header's count.
+    /// The sound buffers beyond the header's count.
     pub recoverable: u64,
-    /// Whether its writer never finished it.
+    /// Whether the writer never finished the recording.
     pub cut_short: bool,
-    /// The buffer at which its index stops making sense, if it does.
+    /// The buffer at which the index stops making sense, if it does.
     pub index_damaged_at: Option<u64>,
-    /// Whether it goes on in another part.
+    /// Whether the recording goes on in another part.
     pub continues: bool,
     /// Why the recorded run failed, if it did.
     pub error: Option<String>,
-    /// The time from its first buffer to its last.
+    /// The time from the first buffer to the last.
     pub seconds: f64,
-    /// The number of its invalid lines.
+    /// The number of invalid lines.
     pub invalid_lines: u64,
     /// All that is missing.
     pub missing: Gap,
@@ -149,6 +78,44 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Goes through the index from its first buffer, until it ends or stops making sense.
+    fn add_lines(&mut self, index: &mut Index, arrays: &[StoredArray]) -> Result<()> {
+        let lines = self.lines_in_buffer();
+        let mut scratch = vec![0; READ_BYTES];
+        let mut first_timestamp_ns = None;
+        for buffer in 0.. {
+            let is_beyond_count = buffer >= self.buffers;
+            match index.next_line()? {
+                Line::Buffer(entry) if is_beyond_count => {
+                    if !is_sound(arrays, buffer, &entry, &mut scratch)? {
+                        break;
+                    }
+                    self.recoverable += 1;
+                }
+                Line::Buffer(entry) if entry.valid.len() as u64 == lines => {
+                    let first_timestamp_ns = *first_timestamp_ns.get_or_insert(entry.timestamp_ns);
+                    self.add_buffer(buffer, &entry, first_timestamp_ns);
+                    if let Some(damaged) = &mut self.damaged
+                        && damaged.len() < MAX_LISTED
+                        && !is_sound(arrays, buffer, &entry, &mut scratch)?
+                    {
+                        damaged.push(buffer);
+                    }
+                }
+                Line::End(ending) if ending.end == buffer && is_beyond_count => {
+                    self.add_gap(buffer, ending.after);
+                    break;
+                }
+                Line::CutShort => break,
+                Line::Buffer(_) | Line::End(_) | Line::Damaged => {
+                    self.index_damaged_at = Some(buffer);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn add_gap(&mut self, buffer: u64, gap: Gap) {
         self.missing = self.missing.and(gap);
         if gap != Gap::default() && self.gaps.len() < MAX_LISTED {
@@ -166,11 +133,11 @@ impl Survey {
     /// The lines in a buffer. The shape of results does not always have them.
     fn lines_in_buffer(&self) -> u64 {
         #[derive(Deserialize)]
-        struct Geometry {
+        struct RecordedLines {
             nof_lines_buf: u64,
         }
-        match serde_json::from_str::<Geometry>(self.start.settings.get()) {
-            Ok(geometry) => geometry.nof_lines_buf,
+        match serde_json::from_str::<RecordedLines>(self.start.settings.get()) {
+            Ok(recorded) => recorded.nof_lines_buf,
             Err(_) => self.shape[1],
         }
     }
@@ -186,7 +153,7 @@ pub fn main_file(path: &str) -> Result<PathBuf> {
     {
         let main = PathBuf::from(format!("{stem}.npy"));
         match Index::open(&main)? {
-            Some(index) if index.start().holds == "both" => return Ok(main),
+            Some(index) if index.start().has_results_file() => return Ok(main),
             Some(_) => bail!(
                 File,
                 "\"{path}\" is left from an older recording than \"{stem}.npy\"; name that file"
@@ -204,12 +171,12 @@ pub fn survey(path: &Path, verify: bool) -> Result<Survey> {
     let counted = arrays.iter().map(StoredArray::counted).min().unwrap_or(0);
     let buffers = arrays
         .iter()
-        .map(|array| array.present)
+        .map(StoredArray::present)
         .fold(counted, u64::min);
     let last_line = index.last_line()?;
     let mut survey = Survey {
         start: index.start().clone(),
-        shape: arrays[0].header.shape.clone(),
+        shape: arrays[0].shape().to_vec(),
         buffers,
         absent: counted - buffers,
         unindexed: buffers,
@@ -217,46 +184,11 @@ pub fn survey(path: &Path, verify: bool) -> Result<Survey> {
         damaged: verify.then(Vec::new),
         ..Survey::default()
     };
-    let lines = survey.lines_in_buffer();
-    let mut scratch = vec![0; READ_BYTES];
-    let mut first_timestamp_ns = None;
-    for buffer in 0.. {
-        match index.next_line()? {
-            Line::Buffer(entry) if buffer >= buffers => {
-                if !is_sound(&arrays, buffer, &entry, &mut scratch)? {
-                    break;
-                }
-                survey.recoverable += 1;
-            }
-            Line::Buffer(entry) if entry.valid.len() as u64 == lines => {
-                survey.add_buffer(
-                    buffer,
-                    &entry,
-                    *first_timestamp_ns.get_or_insert(entry.timestamp_ns),
-                );
-                if let Some(damaged) = &mut survey.damaged
-                    && damaged.len() < MAX_LISTED
-                    && !is_sound(&arrays, buffer, &entry, &mut scratch)?
-                {
-                    damaged.push(buffer);
-                }
-            }
-            Line::End(ending) if ending.end == buffer && buffer >= buffers => {
-                survey.add_gap(buffer, ending.after);
-                break;
-            }
-            Line::CutShort => break,
-            Line::Buffer(_) | Line::End(_) | Line::Damaged => {
-                survey.index_damaged_at = Some(buffer);
-                break;
-            }
-        }
-    }
+    survey.add_lines(&mut index, &arrays)?;
     if let Line::End(ending) = last_line {
         // After `recover` has lowered a truncated file's count, only the index knows what the file once held.
-        survey.absent = survey
-            .absent
-            .max(ending.end.saturating_sub(buffers + survey.recoverable));
+        let lost_from_file = ending.end.saturating_sub(buffers + survey.recoverable);
+        survey.absent = survey.absent.max(lost_from_file);
         survey.continues = ending.continues;
         survey.error = ending.error;
     }

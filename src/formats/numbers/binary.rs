@@ -29,11 +29,11 @@ pub fn parse_npy(bytes: &[u8], wanted: Wanted) -> Result<Numbers> {
     let start = &bytes[..bytes.len().min(LONGEST_HEADER)];
     let header =
         Header::parse(start).map_err(|why| error!(File, "{why}; save it again with numpy.save"))?;
-    let (big_endian, kind) = header.element();
-    let Some(element) = NumberType::from_numpy(kind, big_endian) else {
+    let Some(element) = header.number_type() else {
         bail!(
             File,
-            "its elements are {kind:.40}; save real numbers, such as float64"
+            "its elements are {:.40}; save real numbers, such as float64",
+            header.type_name()
         );
     };
     let data = &bytes[header.data as usize..];
@@ -47,13 +47,7 @@ pub fn parse_npy(bytes: &[u8], wanted: Wanted) -> Result<Numbers> {
         );
     }
     let count = promised as usize;
-    let long_axes: Vec<u64> = header
-        .shape
-        .iter()
-        .copied()
-        .filter(|&axis| axis != 1)
-        .collect();
-    let height = match long_axes[..] {
+    let height = match header.long_axes()[..] {
         [] | [_] => 1,
         [rows, _] => rows as usize,
         _ => bail!(

@@ -8,17 +8,17 @@ const MINUS_SIGN: char = '\u{2212}';
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A line that is not blank.
-struct Line<'a> {
-    /// Its place in the file, counted from 1.
+struct TextLine<'a> {
+    /// The line's place in the file, counted from 1.
     number: usize,
     text: &'a str,
 }
 
-fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+fn lines(text: &str) -> impl Iterator<Item = TextLine<'_>> {
     let numbered = text
         .lines()
         .zip(1..)
-        .map(|(text, number)| Line { number, text });
+        .map(|(text, number)| TextLine { number, text });
     numbered.filter(|line| !line.text.is_empty())
 }
 
@@ -143,17 +143,16 @@ fn read_list_both_ways(text: String, wanted: Wanted) -> Result<Vec<f64>> {
 
     let parted = read_list(&text, wanted);
     // A limit or a lack of memory says nothing against this reading, so the other must not win by it.
-    if parted
-        .as_ref()
-        .is_err_and(|failure| failure.kind != Kind::File)
-    {
+    let hit_a_limit = |reading: &Result<Vec<f64>>| {
+        reading
+            .as_ref()
+            .is_err_and(|failure| failure.kind != Kind::File)
+    };
+    if hit_a_limit(&parted) {
         return parted;
     }
     let decimal = read_list_with_decimal_commas(text, wanted);
-    if decimal
-        .as_ref()
-        .is_err_and(|failure| failure.kind != Kind::File)
-    {
+    if hit_a_limit(&decimal) {
         return decimal;
     }
     match (&parted, &decimal) {
@@ -169,10 +168,8 @@ fn read_list_both_ways(text: String, wanted: Wanted) -> Result<Vec<f64>> {
 
 /// The list in the text of a file.
 pub fn parse(text: String, wanted: Wanted) -> Result<Vec<f64>> {
-    if text
-        .chars()
-        .any(|letter| letter.is_control() && !letter.is_whitespace())
-    {
+    let is_binary = |letter: char| letter.is_control() && !letter.is_whitespace();
+    if text.chars().any(is_binary) {
         bail!(
             File,
             "it is not text; for raw numbers, set calibration_format to f32 or f64"

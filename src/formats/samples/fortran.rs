@@ -17,11 +17,17 @@ const MOST_RUNS_IN_A_READ: usize = 256;
 
 /// The samples of one column in a block of rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Run {
-    /// The place of its first sample in the file's order.
+struct ColumnRun {
+    /// The place of the run's first sample in the file's order.
     stored_at: u64,
-    /// Its column, counted from the block's first.
+    /// The run's column, counted from the block's first.
     column: usize,
+}
+
+/// The part of the array that is cached at once.
+struct CachedBlock {
+    rows: Range<u64>,
+    columns: Range<u64>,
 }
 
 /// An array in Fortran order, with a cache of the block that was read last.
@@ -36,6 +42,7 @@ pub struct Transposer {
 }
 
 impl Transposer {
+    /// Reads the array of this `shape` that begins at byte `offset`.
     pub fn new(shape: &[u64], offset: u64) -> Transposer {
         let row_len = shape[1..].iter().product();
         Transposer {
@@ -59,36 +66,38 @@ impl Transposer {
         place
     }
 
-    /// The rows and the columns of the block that holds `sample`.
-    fn block_of(&self, sample: u64) -> (Range<u64>, Range<u64>) {
+    /// The block that holds `sample`.
+    fn block_of(&self, sample: u64) -> CachedBlock {
         let row = sample / self.row_len;
         let column = sample % self.row_len;
         if self.row_len > MOST_COLUMNS {
-            return (
-                row..row + 1,
-                column..self.row_len.min(column + MOST_COLUMNS),
-            );
+            return CachedBlock {
+                rows: row..row + 1,
+                columns: column..self.row_len.min(column + MOST_COLUMNS),
+            };
         }
-        (
-            row..self.shape[0].min(row + CACHE_SAMPLES / self.row_len),
-            0..self.row_len,
-        )
+        CachedBlock {
+            rows: row..self.shape[0].min(row + CACHE_SAMPLES / self.row_len),
+            columns: 0..self.row_len,
+        }
     }
 
     fn load_block(&mut self, stored: &mut StoredSamples, sample: u64) -> Result<()> {
-        let (rows, columns) = self.block_of(sample);
+        let CachedBlock { rows, columns } = self.block_of(sample);
         let height = rows.end - rows.start;
         let width = (columns.end - columns.start) as usize;
+        // The old block is freed first, so that only one is in memory at a time.
         self.cache = Vec::new();
         let mut block = vec![0; height as usize * width];
 
-        let run_of = |column: usize| Run {
+        let run_of = |column: usize| ColumnRun {
             stored_at: self.stored_at(columns.start + column as u64) + rows.start,
             column,
         };
-        let mut runs: Vec<Run> = (0..width).map(run_of).collect();
+        let mut runs: Vec<ColumnRun> = (0..width).map(run_of).collect();
         runs.sort_unstable();
-        let lie_close = |a: &Run, b: &Run| b.stored_at - a.stored_at - height <= CHEAP_GAP;
+        let lie_close =
+            |a: &ColumnRun, b: &ColumnRun| b.stored_at - a.stored_at - height <= CHEAP_GAP;
         let mut samples = Vec::new();
         for together in runs
             .chunk_by(lie_close)

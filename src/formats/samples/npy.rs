@@ -6,7 +6,6 @@ use super::description::{Description, Order, Structure};
 use super::encoding::Encoding;
 use crate::error::{Error, Result, bail, error};
 use crate::formats::npy::Header;
-use crate::formats::number_type::NumberType;
 use crate::settings::SampleFileSettings;
 
 /// Describes a .npy file of `length` bytes.
@@ -31,8 +30,7 @@ pub fn describe(
             "\"{name}\" holds a recording's results ({descr}), not its samples; name its other .npy file"
         );
     }
-    let (big_endian, element) = header.element();
-    let Some(number) = NumberType::from_numpy(element, big_endian) else {
+    let Some(number) = header.number_type() else {
         bail!(
             File,
             "\"{name}\" holds {descr}, and samples are integers or floats; for complex numbers, save \
@@ -49,12 +47,7 @@ pub fn describe(
     let structure = Structure::Array(header.shape.clone());
     let mut description = Description::new(header.data, promised.min(present), encoding, structure);
     description.is_a_recording = header.is_of_a_recording() && header.shape.len() == 5;
-    let long_axes: Vec<u64> = header
-        .shape
-        .iter()
-        .copied()
-        .filter(|&axis| axis != 1)
-        .collect();
+    let long_axes = header.long_axes();
     if header.fortran && long_axes.len() > 1 {
         if present < promised {
             bail!(

@@ -84,18 +84,14 @@ impl Meta {
 
     /// The file of samples that the .sigmf-meta file at `meta_path` describes.
     pub fn data_path(&self, meta_path: &Path) -> PathBuf {
-        match self
-            .global
-            .dataset
-            .as_deref()
-            .and_then(|dataset| Path::new(dataset).file_name())
-        {
+        let dataset = self.global.dataset.as_deref().map(Path::new);
+        match dataset.and_then(Path::file_name) {
             Some(file_name) => meta_path.with_file_name(file_name),
             None => meta_path.with_extension(DATA_ENDING),
         }
     }
 
-    /// Describes its file of samples, which has `length` bytes. `scale` is for wide numbers.
+    /// Describes the file of samples, which has `length` bytes. `scale` is for wide numbers.
     pub fn describe(
         &self,
         data_path: &Path,
@@ -103,7 +99,7 @@ impl Meta {
         scale: Option<f64>,
     ) -> Result<Description> {
         let name = data_path.display();
-        let Some((parts, number)) = parse_datatype(&self.global.datatype) else {
+        let Some(Datatype { parts, number }) = parse_datatype(&self.global.datatype) else {
             bail!(
                 File,
                 "\"{name}\" has the unknown SigMF datatype \"{:.40}\"; correct it",
@@ -111,12 +107,8 @@ impl Meta {
             );
         };
         let channels = parts * u64::from(self.global.channels.unwrap_or(1));
-        if self
-            .captures
-            .iter()
-            .skip(1)
-            .any(|capture| capture.header_bytes > 0)
-        {
+        let mut later_captures = self.captures.iter().skip(1);
+        if later_captures.any(|capture| capture.header_bytes > 0) {
             bail!(
                 File,
                 "\"{name}\" is SigMF with headers among its samples; read it in Python, and save it with numpy.save"
@@ -169,8 +161,15 @@ impl Meta {
     }
 }
 
-/// The numbers in one sample and their type, from a datatype such as `ci16_le`.
-fn parse_datatype(datatype: &str) -> Option<(u64, NumberType)> {
+/// How one sample is stored.
+struct Datatype {
+    /// The numbers in a sample: 1 if it is real, and 2 if it is complex.
+    parts: u64,
+    number: NumberType,
+}
+
+/// Parses a datatype such as `ci16_le`.
+fn parse_datatype(datatype: &str) -> Option<Datatype> {
     let (name, order) = datatype.split_once('_').unwrap_or((datatype, ""));
     let parts = match name.get(..1)? {
         "r" => 1,
@@ -189,7 +188,7 @@ fn parse_datatype(datatype: &str) -> Option<(u64, NumberType)> {
         _ => return None,
     };
     let number = NumberType::from_numpy(&format!("{}{}", name.get(1..2)?, bits / 8), big_endian)?;
-    Some((parts, number))
+    Some(Datatype { parts, number })
 }
 
 #[cfg(test)]
