@@ -1,4 +1,7 @@
-//! Errors: a kind for each cure, and a text that names the cause, the value and the cure.
+//! Errors. Each has a kind, and a text that names the cause, the offending value and the cure.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What went wrong, sorted by what the user can do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,9 +44,9 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{text}")]
 pub struct Error {
-    /// Decides the status code.
+    /// The kind of failure, which decides the status code of the C ABI.
     pub kind: Kind,
-    /// The cause and the cure.
+    /// The message for the user, with the cause and the cure.
     pub text: String,
 }
 
@@ -66,14 +69,22 @@ pub(crate) use {bail, error};
 
 /// Runs `work`, and turns a panic in it into an error.
 pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text
-            .or(panic.downcast_ref::<&str>().copied())
-            .unwrap_or("no message");
-        Err(error!(
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result,
+        Err(panic) => Err(error!(
             Internal,
-            "a fault in gpustream ({text}); close the stream, and please report it"
-        ))
-    })
+            "a fault in gpustream ({}); close the stream, and please report it",
+            panic_message(&*panic)
+        )),
+    }
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    if let Some(formatted) = panic.downcast_ref::<String>() {
+        formatted
+    } else if let Some(literal) = panic.downcast_ref::<&str>() {
+        literal
+    } else {
+        "no message"
+    }
 }

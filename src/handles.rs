@@ -1,4 +1,4 @@
-//! Opaque handles. They are looked up, never dereferenced, and never used twice.
+//! The opaque handles of the C ABI. A handle is a number that is looked up in a table, and is never given out twice.
 
 use std::collections::HashMap;
 use std::sync::PoisonError;
@@ -8,10 +8,12 @@ use crate::error::{Error, error};
 use crate::os::PerProcess;
 use crate::sync::{Mutex, MutexGuard};
 
-/// Shared by all tables, so that a handle of one is foreign to every other. It starts high, so
-/// that a count passed by mistake is no handle. At a million a second it passes 2^53 in 285 years.
-static NEXT: AtomicU64 = AtomicU64::new(FIRST);
+/// The lowest handle. It is high, so that a count that is passed by mistake is no handle.
 const FIRST: u64 = 1 << 20;
+
+/// The next handle. All tables share it, so a handle of one table is unknown to every other. At a million handles a
+/// second it takes 285 years to pass 2^53, beyond which a double could not hold a handle.
+static NEXT: AtomicU64 = AtomicU64::new(FIRST);
 
 /// The first handle that this process made. Lower ones were made by a parent, before a fork.
 static FIRST_OWN: PerProcess<u64> = PerProcess::from_parent(|_| NEXT.load(Ordering::Relaxed));
@@ -27,7 +29,7 @@ pub fn inherited(what: &str, handle: u64) -> Option<Error> {
     ))
 }
 
-/// Objects by handle. No entry is dropped under the table's lock.
+/// A table of objects by handle. Entries are handed out on removal, so none is dropped under the table's lock.
 pub struct Table<T> {
     entries: Mutex<HashMap<u64, T>>,
 }
@@ -45,21 +47,26 @@ impl<T> Table<T> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A table for a forked child, with what `copy` gives for each entry. It is empty if the fork found this one locked.
+    /// Makes the table for a forked child, with what `copy` gives for each entry. That table is empty if this one was
+    /// locked at the moment of the fork.
     pub fn copy_for_child(&self, copy: impl Fn(&T) -> Option<T>) -> Table<T> {
         let Ok(entries) = self.entries.try_lock() else {
             return Table::default();
         };
-        let copies = entries
-            .iter()
-            .filter_map(|(&handle, entry)| Some((handle, copy(entry)?)));
+        let mut copies = HashMap::new();
+        for (&handle, entry) in entries.iter() {
+            if let Some(copied) = copy(entry) {
+                copies.insert(handle, copied);
+            }
+        }
         Table {
-            entries: Mutex::new(copies.collect()),
+            entries: Mutex::new(copies),
         }
     }
 
-    /// Gives `entry` a new handle.
+    /// Adds `entry`, and gives its new handle.
     pub fn insert(&self, entry: T) -> u64 {
+        // The first use of `FIRST_OWN` in a process sets it, which must happen before this handle is taken.
         let first_own = *FIRST_OWN;
         let handle = NEXT.fetch_add(1, Ordering::Relaxed);
         debug_assert!(handle >= first_own);
@@ -67,25 +74,26 @@ impl<T> Table<T> {
         handle
     }
 
-    /// Runs `quick` on the entry, under the table's lock.
-    pub fn with<R>(&self, handle: u64, quick: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.lock().get_mut(&handle).map(quick)
+    /// Runs `work` on an entry, or gives `None` for an unknown handle. The table is locked, so `work` must be quick.
+    pub fn with<R>(&self, handle: u64, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.lock().get_mut(&handle).map(work)
     }
 
-    /// Takes the entry out if `now` agrees. Of several callers, one gets it.
-    pub fn remove_if(&self, handle: u64, now: impl FnOnce(&mut T) -> bool) -> Option<T> {
+    /// Removes an entry if `should_remove` gives true for it. Of several callers, only one gets the entry.
+    pub fn remove_if(&self, handle: u64, should_remove: impl FnOnce(&mut T) -> bool) -> Option<T> {
         let mut entries = self.lock();
-        if now(entries.get_mut(&handle)?) {
+        let entry = entries.get_mut(&handle)?;
+        if should_remove(entry) {
             entries.remove(&handle)
         } else {
             None
         }
     }
 
-    /// Takes out every entry that `chosen` picks.
-    pub fn remove_all(&self, chosen: impl Fn(&T) -> bool) -> Vec<T> {
+    /// Removes every entry for which `should_remove` gives true.
+    pub fn remove_all(&self, should_remove: impl Fn(&T) -> bool) -> Vec<T> {
         self.lock()
-            .extract_if(|_, entry| chosen(entry))
+            .extract_if(|_, entry| should_remove(entry))
             .map(|(_, entry)| entry)
             .collect()
     }

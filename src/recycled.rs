@@ -1,29 +1,36 @@
-//! Shared objects that are made for each buffer, in allocations that are used again.
+//! A shared pointer whose allocations are used again, so that sharing an object for each buffer allocates nothing.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::os::{Mutex, PerProcess};
 
-/// The empty allocations for one type. There are never more than were once stocked or in use together.
-pub struct Spares<T>(PerProcess<Mutex<Vec<Arc<Option<T>>>>>);
+/// The allocation behind a [`Recycled`]. It holds `None` while it is spare.
+type SharedCell<T> = Arc<Option<T>>;
+
+/// The spare allocations for one type. There are never more than were once stocked or in use together.
+pub struct Spares<T> {
+    cells: PerProcess<Mutex<Vec<SharedCell<T>>>>,
+}
 
 impl<T> Spares<T> {
-    /// None yet.
+    /// Makes an empty stock of spares.
     pub const fn new() -> Spares<T> {
-        Spares(PerProcess::new())
+        Spares {
+            cells: PerProcess::new(),
+        }
     }
 
-    /// Has at least `count` ready.
+    /// Allocates spares until there are at least `count`.
     pub fn stock(&self, count: usize) {
-        let mut spares = self.0.lock();
+        let mut spares = self.cells.lock();
         let count = count.max(spares.len());
         spares.resize_with(count, Arc::default);
     }
 
-    /// Shares `value`, as `Arc::new` would.
+    /// Shares `value`, as `Arc::new` would. This allocates only if there is no spare.
     pub fn share(&'static self, value: T) -> Recycled<T> {
-        let mut cell = self.0.lock().pop().unwrap_or_default();
+        let mut cell = self.cells.lock().pop().unwrap_or_default();
         *Arc::get_mut(&mut cell).expect("a spare has one owner") = Some(value);
         Recycled {
             cell: Some(cell),
@@ -32,9 +39,10 @@ impl<T> Spares<T> {
     }
 }
 
-/// Like an `Arc`. Its value is dropped with its last owner.
+/// A shared pointer. Its last owner drops the value, and returns the allocation to the spares.
 pub struct Recycled<T: 'static> {
-    cell: Option<Arc<Option<T>>>,
+    /// This is `None` only while the pointer is being dropped.
+    cell: Option<SharedCell<T>>,
     spares: &'static Spares<T>,
 }
 
@@ -60,16 +68,18 @@ impl<T> Deref for Recycled<T> {
 
 impl<T> Drop for Recycled<T> {
     fn drop(&mut self) {
-        // Under the lock, so that of two last owners one sees that it is alone.
-        let (Some(mut cell), mut spares) = (self.cell.take(), self.spares.0.lock()) else {
+        let Some(mut cell) = self.cell.take() else {
             return;
         };
-        let value = Arc::get_mut(&mut cell).map(Option::take);
-        if value.is_some() {
-            spares.push(cell);
-        } else {
+        // Each owner gives up its reference under the lock, so that of the last two owners one sees that it is alone.
+        let mut spares = self.spares.cells.lock();
+        let Some(content) = Arc::get_mut(&mut cell) else {
             drop(cell);
-        }
+            return;
+        };
+        let value = content.take();
+        spares.push(cell);
+        // The value's own `Drop` may take locks, so it runs after this one is released.
         drop(spares);
         drop(value);
     }
@@ -84,11 +94,13 @@ mod tests {
         static SPARES: Spares<Arc<()>> = Spares::new();
         let counted = Arc::new(());
         let first = SPARES.share(counted.clone());
-        let (second, place) = (first.clone(), &raw const *first);
+        let second = first.clone();
+        let place = &raw const *first;
         drop(first);
         assert_eq!(Arc::strong_count(&second), 2);
         drop(second);
-        assert_eq!((Arc::strong_count(&counted), SPARES.0.lock().len()), (1, 1));
+        assert_eq!(Arc::strong_count(&counted), 1);
+        assert_eq!(SPARES.cells.lock().len(), 1);
         assert!(std::ptr::eq(place, &*SPARES.share(counted)));
     }
 }

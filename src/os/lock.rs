@@ -1,17 +1,15 @@
-//! The locks of the library.
+//! The mutex and the condition variable of the library.
 //!
 //! They are built on the standard library's, which keep all their state inside each lock. A forked child can therefore
 //! use new locks whatever the parent's threads were doing. Locks with a process-wide table of waiters, such as
 //! parking_lot's, cannot promise that. A panic does not poison these locks, since the caller reports it as an error.
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::ops::{Deref, DerefMut};
 pub use std::sync::MutexGuard;
 use std::sync::{PoisonError, TryLockError};
 use std::time::Duration;
 
-use super::time::{Clock, Monotonic, StallTimer, poll_until};
+use super::poll::poll_until;
 
 /// A mutex that a panic does not poison.
 #[derive(Debug, Default)]
@@ -70,7 +68,8 @@ impl Condvar {
         timeout: Duration,
     ) -> MutexGuard<'a, T> {
         let woken = self.0.wait_timeout(guard, timeout);
-        woken.unwrap_or_else(PoisonError::into_inner).0
+        let (guard, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        guard
     }
 
     /// Waits until `waiting` is false or the timeout has passed.
@@ -81,112 +80,7 @@ impl Condvar {
         waiting: impl FnMut(&mut T) -> bool,
     ) -> MutexGuard<'a, T> {
         let woken = self.0.wait_timeout_while(guard, timeout, waiting);
-        woken.unwrap_or_else(PoisonError::into_inner).0
-    }
-}
-
-#[derive(Default)]
-struct FairState {
-    locked: bool,
-    /// The tickets of the threads that wait, in the order of their arrival.
-    queue: VecDeque<u64>,
-    next_ticket: u64,
-}
-
-/// A lock that serves its waiters in the order of their arrival, so that a thread that locks it in a loop starves
-/// nobody. It guards no data, and any thread may unlock it.
-#[derive(Default)]
-pub struct FairLock {
-    state: Mutex<FairState>,
-    changed: Condvar,
-}
-
-impl FairLock {
-    /// Waits for the lock, and says whether it came within the timeout.
-    pub fn lock_within(&self, timeout: Duration) -> bool {
-        let mut state = self.state.lock();
-        if !state.locked && state.queue.is_empty() {
-            state.locked = true;
-            return true;
-        }
-        let ticket = state.next_ticket;
-        state.next_ticket += 1;
-        state.queue.push_back(ticket);
-        let mut stall_timer = StallTimer::default();
-        while state.locked || state.queue.front() != Some(&ticket) {
-            if stall_timer.stalled_for(0, Monotonic.now(), timeout) >= timeout {
-                state.queue.retain(|&waiting| waiting != ticket);
-                self.changed.notify_all();
-                return false;
-            }
-            state = self
-                .changed
-                .wait_timeout(state, StallTimer::look_interval(timeout));
-        }
-        state.queue.pop_front();
-        state.locked = true;
-        true
-    }
-
-    /// Hands the lock to the first waiter.
-    pub fn unlock(&self) {
-        let mut state = self.state.lock();
-        state.locked = false;
-        if !state.queue.is_empty() {
-            self.changed.notify_all();
-        }
-    }
-}
-
-/// A mutex with the order and the timeout of a [`FairLock`].
-pub struct FairMutex<T> {
-    turn: FairLock,
-    value: Mutex<T>,
-}
-
-impl<T> FairMutex<T> {
-    /// Makes an unlocked mutex.
-    pub fn new(value: T) -> FairMutex<T> {
-        FairMutex {
-            turn: FairLock::default(),
-            value: Mutex::new(value),
-        }
-    }
-
-    /// Waits for the mutex, and gives `None` after the timeout.
-    pub fn lock_within(&self, timeout: Duration) -> Option<FairGuard<'_, T>> {
-        if !self.turn.lock_within(timeout) {
-            return None;
-        }
-        Some(FairGuard {
-            value: self.value.lock(),
-            turn: &self.turn,
-        })
-    }
-}
-
-/// Keeps a [`FairMutex`] locked.
-pub struct FairGuard<'a, T> {
-    value: MutexGuard<'a, T>,
-    turn: &'a FairLock,
-}
-
-impl<T> Deref for FairGuard<'_, T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T> DerefMut for FairGuard<'_, T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
-    }
-}
-
-impl<T> Drop for FairGuard<'_, T> {
-    fn drop(&mut self) {
-        self.turn.unlock();
+        let (guard, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        guard
     }
 }

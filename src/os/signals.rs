@@ -1,7 +1,7 @@
-//! Keeps the host's signals the host's: our threads take none, and no driver's handler stays installed.
+//! Leaves signals to the host program. Our threads take no signals, and no handler of a driver stays installed.
 
-use super::fork::PerProcess;
 use super::lock::Mutex;
+use super::per_process::PerProcess;
 
 /// Runs a call that may start a vendor's driver or its compiler, and then puts back every signal handler of the host.
 ///
@@ -37,10 +37,11 @@ mod linux {
     pub struct SavedMask(libc::sigset_t);
 
     impl SavedMask {
+        /// Blocks every signal except those that report a fault of the thread itself.
         pub fn block_all() -> SavedMask {
             let mut blocked = empty_set();
             let mut saved = empty_set();
-            // SAFETY: both sets are live locals.
+            // SAFETY: each call reads or writes only the two sets, which are initialised and outlive it.
             unsafe {
                 libc::sigfillset(&mut blocked);
                 for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
@@ -61,7 +62,7 @@ mod linux {
                 tv_sec: 0,
                 tv_nsec: 0,
             };
-            // SAFETY: the sets and the timeout are live, and the details of a signal may be left out.
+            // SAFETY: the sets and the timeout outlive the calls, and both null pointers stand for optional results.
             unsafe {
                 if libc::sigismember(&self.0, libc::SIGXFSZ) == 0 {
                     libc::sigaddset(&mut file_too_large, libc::SIGXFSZ);
@@ -73,11 +74,11 @@ mod linux {
     }
 
     fn action_of(signal: i32) -> Option<libc::sigaction> {
-        // SAFETY: all zeros is a valid action, and a call without a new action only reads.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            (libc::sigaction(signal, null(), &mut action) == 0).then_some(action)
-        }
+        // SAFETY: an action holds integers and an optional function pointer, so all zeros is valid.
+        let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+        // SAFETY: without a new action the call changes nothing, and only writes the present one to `action`.
+        let status = unsafe { libc::sigaction(signal, null(), &mut action) };
+        (status == 0).then_some(action)
     }
 
     /// The process's signal handlers and this thread's signal stack, which are put back when this is dropped.
@@ -99,7 +100,7 @@ mod linux {
                 ss_flags: libc::SS_DISABLE,
                 ss_size: 0,
             };
-            // SAFETY: a call without a new stack only reads, into a live local.
+            // SAFETY: without a new stack the call changes nothing, and only writes the present one to `stack`.
             unsafe { libc::sigaltstack(null(), &mut stack) };
             SavedHandlers { actions, stack }
         }

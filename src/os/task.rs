@@ -3,7 +3,8 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::time::{Clock, Monotonic, StallTimer};
+use super::clock::{Clock, Monotonic};
+use super::stall_timer::StallTimer;
 use super::worker::Worker;
 use crate::error::{Result, bail, contain};
 
@@ -28,22 +29,23 @@ impl<T: Send + 'static> Task<T> {
         self.wait_while(|_| Ok(()), Duration::MAX)
     }
 
-    /// Waits for the result until `keep_waiting` gives an error. It is told the time so far, which leaves out pauses of
-    /// the process that are long beside `bound`.
+    /// Waits for the result until `keep_waiting` gives an error. `keep_waiting` is called now and then with the
+    /// time waited so far. A pause of the whole process counts for no more than a quarter of `timeout`.
     pub fn wait_while(
         self,
         mut keep_waiting: impl FnMut(Duration) -> Result<()>,
-        bound: Duration,
+        timeout: Duration,
     ) -> Result<T> {
         let mut stall_timer = StallTimer::default();
         loop {
-            match self.result.recv_timeout(StallTimer::look_interval(bound)) {
+            match self.result.recv_timeout(StallTimer::look_interval(timeout)) {
                 Ok(result) => {
-                    self.worker.join(bound);
+                    self.worker.join(timeout);
                     return result;
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {
-                    keep_waiting(stall_timer.stalled_for(0, Monotonic.now(), bound))?
+                    let waited = stall_timer.stalled_for(0, Monotonic.now(), timeout);
+                    keep_waiting(waited)?;
                 }
                 Err(mpsc::RecvTimeoutError::Disconnected) => {
                     bail!(Internal, "a thread has gone; please report it")

@@ -1,32 +1,32 @@
-//! Wakes one thread that waits for news.
+//! Lets any thread wake one waiting thread.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::lock::{Condvar, Mutex};
 
-/// A ring is kept until it is heard, so none is missed.
+/// Wakes one thread. A wakeup stays pending until a wait has ended on it, so none is missed.
 #[derive(Default)]
 pub struct Wakeup {
-    rung: AtomicBool,
+    pending: AtomicBool,
     spin: AtomicBool,
     /// Whether the thread is asleep. A notification is a system call, so it is made only then.
     sleeping: Mutex<bool>,
-    sleeper: Condvar,
+    woken: Condvar,
 }
 
 impl Wakeup {
-    /// Ends the present wait, or the next.
+    /// Ends the present wait, or the next one if the thread is not waiting.
     pub fn wake(&self) {
-        self.rung.store(true, Ordering::Release);
-        // Taking the lock keeps the notification from falling between the sleeper's check and its sleep.
+        self.pending.store(true, Ordering::Release);
+        // Taking the lock keeps the notification from falling between the thread's check and its sleep.
         let sleeping = *self.sleeping.lock();
         if sleeping {
-            self.sleeper.notify_all();
+            self.woken.notify_all();
         }
     }
 
-    /// Chooses between spinning and sleeping.
+    /// Chooses whether waits spin or sleep.
     pub fn set_spin(&self, spin: bool) {
         self.spin.store(spin, Ordering::Relaxed);
     }
@@ -36,22 +36,35 @@ impl Wakeup {
         self.spin.load(Ordering::Relaxed)
     }
 
-    /// Returns after a ring or the timeout.
+    /// Waits for a wakeup or the timeout.
     pub fn wait(&self, timeout: Duration) {
         if self.spins() {
-            let start = Instant::now();
-            while !self.rung.load(Ordering::Relaxed) && start.elapsed() < timeout {
-                std::hint::spin_loop();
-            }
+            self.wait_spinning(timeout);
         } else if !timeout.is_zero() {
-            let mut sleeping = self.sleeping.lock();
-            *sleeping = true;
-            sleeping = self
-                .sleeper
-                .wait_timeout_while(sleeping, timeout, |_| !self.rung.load(Ordering::Relaxed));
-            *sleeping = false;
+            self.wait_sleeping(timeout);
         }
-        // A swap, so that whatever preceded a ring that is cleared here is visible afterwards.
-        self.rung.swap(false, Ordering::Acquire);
+        // This is a swap and not a store, so that what another thread did before a wakeup that is cleared here is
+        // visible afterwards.
+        self.pending.swap(false, Ordering::Acquire);
+    }
+
+    fn is_pending(&self) -> bool {
+        self.pending.load(Ordering::Relaxed)
+    }
+
+    fn wait_spinning(&self, timeout: Duration) {
+        let start = Instant::now();
+        while !self.is_pending() && start.elapsed() < timeout {
+            std::hint::spin_loop();
+        }
+    }
+
+    fn wait_sleeping(&self, timeout: Duration) {
+        let mut sleeping = self.sleeping.lock();
+        *sleeping = true;
+        sleeping = self
+            .woken
+            .wait_timeout_while(sleeping, timeout, |_| !self.is_pending());
+        *sleeping = false;
     }
 }
