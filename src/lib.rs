@@ -2,9 +2,9 @@
 //!
 //! The interface is the C ABI in `include/gpustream.h`. No Rust item is part of it.
 
+#[forbid(unsafe_code)]
+mod acquisition;
 mod device;
-#[cfg_attr(not(test), forbid(unsafe_code))]
-mod engine;
 mod error;
 mod ffi;
 #[forbid(unsafe_code)]
@@ -19,8 +19,12 @@ mod protocol;
 mod recording;
 mod recycled;
 #[forbid(unsafe_code)]
+mod ring;
+#[forbid(unsafe_code)]
 mod settings;
 mod source;
+#[cfg_attr(not(test), forbid(unsafe_code))]
+mod stream;
 mod sync;
 
 /// For the `gpustream` command alone. It changes without notice.
@@ -30,23 +34,24 @@ pub mod internal {
         Device, Event, Memory, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room,
         describe_all, open as open_device,
     };
-    pub use crate::engine::{Buffer, Outcome, REPORTS, ReaderId, Stream};
     pub use crate::error::{Error, Kind, Result};
     pub use crate::ffi::version;
     pub use crate::formats::read_text;
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
     pub use crate::os::{Deadline, now_ns};
     pub use crate::pipeline::{Job, LEVELS, Plan, describe_kernels, open as open_processor};
-    pub use crate::protocol::rules::Verdict;
+    pub use crate::protocol::Verdict;
     pub use crate::protocol::{Geometry, KnownSamples, Marker, Slot, Snapshot};
     pub use crate::recording::paths::file_or_parts;
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
+    pub use crate::ring::{Outcome, ReaderId};
     pub use crate::settings::{
         Adq7Settings, DeviceSettings, Key, SETTINGS, Setting, Settings, Type, Value,
         find as find_setting, unused_keys,
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{Notice, Slots, Source, SourceContext, teledyne};
+    pub use crate::stream::{Buffer, Pusher, REPORTS, Stream, open as open_stream};
 }
 
 /// Property tests draw the same cases on every run.

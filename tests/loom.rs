@@ -1,130 +1,146 @@
-//! The handle table in every interleaving, and the hand-over between the engine and its readers in every interleaving
+//! The handle table in every interleaving, and the hand-over between the acquisition thread and its readers in every interleaving
 //! that has no more preemptions than its test names: 2, 3 or 4.
 //! These are the product's own files, built on loom's locks.
 #![allow(dead_code, unused_imports, unused_macros, missing_docs)]
 
-#[path = "../src/engine/delivery.rs"]
-mod delivery;
 #[path = "../src/error.rs"]
 mod error;
 #[path = "../src/handles.rs"]
 mod handles;
-#[path = "../src/engine/hub.rs"]
-mod hub;
-#[path = "../src/engine/ledger.rs"]
-mod ledger;
 #[path = "../src/os/mod.rs"]
 mod os;
 #[path = "../src/protocol/mod.rs"]
 mod protocol;
+/// The files of the ring that need no device.
+#[path = "../src/ring"]
+mod ring {
+    pub mod buffer_metadata;
+    pub mod counters;
+    pub mod delivery;
+    pub mod entry;
+    pub mod free_entries;
+    pub mod overflow_check;
+    pub mod reader_set;
+    pub mod reader_state;
+    pub mod ring_state;
+    pub mod run_state;
+    pub mod shared;
+    pub mod wait_outcome;
+}
 mod sync {
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
 }
 
 use std::time::Duration;
 
-use delivery::{Arrival, Cause, Mode, ReaderId};
-use hub::{Hub, Outcome, Phase};
-use ledger::{Finish, Ledger, Role, Sizes};
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicBool, Ordering};
 use loom::thread::spawn;
 use os::Deadline;
-use protocol::rules::Verdict;
+use protocol::Verdict;
+use ring::buffer_metadata::BufferMetadata;
+use ring::counters::LossCause;
+use ring::entry::RingEvent;
+use ring::free_entries::RingSizes;
+use ring::reader_state::{ReaderId, ReaderMode};
+use ring::ring_state::{ReaderRole, RingState};
+use ring::shared::SharedLock;
+use ring::wait_outcome::Outcome;
 
 #[derive(Clone)]
 struct Event(Arc<AtomicBool>);
 
-impl Finish for Event {
+impl RingEvent for Event {
     fn seen_finished(&self) -> bool {
         self.0.load(Ordering::Acquire)
     }
 }
 
-/// loom fails a test in which a place is written while it is read.
+/// loom fails a test in which an entry is written while it is read.
 struct Ring {
-    hub: Hub<Event>,
-    places: Vec<UnsafeCell<u64>>,
+    shared: SharedLock<Event>,
+    entries: Vec<UnsafeCell<u64>>,
 }
 
 impl Ring {
-    fn new(places: usize) -> Arc<Ring> {
-        let hub = Hub::new(
-            Ledger::new(
-                Sizes {
-                    own: places,
-                    ..Sizes::default()
+    fn new(entries: usize) -> Arc<Ring> {
+        let shared = SharedLock::new(
+            RingState::new(
+                RingSizes {
+                    own: entries,
+                    ..RingSizes::default()
                 },
-                Mode::InOrder,
+                ReaderMode::InOrder,
             ),
             Default::default(),
             Default::default(),
             Duration::MAX,
         );
-        hub.lock().phase = Phase::Running;
+        shared.lock().run.request_start();
+        shared.lock().run.note_card_armed();
         Arc::new(Ring {
-            hub,
-            places: (0..places).map(|_| UnsafeCell::new(u64::MAX)).collect(),
+            shared,
+            entries: (0..entries).map(|_| UnsafeCell::new(u64::MAX)).collect(),
         })
     }
 
     fn produce(&self, buffers: u64) {
         for sequence in 0..buffers {
-            let place = {
-                let mut state = self.hub.lock();
-                state.ledger.sweep();
-                state.ledger.reserve(sequence)
+            let entry = {
+                let mut state = self.shared.lock();
+                state.ring.free_finished_entries();
+                state.ring.reserve(sequence)
             };
-            // SAFETY: loom checks it.
-            place
-                .into_iter()
-                .for_each(|place| self.places[place].with_mut(|data| unsafe { *data = sequence }));
-            self.hub.announce(|state| match place {
-                Some(place) => state.ledger.publish(
-                    place,
-                    Arrival {
+            if let Some(entry) = entry {
+                // SAFETY: loom fails the test if another thread uses the cell at the same time.
+                self.entries[entry].with_mut(|data| unsafe { *data = sequence });
+            }
+            self.shared.notify_readers(|state| match entry {
+                Some(entry) => state.ring.publish(
+                    entry,
+                    BufferMetadata {
                         sequence,
-                        ..Arrival::default()
+                        ..BufferMetadata::default()
                     },
                     Event(Arc::new(true.into())),
                 ),
-                None => state.ledger.lose(sequence, 1, Cause::RingFull),
+                None => state.ring.publish_loss(sequence, 1, LossCause::RingFull),
             });
         }
-        self.hub.announce(|state| state.end(None));
+        self.shared.notify_readers(|state| state.run.end(None));
     }
 
     /// Releases each buffer before it reads it, as a kernel on a queue would. Gives the buffers that it knows of.
     fn consume(&self, reader: ReaderId) -> u64 {
         let mut known = 0;
-        while let Outcome::Got(got) = self.hub.acquire(reader, Deadline::NEVER).unwrap() {
+        while let Outcome::Got(got) = self.shared.acquire(reader, Deadline::NEVER).unwrap() {
             let reading = Event(Arc::new(false.into()));
-            let mut state = self.hub.lock();
+            let mut state = self.shared.lock();
             state
-                .ledger
-                .add_reading(&got, reading.clone())
-                .and(state.ledger.release(&got, Verdict::Intact))
+                .ring
+                .add_reading_event(&got, reading.clone())
+                .and(state.ring.release(&got, Verdict::Intact))
                 .unwrap();
             drop(state);
-            // SAFETY: loom checks it.
+            // SAFETY: loom fails the test if another thread writes to the cell at the same time.
             assert_eq!(
-                self.places[got.place].with(|data| unsafe { *data }),
-                got.arrival.sequence
+                self.entries[got.entry].with(|data| unsafe { *data }),
+                got.metadata.sequence
             );
             reading.0.store(true, Ordering::Release);
             known += got.lost_before + 1;
-            assert_eq!(known, got.arrival.sequence + 1);
+            assert_eq!(known, got.metadata.sequence + 1);
         }
         known
     }
 
     fn sums_close(&self, reader: ReaderId, completed: u64) {
-        let counters = self.hub.lock().ledger.counters(reader).unwrap();
+        let counters = self.shared.lock().ring.counters(reader).unwrap();
         assert_eq!(
             (
                 counters.completed,
-                counters.delivered + counters.lost.iter().sum::<u64>() + counters.waiting
+                counters.delivered + counters.lost.total() + counters.waiting
             ),
             (completed, completed)
         );
@@ -155,7 +171,7 @@ fn of_two_threads_that_free_a_handle_one_succeeds_and_its_number_is_not_used_aga
 }
 
 #[test]
-fn a_place_is_never_written_while_it_is_read_and_no_wake_up_is_missed() {
+fn an_entry_is_never_written_while_it_is_read_and_no_wake_up_is_missed() {
     model(4, || {
         let ring = Ring::new(1);
         let theirs = ring.clone();
@@ -167,14 +183,14 @@ fn a_place_is_never_written_while_it_is_read_and_no_wake_up_is_missed() {
 }
 
 #[test]
-fn two_readers_share_places_and_keep_their_own_books() {
+fn two_readers_share_entries_and_keep_their_own_counters() {
     model(2, || {
         let ring = Ring::new(2);
         let newest = ring
-            .hub
+            .shared
             .lock()
-            .ledger
-            .add_reader(Mode::Newest, 1, Role::Application)
+            .ring
+            .add_reader(ReaderMode::Newest, 1, ReaderRole::Application)
             .unwrap();
         let readers = [ReaderId::OWN, newest]
             .map(|id| (id, ring.clone()))
@@ -197,8 +213,8 @@ fn a_cancel_wakes_every_waiter() {
     model(3, || {
         let ring = Ring::new(1);
         let waiters = [ring.clone(), ring.clone()]
-            .map(|ring| spawn(move || ring.hub.acquire(ReaderId::OWN, Deadline::NEVER)));
-        ring.hub.announce(|state| state.cancelled = true);
+            .map(|ring| spawn(move || ring.shared.acquire(ReaderId::OWN, Deadline::NEVER)));
+        ring.shared.notify_readers(|state| state.run.cancel());
         assert!(
             waiters
                 .map(|waiter| waiter.join().unwrap())

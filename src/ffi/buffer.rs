@@ -7,28 +7,28 @@ use super::guard::{
 };
 use super::pointers::{Out, room, text};
 use super::types::*;
-use crate::engine::Buffer;
 use crate::error::{Result, bail, error};
 use crate::os::Deadline;
+use crate::stream::Buffer;
 
 fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
-    let (delivery, arrival) = (&buffer.delivery, &buffer.delivery.arrival);
+    let (delivery, metadata) = (buffer.delivery(), &buffer.delivery().metadata);
     gpustream_buffer {
         handle,
-        sequence: arrival.sequence,
+        sequence: metadata.sequence,
         lost_before: delivery.lost_before,
-        timestamp_ns: arrival.timestamp_ns,
-        samples: buffer.samples(),
-        valid: buffer.valid,
-        marker: arrival.marker.0,
-        epoch: arrival.epoch as u32,
+        timestamp_ns: metadata.timestamp_ns,
+        samples: buffer.addresses().samples,
+        valid: buffer.addresses().valid_flags,
+        marker: metadata.marker.0,
+        epoch: metadata.epoch as u32,
         flags: delivery.flags(),
-        invalid_lines: arrival.invalid_lines,
-        first_line: arrival.first_line,
-        result: buffer.result(),
-        result_bytes: buffer.stream.shape.bytes() as u64,
-        result_type: buffer.stream.shape.element as u32,
-        memory_kind: buffer.stream.info.kind as u32,
+        invalid_lines: metadata.invalid_lines,
+        first_line: metadata.first_line,
+        result: buffer.addresses().result,
+        result_bytes: buffer.stream().facts().result_shape.bytes() as u64,
+        result_type: buffer.stream().facts().result_shape.element as u32,
+        memory_kind: buffer.stream().facts().device.kind as u32,
         ..Default::default()
     }
 }
@@ -37,20 +37,20 @@ fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
 pub(super) fn acquire<P: FnOnce(gpustream_buffer) -> i32>(
     stream: u64,
     timeout_ms: u32,
-    check: impl FnOnce(&crate::engine::Stream) -> Result<P>,
+    check: impl FnOnce(&crate::stream::Stream) -> Result<P>,
 ) -> i32 {
     with_reader(stream, |entry| {
         let (stream, deadline) = (&entry.object.stream, Deadline::from_ms(timeout_ms));
         let put = check(stream)?;
         Ok(outcome_status(
-            stream.acquire(entry.object.id, deadline)?,
+            Buffer::acquire(stream, entry.object.id, deadline)?,
             |buffer| {
                 let object = SPARE_BUFFERS.share(buffer);
                 let handle = BUFFERS.insert(Entry {
                     object: object.clone(),
                     error: entry.error.clone(),
                 });
-                if stream.closed() {
+                if stream.is_closed() {
                     BUFFERS.remove_if(handle, |_| true);
                     return GPUSTREAM_CANCELLED;
                 }
@@ -93,7 +93,7 @@ pub unsafe extern "C" fn gpustream_acquire_on(
         let out = unsafe { Out::new(out, "out") }?;
         // A stream that has just been closed answers as it does to `gpustream_acquire`.
         stream.check_queue(queue).or_else(|refused| {
-            if stream.closed() {
+            if stream.is_closed() {
                 Ok(())
             } else {
                 Err(refused)
@@ -159,7 +159,12 @@ pub unsafe extern "C" fn gpustream_read_samples(buffer: u64, to: *mut i16, capac
         // SAFETY: the module's rule.
         buffer
             .read_samples(unsafe {
-                room(to, capacity, buffer.stream.geometry.samples(), "samples")
+                room(
+                    to,
+                    capacity,
+                    buffer.stream().facts().geometry.samples(),
+                    "samples",
+                )
             }?)
             .map(verdict_status)
     })
@@ -174,7 +179,14 @@ pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacit
     with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
         buffer
-            .read_valid(unsafe { room(to, capacity, buffer.stream.geometry.lines, "lines") }?)
+            .read_valid(unsafe {
+                room(
+                    to,
+                    capacity,
+                    buffer.stream().facts().geometry.lines,
+                    "lines",
+                )
+            }?)
             .map(verdict_status)
     })
 }
@@ -190,7 +202,14 @@ pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capaci
     with_buffer(buffer, |buffer| {
         // SAFETY: the module's rule.
         buffer
-            .read_floats(unsafe { room(to, capacity, buffer.stream.shape.floats(), "floats") }?)
+            .read_floats(unsafe {
+                room(
+                    to,
+                    capacity,
+                    buffer.stream().facts().result_shape.floats(),
+                    "floats",
+                )
+            }?)
             .map(verdict_status)
     })
 }
@@ -213,7 +232,7 @@ pub unsafe extern "C" fn gpustream_read_result_bytes(
                 room(
                     to.cast::<u8>(),
                     capacity,
-                    buffer.stream.shape.bytes(),
+                    buffer.stream().facts().result_shape.bytes(),
                     "bytes",
                 )
             }?)
@@ -246,7 +265,7 @@ pub unsafe extern "C" fn gpustream_buffer_get(
         let all = named! {
             fields => handle sequence lost_before timestamp_ns samples valid result marker epoch flags invalid_lines
                 first_line result_bytes memory_kind result_type;
-            held.delivery.arrival => calibration result_records
+            held.delivery().metadata => calibration result_records
         };
         let unknown = || {
             error!(
@@ -279,7 +298,7 @@ unsafe fn view(
         [part.offset, part.bytes, part.alignment].map(|count| count as u64);
     Ok(out.put(gpustream_view {
         samples: part.samples,
-        parent: buffer.samples(),
+        parent: buffer.addresses().samples,
         offset,
         bytes,
         alignment,
@@ -297,8 +316,8 @@ pub unsafe extern "C" fn gpustream_view_line(
 ) -> i32 {
     with_buffer(buffer, |buffer| {
         let (lines, records) = (
-            buffer.stream.geometry.lines as u64,
-            buffer.stream.geometry.records as u64,
+            buffer.stream().facts().geometry.lines as u64,
+            buffer.stream().facts().geometry.records as u64,
         );
         if line >= lines {
             bail!(

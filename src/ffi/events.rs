@@ -6,6 +6,7 @@ use super::types::*;
 use crate::device::host::events;
 use crate::error::bail;
 use crate::os::{Deadline, poll_until};
+use crate::stream::ReadingEvents;
 
 /// Gives the event of the last write to a buffer, which a read must wait for. On CUDA it is a `CUevent` that
 /// gpustream owns, and that is valid until you release the buffer. On OpenCL it is a `cl_event`, which you must
@@ -60,12 +61,12 @@ pub unsafe extern "C" fn gpustream_get_reading_events(
                 room(to, capacity, 0, "events")?;
             }
             match buffer.reading_events(capacity.try_into().unwrap_or(usize::MAX))? {
-                Ok(events) if events.is_empty() => Ok(count.put(0)),
-                Ok(events) => {
+                ReadingEvents::Listed(events) if events.is_empty() => Ok(count.put(0)),
+                ReadingEvents::Listed(events) => {
                     put_all(to, capacity, &events, "events").map(|_| count.put(events.len() as u64))
                 }
-                Err(needed) if capacity == 0 => Ok(count.put(needed as u64)),
-                Err(needed) => {
+                ReadingEvents::TooMany(needed) if capacity == 0 => Ok(count.put(needed as u64)),
+                ReadingEvents::TooMany(needed) => {
                     bail!(
                         Capacity,
                         "the capacity is {capacity}, and there are {needed} events; pass a larger array"

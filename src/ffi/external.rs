@@ -8,6 +8,7 @@ use super::types::*;
 use crate::error::Result;
 use crate::os::Deadline;
 use crate::source::external::Samples;
+use crate::stream::{Pusher, lock_card, unlock_card};
 
 unsafe fn push<'a>(
     stream: u64,
@@ -18,8 +19,9 @@ unsafe fn push<'a>(
     with_stream(stream, |stream| {
         // SAFETY: the module's rule.
         let (out, mut taken) = (unsafe { Out::new(taken, "taken") }?, 0);
-        let outcome = samples()
-            .and_then(|samples| stream.push(samples, Deadline::from_ms(timeout_ms), &mut taken));
+        let outcome = samples().and_then(|samples| {
+            Pusher::new(stream)?.push(samples, Deadline::from_ms(timeout_ms), &mut taken)
+        });
         out.put(taken as u64);
         Ok(outcome_status(outcome?, |()| GPUSTREAM_OK))
     })
@@ -93,7 +95,7 @@ pub unsafe extern "C" fn gpustream_external_lend(
             )
         };
         Ok(outcome_status(
-            stream.lend(Deadline::from_ms(timeout_ms))?,
+            Pusher::new(stream)?.lend(Deadline::from_ms(timeout_ms))?,
             |lent| address.put(lent.0) | capacity.put(lent.1 as u64),
         ))
     })
@@ -105,7 +107,7 @@ pub unsafe extern "C" fn gpustream_external_lend(
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
     with_stream(stream, |stream| {
-        stream
+        Pusher::new(stream)?
             .commit(count.try_into().unwrap_or(usize::MAX))
             .map(going_on)
     })
@@ -117,7 +119,9 @@ pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.report(true).map(going_on))
+    with_stream(stream, |stream| {
+        Pusher::new(stream)?.report(true).map(going_on)
+    })
 }
 
 /// For `source=external`: reports that no more samples will come, which ends the run. A partly filled buffer is
@@ -125,7 +129,9 @@ pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_end(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.report(false).map(|_| GPUSTREAM_OK))
+    with_stream(stream, |stream| {
+        Pusher::new(stream)?.report(false).map(|_| GPUSTREAM_OK)
+    })
 }
 
 /// For `source=adq7`: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
@@ -150,7 +156,7 @@ pub unsafe extern "C" fn gpustream_card_lock(
             )
         };
         Ok(outcome_status(
-            stream.lock_card(Deadline::from_ms(timeout_ms))?,
+            lock_card(stream, Deadline::from_ms(timeout_ms))?,
             |card| unit.put(card.unit as _) | number.put(card.number),
         ))
     })
@@ -160,5 +166,5 @@ pub unsafe extern "C" fn gpustream_card_lock(
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_card_unlock(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.unlock_card().map(|()| GPUSTREAM_OK))
+    with_stream(stream, |stream| unlock_card(stream).map(|()| GPUSTREAM_OK))
 }

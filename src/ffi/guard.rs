@@ -7,13 +7,14 @@ use crate::os::PerProcess;
 
 use super::last_error::LastError;
 use super::types::*;
-use crate::engine::{Buffer, Outcome, ReaderId, Stream};
 use crate::error::{Error, Kind, Result, contain, error};
 use crate::handles::{self, Table};
 use crate::os::in_default_float_mode;
-use crate::protocol::rules::Verdict;
+use crate::protocol::Verdict;
 use crate::recycled::{Recycled, Spares};
+use crate::ring::{Outcome, ReaderId};
 use crate::settings::Settings;
+use crate::stream::{Buffer, Stream};
 
 /// What a handle stands for.
 #[derive(Clone)]

@@ -9,9 +9,10 @@ use super::guard::{
 };
 use super::pointers::{Out, put_all, put_text, text};
 use super::types::*;
-use crate::engine::{Extent, Mode, ReaderId, Stream};
 use crate::error::{Result, bail, error};
+use crate::ring::{ReaderId, ReaderMode};
 use crate::settings::Value;
+use crate::stream::{self, Extent};
 
 /// Opens a stream: checks the settings and allocates everything, but does not arm the card. You own the stream, and
 /// must close it with `gpustream_close`. You still own the config, and may free it at once. If this call fails, pass
@@ -28,7 +29,7 @@ pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
             settings.lock().clone(),
         );
         let reader = Reader {
-            stream: Stream::open(settings)?,
+            stream: stream::open(settings)?,
             id: ReaderId::OWN,
         };
         Ok(out.put(READERS.insert(Entry {
@@ -54,7 +55,7 @@ pub extern "C" fn gpustream_close(stream: u64) -> i32 {
         // Twice: before, for the memory that buffers keep, and after, for the handles that raced the close.
         let sweep = || {
             READERS.remove_all(|other| Arc::ptr_eq(&other.object.stream, stream));
-            BUFFERS.remove_all(|buffer| Arc::ptr_eq(&buffer.object.stream, stream));
+            BUFFERS.remove_all(|buffer| Arc::ptr_eq(buffer.object.stream(), stream));
         };
         sweep();
         let closed = stream.close();
@@ -168,8 +169,8 @@ pub unsafe extern "C" fn gpustream_reader_open(
             entry.object.stream.clone(),
         );
         let mode = match mode {
-            GPUSTREAM_READER_IN_ORDER => Mode::InOrder,
-            GPUSTREAM_READER_NEWEST => Mode::Newest,
+            GPUSTREAM_READER_IN_ORDER => ReaderMode::InOrder,
+            GPUSTREAM_READER_NEWEST => ReaderMode::Newest,
             _ => bail!(
                 Argument,
                 "mode {mode} is unknown; use GPUSTREAM_READER_IN_ORDER or GPUSTREAM_READER_NEWEST"
@@ -183,7 +184,7 @@ pub unsafe extern "C" fn gpustream_reader_open(
             }),
             error: entry.error.clone(),
         });
-        if stream.closed() {
+        if stream.is_closed() {
             READERS.remove_if(handle, |_| true);
         }
         Ok(out.put(handle))

@@ -12,8 +12,10 @@ mod kernel_report;
 mod open;
 mod plan;
 mod processor;
+mod runner;
 mod shape;
 mod stages;
+mod status;
 
 pub use calibration::Tables;
 pub use job::Job;
@@ -21,5 +23,7 @@ pub use kernel_report::describe_kernels;
 pub use open::open;
 pub use plan::Plan;
 pub use processor::Processor;
+pub use runner::{BufferInput, PipelineRunner};
 pub use shape::{Element, Shape};
 pub use stages::levels::LEVELS;
+pub use status::PipelineStatus;

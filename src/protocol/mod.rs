@@ -1,11 +1,16 @@
-//! The card's protocol as plain logic: no I/O, no threads, no `unsafe`. Start at [`rules`].
+//! The card's protocol as plain logic, with no I/O, no threads and no `unsafe`.
+//!
+//! Start at `rules.rs`, which decides whether a buffer is intact.
 
 mod code_range;
 pub mod flags;
 mod geometry;
 mod marker;
-pub mod rules;
+mod marker_tracker;
+mod rules;
 
 pub use code_range::{CodeRange, KnownSamples};
 pub use geometry::Geometry;
-pub use marker::{Epoch, Marker, Slot, Snapshot};
+pub use marker::{Marker, Slot, Snapshot};
+pub use marker_tracker::{Action, MarkerTracker};
+pub use rules::{Rules, Verdict};

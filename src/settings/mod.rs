@@ -3,6 +3,7 @@
 mod adopted;
 mod key_type;
 mod lookup;
+pub mod recorded;
 mod store;
 mod table;
 mod typed;

@@ -1,6 +1,8 @@
-//! The settings of the ring, the acquisition thread and the recorder.
+//! The settings of the ring and of the acquisition thread.
 
 use std::time::Duration;
+
+use crate::error::Result;
 
 use crate::settings::Settings;
 use crate::settings::table::Key;
@@ -62,4 +64,41 @@ impl AcquisitionSettings {
             watchdog: settings.millis(Key::WatchdogMs),
         }
     }
+}
+
+/// The settings of the ring.
+#[derive(Clone, Copy, Debug)]
+pub struct RingSettings {
+    /// The entries for the application's readers. 0 is direct delivery.
+    pub entries: usize,
+    /// The entries that are kept for a recorder, besides those.
+    pub recorder_entries: usize,
+    /// Whether the stream's own reader gets only the newest buffer.
+    pub newest_only: bool,
+}
+
+impl RingSettings {
+    /// Reads the keys of the ring.
+    pub fn new(settings: &Settings) -> RingSettings {
+        RingSettings {
+            entries: settings.count(Key::RingBuffers),
+            recorder_entries: settings.count(Key::RecordRing),
+            newest_only: settings.text(Key::Reader) == "newest",
+        }
+    }
+
+    /// Whether the application reads the card's slots themselves, rather than copies.
+    pub fn is_direct(self) -> bool {
+        self.entries == 0
+    }
+}
+
+/// The name of the stream's source, as the key `source` has it.
+pub fn source_name(settings: &Settings) -> String {
+    settings.text(Key::Source)
+}
+
+/// Replaces what was asked for under the key `device`, such as `auto`, by the device that was opened.
+pub fn name_device(settings: &mut Settings, name: &str) -> Result<()> {
+    settings.set(Key::Device.name(), name)
 }

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use gpustream::internal::{Deadline, Outcome, ReaderId, Result, Settings, Stream, now_ns};
+use gpustream::internal::{
+    Buffer, Deadline, Outcome, ReaderId, Result, Settings, now_ns, open_stream,
+};
 use serde::Serialize;
 
 use crate::readings::Readings;
@@ -25,14 +27,14 @@ pub struct Trial {
 
 /// Opens a stream with `settings`, and streams for `duration`.
 pub fn run(settings: Settings, duration: Duration) -> Result<Trial> {
-    let stream = Stream::open(settings)?;
+    let stream = open_stream(settings)?;
     stream.start()?;
     let began = Instant::now();
     let mut longest_lag_ns = 0;
     while began.elapsed() < duration {
         let deadline = Deadline::after(duration / 10);
-        if let Outcome::Got(buffer) = stream.acquire(ReaderId::OWN, deadline)? {
-            let lag_ns = now_ns() - buffer.delivery.arrival.timestamp_ns;
+        if let Outcome::Got(buffer) = Buffer::acquire(&stream, ReaderId::OWN, deadline)? {
+            let lag_ns = now_ns() - buffer.delivery().metadata.timestamp_ns;
             longest_lag_ns = longest_lag_ns.max(lag_ns);
             buffer.release()?;
         }
@@ -41,9 +43,13 @@ pub fn run(settings: Settings, duration: Duration) -> Result<Trial> {
 
     let counters = Readings::take(&stream, &["buffers_delivered", "buffers_lost", "rate_kept"])?;
     let buffers_delivered = counters.count("buffers_delivered");
-    let buffer_bytes = stream.geometry.bytes();
+    let buffer_bytes = stream.facts().geometry.bytes();
     let trial = Trial {
-        device: format!("{} ({})", stream.info.name, stream.info.model),
+        device: format!(
+            "{} ({})",
+            stream.facts().device.name,
+            stream.facts().device.model
+        ),
         buffer_bytes,
         bytes_per_second: buffers_delivered as f64 * buffer_bytes as f64 / seconds,
         buffers_delivered,

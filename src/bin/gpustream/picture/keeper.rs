@@ -32,14 +32,14 @@ struct Excerpt {
 impl Excerpt {
     /// Reads `buffer`. Returns `None` if it has no valid line, or is not intact.
     fn read(stream: &Stream, buffer: &Buffer) -> Result<Option<Excerpt>> {
-        let geometry = stream.geometry;
+        let geometry = stream.facts().geometry;
         let mut valid = vec![0u32; geometry.lines];
         buffer.read_valid(as_room(&mut valid))?;
         let Some(line) = valid.iter().position(|&flag| flag == 1) else {
             return Ok(None);
         };
 
-        let mut values = vec![0f32; stream.shape.floats()];
+        let mut values = vec![0f32; stream.facts().result_shape.floats()];
         let verdict;
         if values.is_empty() {
             let mut samples = vec![0i16; geometry.samples()];
@@ -55,7 +55,7 @@ impl Excerpt {
         }
         Ok(Some(Excerpt {
             values,
-            sequence: buffer.delivery.arrival.sequence,
+            sequence: buffer.delivery().metadata.sequence,
             line,
             read_at: Instant::now(),
         }))
@@ -115,7 +115,7 @@ impl Picture {
     /// Reads `buffer` if the last read was long enough ago. A run's last buffer is always read, and so are all levels.
     pub fn update(&mut self, stream: &Stream, process: Process, buffer: &Buffer) -> Result<()> {
         let keeps_history = process == Process::Levels;
-        let is_last = stream.length == Some(buffer.delivery.arrival.sequence + 1);
+        let is_last = stream.facts().run_length == Some(buffer.delivery().metadata.sequence + 1);
         if !keeps_history && !is_last && self.has_recent_excerpt() {
             return Ok(());
         }
@@ -161,8 +161,8 @@ impl Picture {
             line,
             ..
         } = latest;
-        let channels = stream.geometry.channels;
-        let record_samples = stream.geometry.record_samples();
+        let channels = stream.facts().geometry.channels;
+        let record_samples = stream.facts().geometry.record_samples();
         match process {
             Process::None => {
                 let title = format!("First record of buffer {sequence}, line {line}");
@@ -184,7 +184,8 @@ impl Picture {
             }
             Process::Spectrum { output, first_bin } => {
                 let title = format!("Spectra of buffer {sequence}, line {line}, channel A");
-                BScan::new(values, &stream.shape.axes, output, *line).draw(&title, first_bin)
+                BScan::new(values, &stream.facts().result_shape.axes, output, *line)
+                    .draw(&title, first_bin)
             }
         }
     }

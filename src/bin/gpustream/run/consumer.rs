@@ -31,7 +31,7 @@ impl<'a> Consumer<'a> {
         let process = Process::of(stream)?;
         let source = Readings::take(stream, &["source"])?.text("source");
         let levels = match process {
-            Process::Levels => Some(Levels::new(stream.geometry.channels)),
+            Process::Levels => Some(Levels::new(stream.facts().geometry.channels)),
             _ => None,
         };
         let live_line = LiveLine::new(stream);
@@ -76,10 +76,7 @@ impl<'a> Consumer<'a> {
                 stopped = true;
             }
             let timeout = REFRESH_INTERVAL.min(deadline.left());
-            match self
-                .stream
-                .acquire(ReaderId::OWN, Deadline::after(timeout))?
-            {
+            match Buffer::acquire(self.stream, ReaderId::OWN, Deadline::after(timeout))? {
                 Outcome::Got(buffer) => {
                     self.read(&buffer)?;
                     buffer.release()?;

@@ -77,8 +77,8 @@ pub struct LiveLine {
 impl LiveLine {
     pub fn new(stream: &Stream) -> LiveLine {
         LiveLine {
-            bar: progress_bar(stream.length),
-            rate: RateMeter::new(stream.geometry.bytes()),
+            bar: progress_bar(stream.facts().run_length),
+            rate: RateMeter::new(stream.facts().geometry.bytes()),
             refreshed_at: Instant::now(),
         }
     }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use gpustream::internal::{Deadline, Error, Kind, Outcome, Result, Samples, Stream};
+use gpustream::internal::{Deadline, Error, Kind, Outcome, Pusher, Result, Samples, Stream};
 
 /// The most bytes that are read and pushed at a time.
 const CHUNK_BYTES: usize = 1 << 20;
@@ -23,7 +23,7 @@ impl InputThread {
             if let Err(cause) = push_all(&stream) {
                 let _ = sender.send(cause);
             }
-            let _ = stream.report(false);
+            let _ = Pusher::new(&stream).and_then(|pusher| pusher.report(false));
         });
         InputThread { failure }
     }
@@ -59,7 +59,11 @@ fn push_all(stream: &Stream) -> Result<()> {
         let samples: Vec<i16> = pairs.iter().copied().map(i16::from_le_bytes).collect();
 
         let mut taken = 0;
-        let outcome = stream.push(Samples::Interleaved(&samples), Deadline::NEVER, &mut taken)?;
+        let outcome = Pusher::new(stream)?.push(
+            Samples::Interleaved(&samples),
+            Deadline::NEVER,
+            &mut taken,
+        )?;
         if !matches!(outcome, Outcome::Got(())) {
             return Ok(());
         }

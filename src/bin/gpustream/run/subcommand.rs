@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{Deadline, Level, Result, Stream, set_log_level};
+use gpustream::internal::{Deadline, Level, Result, Stream, open_stream, set_log_level};
 use serde_json::json;
 
 use super::consumer::Consumer;
@@ -60,7 +60,7 @@ fn open(matches: &ArgMatches) -> Result<Opened> {
         Some(path) => Some(Picture::new(path)?),
         None => None,
     };
-    let stream = Stream::open(options::settings(matches)?)?;
+    let stream = open_stream(options::settings(matches)?)?;
     Ok(Opened { stream, picture })
 }
 

@@ -1,0 +1,34 @@
+//! Device events that the ring and its readers hold together.
+//!
+//! The ring's bookkeeping is generic over its events, so that `tests/loom.rs` can run it without a
+//! device. This file fills in the real kind.
+
+use super::entry::RingEvent;
+use super::shared::{Guarded, SharedLock};
+use crate::device::Event;
+use crate::recycled::{Recycled, Spares};
+
+/// A device event with several owners.
+pub type SharedEvent = Recycled<Event>;
+/// What the acquisition thread and the application's threads share, with its lock.
+pub type Shared = SharedLock<SharedEvent>;
+/// What the lock of [`Shared`] guards.
+pub type SharedState = Guarded<SharedEvent>;
+
+static SPARE_ALLOCATIONS: Spares<Event> = Spares::new();
+
+/// Gives an event several owners. This allocates nothing while the stock lasts.
+pub fn share_event(event: Event) -> SharedEvent {
+    SPARE_ALLOCATIONS.share(event)
+}
+
+/// Allocates room for `count` shared events now, so that none is allocated while streaming.
+pub fn stock_shared_events(count: usize) {
+    SPARE_ALLOCATIONS.stock(count);
+}
+
+impl RingEvent for SharedEvent {
+    fn seen_finished(&self) -> bool {
+        Event::seen_finished(self)
+    }
+}

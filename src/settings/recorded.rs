@@ -1,0 +1,169 @@
+//! Settings as JSON: which keys go into a recording's index, and which a new stream takes from one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::key_type::Type;
+use super::lookup::find;
+use super::store::Settings;
+use super::table::{Key, SETTINGS, Setting};
+use super::typed::{RAW_KEYS, gives_list_of, may_change};
+use super::value::Value;
+use crate::error::{Result, error};
+
+/// A new stream with these keys would record over the recording, or depend on an older one.
+const NOT_RECORDED: [Key; 4] = [
+    Key::Record,
+    Key::RecordOverwrite,
+    Key::SettingsFrom,
+    Key::SettingsFromCalibration,
+];
+
+/// `settings_from` leaves out the keys that begin so. They belong to one machine or one run, not to the measurement.
+const NOT_REUSED: [&str; 18] = [
+    "source",
+    "clip_",
+    "device",
+    "rate",
+    "buffers",
+    "reader",
+    "ring_",
+    "on_overflow",
+    "file",
+    "sim_",
+    "external_",
+    "adq7_",
+    "recording_",
+    "settings_",
+    "engine_",
+    "host_",
+    "launch_",
+    "watchdog_",
+];
+/// `settings_from` does take these keys of the card, which shape the signal.
+const REUSED_OF_THE_CARD: [Key; 5] = [
+    Key::Adq7Trigger,
+    Key::Adq7Edge,
+    Key::Adq7Level,
+    Key::Adq7Period,
+    Key::Adq7SampleSkip,
+];
+
+/// A JSON object of the `chosen` keys that have a value.
+fn to_json(settings: &Settings, chosen: impl Fn(Key) -> bool) -> Result<Box<RawValue>> {
+    let mut object = BTreeMap::new();
+    for setting in SETTINGS.iter().filter(|setting| chosen(setting.key)) {
+        let value = settings.get(setting.key);
+        if value != Value::from("") {
+            object.insert(setting.name, value);
+        }
+    }
+    to_raw_value(&object).map_err(|cause| error!(Internal, "{cause}; please report it"))
+}
+
+/// The keys of a calibration, as a buffer's line of the index has them.
+pub fn calibration_to_json(calibration: &Settings) -> Result<Box<RawValue>> {
+    to_json(calibration, may_change)
+}
+
+/// The keys of a stream, as the first line of an index has them. The stream was opened with the
+/// settings `opened_with`, and now has this `calibration`.
+pub fn stream_to_json(
+    opened_with: &Settings,
+    calibration: Option<&Settings>,
+) -> Result<Box<RawValue>> {
+    let mut settings = opened_with.clone();
+    if let Some(calibration) = calibration {
+        replace_calibration(&mut settings, calibration);
+    }
+    to_json(&settings, |key| {
+        // A new stream takes these keys as the user's word on its files, even at their defaults.
+        let only_if_given = RAW_KEYS.contains(&key) || key == Key::ResampleMeaning;
+        !NOT_RECORDED.contains(&key) && (!only_if_given || settings.given(key).is_some())
+    })
+}
+
+/// The calibration files that `settings` name, by their keys.
+pub fn calibration_files(settings: &Settings) -> serde_json::Map<String, serde_json::Value> {
+    let mut files = serde_json::Map::new();
+    for setting in SETTINGS {
+        if may_change(setting.key)
+            && matches!(setting.kind, Type::Path)
+            && let Some(file) = settings.given(setting.key)
+        {
+            files.insert(setting.name.into(), file.to_json());
+        }
+    }
+    files
+}
+
+/// Gives every key of the calibration in `settings` the value that it has in `calibration`.
+pub fn replace_calibration(settings: &mut Settings, calibration: &Settings) {
+    for setting in SETTINGS {
+        if may_change(setting.key) {
+            settings.copy(setting.key, calibration);
+        }
+    }
+}
+
+fn is_reused(setting: &Setting) -> bool {
+    // Some indexes name a calibration's file beside its numbers. The numbers are what was used.
+    let is_file = matches!(setting.kind, Type::Path);
+    let is_local = NOT_REUSED
+        .iter()
+        .any(|start| setting.name.starts_with(start));
+    REUSED_OF_THE_CARD.contains(&setting.key) || !(is_file || is_local)
+}
+
+/// Reads a JSON object into settings, one value at a time, and skips the keys that are not reused.
+struct ReusedSettings;
+
+impl<'de> Visitor<'de> for ReusedSettings {
+    type Value = Settings;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an object of settings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(
+        self,
+        mut object: A,
+    ) -> std::result::Result<Settings, A::Error> {
+        let mut settings = Settings::default();
+        while let Some((name, json)) = object.next_entry::<String, &RawValue>()? {
+            if find(&name).is_some_and(is_reused) {
+                let set = Value::from_json(json.get()).and_then(|value| settings.set(&name, value));
+                set.map_err(serde::de::Error::custom)?;
+            }
+        }
+        Ok(settings)
+    }
+}
+
+/// The keys that a new stream takes from this `json`, which is from the recording at `path`.
+pub fn from_json(json: &RawValue, path: &str) -> Result<Settings> {
+    let parsed = serde_json::Deserializer::from_str(json.get()).deserialize_map(ReusedSettings);
+    parsed.map_err(|cause| {
+        error!(
+            File,
+            "the settings in the index of \"{path}\" are damaged ({cause}); restore it"
+        )
+    })
+}
+
+/// The `given` settings, with the keys that they leave out taken from `recorded`.
+pub fn fill_in(given: &Settings, recorded: &Settings) -> Settings {
+    let defaults = Settings::default();
+    let mut settings = given.clone();
+    for setting in SETTINGS {
+        let key = setting.key;
+        let overruled = given.given(key).is_some() || gives_list_of(given, key);
+        if !overruled && recorded.get(key) != defaults.get(key) {
+            settings.copy(key, recorded);
+        }
+    }
+    settings
+}

@@ -1,0 +1,424 @@
+//! A buffer that a reader has acquired: reading it, its views and events, and releasing it.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::direct_verdict::PendingVerdict;
+use super::lent_handles::LentHandles;
+use super::lifecycle::Stream;
+use super::resources::Resources;
+use crate::device::Span;
+use crate::error::{Error, Kind, Result, bail, error};
+use crate::os::{Deadline, Mutex, poll_until};
+use crate::protocol::Verdict;
+use crate::ring::{Delivery, EntrySamples, Outcome, ReaderId, Shared, SharedEvent, share_event};
+
+/// Where a buffer is on the device. Each number is an address or a `cl_mem`.
+#[derive(Clone, Copy, Debug)]
+pub struct BufferAddresses {
+    /// The samples.
+    pub samples: u64,
+    /// The valid flags.
+    pub valid_flags: u64,
+    /// The result, or 0 if the stream makes none.
+    pub result: u64,
+}
+
+/// Where some consecutive records of a buffer are on the device.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordsView {
+    /// Their address or sub-buffer. It is 0 if OpenCL cannot make one.
+    pub samples: u64,
+    /// Where they begin in the buffer, in bytes.
+    pub offset: usize,
+    /// Their length in bytes.
+    pub bytes: usize,
+    /// The largest power of two, up to the buffer's alignment, that divides their address.
+    pub alignment: usize,
+}
+
+/// The unfinished reading events on a buffer.
+pub enum ReadingEvents {
+    /// Their handles.
+    Listed(Vec<u64>),
+    /// There are so many, which is more than the caller has room for.
+    TooMany(usize),
+}
+
+/// An acquired buffer. Any thread may call any method, and each fails once it has been released.
+pub struct Buffer {
+    stream: Arc<Stream>,
+    delivery: Delivery,
+    addresses: BufferAddresses,
+    release_has_begun: AtomicBool,
+    lent: Mutex<LentHandles>,
+}
+
+// Acquiring and releasing.
+impl Buffer {
+    /// Waits for a reader's next buffer. All device work on that buffer has finished.
+    pub fn acquire(
+        stream: &Arc<Stream>,
+        reader: ReaderId,
+        deadline: Deadline,
+    ) -> Result<Outcome<Buffer>> {
+        Ok(match stream.shared().acquire(reader, deadline)? {
+            Outcome::Got(delivery) => match Buffer::new(stream, delivery) {
+                Some(buffer) => Outcome::Got(buffer),
+                None => Outcome::Cancelled,
+            },
+            Outcome::Timeout => Outcome::Timeout,
+            Outcome::End => Outcome::End,
+            Outcome::Cancelled => Outcome::Cancelled,
+        })
+    }
+
+    /// Returns `None` if the stream has just been closed.
+    fn new(stream: &Arc<Stream>, delivery: Delivery) -> Option<Buffer> {
+        let resources = stream.resources().ok()?;
+        let memory = resources.memory();
+        let samples = memory.samples(delivery.entry, delivery.metadata.slot_marker.slot())?;
+        let addresses = BufferAddresses {
+            samples: samples.span().address(),
+            valid_flags: memory.valid_flags(delivery.entry).address(),
+            result: memory.result(delivery.entry).map_or(0, Span::address),
+        };
+        Some(Buffer {
+            stream: stream.clone(),
+            delivery,
+            addresses,
+            release_has_begun: AtomicBool::new(false),
+            lent: Mutex::default(),
+        })
+    }
+
+    /// The stream that the buffer belongs to.
+    pub fn stream(&self) -> &Arc<Stream> {
+        &self.stream
+    }
+
+    /// What the reader is told of the buffer.
+    pub fn delivery(&self) -> &Delivery {
+        &self.delivery
+    }
+
+    /// Where the buffer is on the device.
+    pub fn addresses(&self) -> BufferAddresses {
+        self.addresses
+    }
+
+    fn shared(&self) -> &Shared {
+        self.stream.shared()
+    }
+
+    fn check_held(&self) -> Result<()> {
+        self.shared().lock().ring.check_held(&self.delivery)
+    }
+
+    /// Releases the buffer, even if this returns an error, and returns the verdict on all reads.
+    pub fn release(&self) -> Result<Verdict> {
+        if self.release_has_begun.swap(true, Ordering::Relaxed) {
+            bail!(
+                Handle,
+                "that buffer has been released; release each buffer once"
+            );
+        }
+        let verdict = self.stream.resources().and_then(|resources| {
+            let verdict = self.final_verdict(&resources);
+            let lent = std::mem::take(&mut *self.lent.lock());
+            drop(lent);
+            verdict
+        });
+        self.give_back_entry(*verdict.as_ref().unwrap_or(&Verdict::Torn))?;
+        verdict
+    }
+
+    /// The verdict on all reads, those that are still running on the device included.
+    fn final_verdict(&self, resources: &Resources) -> Result<Verdict> {
+        if !resources.memory().is_direct() {
+            return Ok(Verdict::Intact);
+        }
+        match self.wait_for_reading_events() {
+            Ok(()) => self.verdict(resources),
+            Err(failure) if failure.kind == Kind::Hung => Ok(Verdict::Torn),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// The verdict on all reads that have finished. A copy in the ring is always intact.
+    fn verdict(&self, resources: &Resources) -> Result<Verdict> {
+        if !resources.memory().is_direct() {
+            return Ok(Verdict::Intact);
+        }
+        let pending = PendingVerdict::request(&self.delivery, resources, self.shared())?;
+        Ok(pending.wait(self.shared()))
+    }
+
+    pub(super) fn give_back_entry(&self, verdict: Verdict) -> Result<()> {
+        let released = self.shared().lock().ring.release(&self.delivery, verdict);
+        self.shared().wakeup().wake();
+        released
+    }
+}
+
+// Copies to the host, and views.
+impl Buffer {
+    /// Copies the samples to `to`, which has their length.
+    pub fn read_samples(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let resources = self.stream.resources()?;
+        self.wait_for_writing_event()?;
+        let samples = self.samples(&resources)?;
+        self.read(to, samples.span(), &resources)
+    }
+
+    /// Copies the result to `to`, which has its length.
+    pub fn read_result(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let no_results = || {
+            error!(
+                State,
+                "this stream makes no results; open it with the key process"
+            )
+        };
+        if self.addresses.result == 0 {
+            return Err(no_results());
+        }
+        let resources = self.stream.resources()?;
+        self.wait_for_writing_event()?;
+        let result = resources
+            .memory()
+            .result(self.delivery.entry)
+            .ok_or_else(no_results)?;
+        self.read(to, result, &resources)
+    }
+
+    /// Copies the result to `to` as floats, whatever its type.
+    pub fn read_floats(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let shape = &self.stream.facts().result_shape;
+        self.stream
+            .float_converter()
+            .read_as_floats(shape, to, |to| self.read_result(to))
+    }
+
+    /// Copies the valid flags to `to`, which has their length.
+    pub fn read_valid(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let resources = self.stream.resources()?;
+        let flags = resources.memory().host_valid_flags(self.delivery.entry);
+        for (bytes, flag) in to.chunks_mut(size_of::<u32>()).zip(flags) {
+            bytes.copy_from_slice(
+                &flag
+                    .load(Ordering::Relaxed)
+                    .to_ne_bytes()
+                    .map(MaybeUninit::new),
+            );
+        }
+        self.verdict_after_read(&resources)
+    }
+
+    /// The buffer's samples. They stay allocated even if another thread releases the buffer.
+    fn samples<'a>(&self, resources: &'a Resources) -> Result<EntrySamples<'a>> {
+        let slot = self.delivery.metadata.slot_marker.slot();
+        let samples = resources.memory().samples(self.delivery.entry, slot);
+        self.check_held()?;
+        samples.ok_or_else(stream_closed)
+    }
+
+    fn read(
+        &self,
+        to: &mut [MaybeUninit<u8>],
+        from: Span,
+        resources: &Resources,
+    ) -> Result<Verdict> {
+        resources.readback().read(to, from)?;
+        self.verdict_after_read(resources)
+    }
+
+    fn verdict_after_read(&self, resources: &Resources) -> Result<Verdict> {
+        let verdict = self.verdict(resources)?;
+        // If another thread has released the buffer meanwhile, the read may have seen a later one.
+        self.check_held()?;
+        Ok(verdict)
+    }
+
+    /// A view of `count` records, from the buffer's record number `first` on.
+    pub fn view(&self, first: u64, count: u64) -> Result<RecordsView> {
+        let resources = self.stream.resources()?;
+        let facts = self.stream.facts();
+        let records = (facts.geometry.lines * facts.geometry.records) as u64;
+        if count == 0 || first >= records || count > records - first {
+            bail!(
+                Argument,
+                "{count} records from record {first} are not within the buffer's {records}; ask for 1 or more of those"
+            );
+        }
+        let record_bytes = facts.geometry.record_samples() * size_of::<i16>();
+        let offset = first as usize * record_bytes;
+        let bytes = count as usize * record_bytes;
+
+        // A release empties `lent`, so it is locked before the check that the buffer is held.
+        let mut lent = self.lent.lock();
+        let samples = self.samples(&resources)?;
+        Ok(RecordsView {
+            samples: lent.lend_view(resources.memory().device(), samples.span(), offset, bytes)?,
+            offset,
+            bytes,
+            alignment: 1 << (offset | facts.device.alignment).trailing_zeros(),
+        })
+    }
+}
+
+// Events.
+impl Buffer {
+    fn shared_writing_event(&self) -> Result<Option<SharedEvent>> {
+        self.shared().lock().ring.writing_event(&self.delivery)
+    }
+
+    /// The reading events that have not been seen to finish.
+    fn shared_reading_events(&self) -> Result<Vec<SharedEvent>> {
+        let mut state = self.shared().lock();
+        Ok(state.ring.reading_events(&self.delivery)?.collect())
+    }
+
+    fn wait_for_writing_event(&self) -> Result<()> {
+        match self.shared_writing_event()? {
+            Some(event) => event.wait(),
+            None => Ok(()),
+        }
+    }
+
+    fn wait_for_reading_events(&self) -> Result<()> {
+        loop {
+            // The ring forgets an event once it has been seen to finish.
+            let next = self
+                .shared()
+                .lock()
+                .ring
+                .reading_events(&self.delivery)?
+                .next();
+            match next {
+                Some(event) => event.wait()?,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Asks the driver about each reading event, so that the ring can forget the finished ones.
+    fn poll_reading_events(&self) -> Result<()> {
+        for event in self.shared_reading_events()? {
+            event.finished()?;
+        }
+        Ok(())
+    }
+
+    /// The handle of the event that finishes after the latest write to the buffer.
+    pub fn writing_event(&self) -> Result<u64> {
+        let _keep_device_open = self.stream.resources()?;
+        let event = self.shared_writing_event()?.ok_or_else(stream_closed)?;
+        self.lent.lock().lend_event(&event)
+    }
+
+    /// The handles of the unfinished reading events, if there are no more than `room` of them.
+    pub fn reading_events(&self, room: usize) -> Result<ReadingEvents> {
+        let _keep_device_open = self.stream.resources()?;
+        self.poll_reading_events()?;
+        let events = self.shared_reading_events()?;
+        if events.len() > room {
+            return Ok(ReadingEvents::TooMany(events.len()));
+        }
+        let mut handles = Vec::new();
+        for event in &events {
+            handles.push(self.lent.lock().lend_event(event)?);
+        }
+        Ok(ReadingEvents::Listed(handles))
+    }
+
+    /// An event of ours that finishes no sooner than the application's `event`.
+    fn follow_event(&self, event: u64, resources: &Resources) -> Result<SharedEvent> {
+        if event == 0 {
+            bail!(
+                Argument,
+                "the event is 0; pass a CUevent, a cl_event, or one from gpustream_event_new"
+            );
+        }
+        self.poll_reading_events()?;
+        resources
+            .follow_event(self.delivery.reader, event)
+            .map(share_event)
+    }
+
+    /// Notes that the buffer is being read until the application's `event` finishes.
+    pub fn add_reading_event(&self, event: u64) -> Result<()> {
+        let resources = self.stream.resources()?;
+        let event = self.follow_event(event, &resources)?;
+        self.shared()
+            .lock()
+            .ring
+            .add_reading_event(&self.delivery, event)
+    }
+
+    /// Notes that the buffer is being read by the work that is now on the application's `queue`.
+    pub fn read_until(&self, queue: u64) -> Result<()> {
+        let resources = self.stream.resources()?;
+        let event = share_event(resources.memory().device().mark(queue)?);
+        self.shared()
+            .lock()
+            .ring
+            .add_reading_event(&self.delivery, event)
+    }
+
+    /// Notes that the buffer is being written until the application's `event` finishes.
+    pub fn set_writing_event(&self, event: u64) -> Result<()> {
+        let resources = self.stream.resources()?;
+        if resources.memory().is_direct() {
+            bail!(
+                State,
+                "in direct delivery the buffer is the card's, and read-only; use a ring to work in place"
+            );
+        }
+        let event = self.follow_event(event, &resources)?;
+        self.shared()
+            .lock()
+            .ring
+            .set_writing_event(&self.delivery, event)
+    }
+
+    /// Waits for the writing event and, unless the caller will only read, for the reading events.
+    pub fn sync(&self, readonly: bool, deadline: Deadline) -> Result<Outcome<()>> {
+        let _keep_device_open = self.stream.resources()?;
+        let writing_event = self.shared_writing_event()?;
+        let mut events = if readonly {
+            Vec::new()
+        } else {
+            self.shared_reading_events()?
+        };
+        events.extend(writing_event);
+
+        let mut outcome = Outcome::Timeout;
+        poll_until::<Error>(Duration::MAX, || {
+            if all_finished(&events)? {
+                outcome = Outcome::Got(());
+                return Ok(true);
+            }
+            if self.shared().lock().run.is_cancelled() {
+                outcome = Outcome::Cancelled;
+                return Ok(true);
+            }
+            Ok(deadline.passed())
+        })?;
+        Ok(outcome)
+    }
+}
+
+fn all_finished(events: &[SharedEvent]) -> Result<bool> {
+    for event in events {
+        if !event.finished()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn stream_closed() -> Error {
+    error!(Handle, "the stream has been closed")
+}

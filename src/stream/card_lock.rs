@@ -1,0 +1,64 @@
+//! Lets the application call the vendor's SDK itself, by keeping the acquisition thread off the card.
+
+use std::time::Duration;
+
+use super::lifecycle::Stream;
+use super::resources::Resources;
+use crate::error::{Result, bail, error};
+use crate::os::Deadline;
+use crate::ring::Outcome;
+use crate::settings::CardAddress;
+use crate::source::teledyne::Card;
+
+/// A wait for the card is cut into pieces of this length, between which a cancel or a hang is seen.
+const LONGEST_ATTEMPT: Duration = Duration::from_millis(20);
+
+fn card_of(resources: &Resources) -> Result<&Card> {
+    let card = resources.ports().card.as_deref();
+    card.ok_or_else(|| error!(State, "this stream has no card; open it with source=adq7"))
+}
+
+/// Waits until the acquisition thread is outside the SDK, and keeps it out until [`unlock_card`].
+pub fn lock_card(stream: &Stream, deadline: Deadline) -> Result<Outcome<CardAddress>> {
+    let resources = stream.resources()?;
+    let card = card_of(&resources)?;
+    loop {
+        let is_locked = card.lend(deadline.left().min(LONGEST_ATTEMPT));
+
+        let mut state = stream.shared().lock();
+        stream.shared().check_heartbeat(&mut state);
+        let is_closing = state.run.is_closing();
+        let is_cancelled = state.run.is_cancelled();
+        let hang = state.run.hang().cloned();
+        drop(state);
+
+        if is_locked && !is_closing {
+            return Ok(Outcome::Got(card.address()));
+        }
+        if is_locked {
+            // The close must be able to stop the card.
+            card.take_back();
+        }
+        if is_closing || is_cancelled {
+            return Ok(Outcome::Cancelled);
+        }
+        if let Some(hang) = hang {
+            return Err(hang);
+        }
+        if deadline.passed() {
+            return Ok(Outcome::Timeout);
+        }
+    }
+}
+
+/// Gives the card back to the acquisition thread.
+pub fn unlock_card(stream: &Stream) -> Result<()> {
+    let resources = stream.resources()?;
+    if !card_of(&resources)?.take_back() {
+        bail!(
+            State,
+            "the card is not locked; call gpustream_card_unlock once for each gpustream_card_lock"
+        );
+    }
+    Ok(())
+}

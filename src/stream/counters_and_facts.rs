@@ -1,0 +1,211 @@
+//! The table of what a stream can be asked besides its settings: its counters and its facts.
+
+use std::sync::Arc;
+
+use super::recorder::{Recorder, RecorderState};
+use super::stream_facts::StreamFacts;
+use crate::error::Result;
+use crate::pipeline::PipelineStatus;
+use crate::ring::{Counters, Health, LossCause, ReaderId, RunTotals, Shared};
+use crate::settings::{self, Value};
+use crate::source::Diagnostics;
+
+/// One row of the table.
+pub struct Report {
+    /// The key that asks for it.
+    pub name: &'static str,
+    /// What its value means.
+    pub help: &'static str,
+    read: fn(&Statistics) -> Value,
+}
+
+/// Makes the table. Each row is `name = value, help;`, and the value is an expression of `$now`.
+macro_rules! reports {
+    ($now:ident; $($name:literal = $value:expr, $help:literal;)+) => {
+        /// Every counter and fact.
+        pub const REPORTS: &[Report] = &[
+            $(Report { name: $name, help: $help, read: |$now| $value.into() }),+
+        ];
+    };
+}
+
+reports! { now;
+    "buffers_completed" = now.counters.completed,
+        "Buffers that the card has completed. This is always delivered + lost + waiting.";
+    "buffers_delivered" = now.counters.delivered,
+        "Buffers that this reader has acquired.";
+    "buffers_lost" = now.counters.lost.total(),
+        "Buffers that this reader will never get. This is the sum of the `lost_` counters.";
+    "buffers_waiting" = now.counters.waiting,
+        "Buffers that this reader can acquire now.";
+    "buffers_torn" = now.counters.torn,
+        "Delivered buffers whose release returned `GPUSTREAM_TORN`.";
+    "buffers_held" = now.counters.held,
+        "Buffers that this reader has acquired and not released.";
+    "invalid_lines" = now.counters.invalid_lines,
+        "Invalid lines in the delivered buffers, including those whose valid flags are uncertain.";
+    "lost_ring_full" = now.counters.lost.of(LossCause::RingFull),
+        "Buffers lost because this reader's quota of the ring was full.";
+    "lost_skipped" = now.counters.lost.of(LossCause::Skipped),
+        "Buffers lost because this reader takes only the newest, as a direct reader does.";
+    "lost_overflow" = now.counters.lost.of(LossCause::Overflow),
+        "Buffers lost because an overflow may have garbled them.";
+    "lost_late" = now.counters.lost.of(LossCause::Late),
+        "Buffers lost because the host or the GPU delayed their copy until the card began to overwrite them.";
+    "lost_device" = now.counters.lost.of(LossCause::Device),
+        "Buffers lost because the device or the card failed.";
+    "lost_recorded" = now.counters.lost.of(LossCause::Recorded),
+        "Buffers that are missing from the recording that is being replayed.";
+    "overflows" = now.totals.overflows,
+        "How often the card has overflowed in this run.";
+    "halts" = now.totals.halts,
+        "How many of the overflows silenced the card.";
+    "restarts" = now.totals.restarts,
+        "How often the card has been restarted in this run, for any cause.";
+    "running" = u64::from(now.is_running),
+        "1 from the start until the run has ended, and otherwise 0.";
+    "health" = now.health,
+        "Text: `stopped`, `flowing`, `no_triggers`, `overflowed`, `reader_holds`, `device_silent` or `failed`.";
+    "warning" = &*now.diagnostics.warning(),
+        "Text: the stream's latest warning. It is empty if there has been none.";
+    "rate_kept" = u64::from(now.diagnostics.rate_kept()),
+        "0 if the source `sim` or `file` has fallen 250 ms behind its `rate`, and otherwise 1.";
+    "source_behind_ms" = now.diagnostics.behind_ms(),
+        "The most that the source `sim` or `file` has been behind its `rate`, in milliseconds.";
+    "buffers_expected" = now.facts.run_length.unwrap_or(0),
+        "How many buffers a run has, not counting a recording's gaps. It is 0 if the run has no known end.";
+    "buffer_samples" = now.facts.geometry.samples() as u64,
+        "The samples in a buffer, over all channels.";
+    "buffer_bytes" = now.facts.geometry.bytes() as u64,
+        "The bytes in a buffer.";
+    "result_type" = now.facts.result_shape.element as u64,
+        "The type of a result's elements, as one of the `GPUSTREAM_RESULT_` constants.";
+    "result_bytes" = now.facts.result_shape.bytes() as u64,
+        "The bytes in a result.";
+    "result_floats" = now.facts.result_shape.floats() as u64,
+        "The floats in a result, which is the capacity that `gpustream_read_result` needs.";
+    "result_axes" = now.facts.result_shape.axes.len() as u64,
+        "How many axes a result has. `result_axis0` to `result_axis3` are their lengths.";
+    "result_axis0" = now.result_axis(0),
+        "The length of a result's first and slowest axis, or 1 if it has none.";
+    "result_axis1" = now.result_axis(1),
+        "The length of a result's second axis, or 1 if it has fewer.";
+    "result_axis2" = now.result_axis(2),
+        "The length of a result's third axis, or 1 if it has fewer.";
+    "result_axis3" = now.result_axis(3),
+        "The length of a result's fourth axis, or 1 if it has fewer.";
+    "calibration" = now.pipeline.latest_calibration().map_or(0, |tables| tables.number()),
+        "The number of the latest calibration.";
+    "launches" = now.pipeline.launches() as u64,
+        "The most kernel launches that a result is split into.";
+    "recording_state" = now.recording_state(),
+        "Text: the state of the latest recording, which is `none`, `recording`, `finished` or `failed`.";
+    "recording_error" = &*now.recording_error(),
+        "Text: why the latest recording failed. It is empty if that has not failed.";
+    "recorded_buffers" = now.recorder.as_deref().map_or(0, Recorder::written),
+        "The buffers that the latest recording has written.";
+    "recording_lost" = now.recorder.as_deref().map_or(0, Recorder::lost),
+        "The buffers that are missing from the latest recording.";
+    "alignment" = now.facts.device.alignment as u64,
+        "The alignment of every buffer, in bytes.";
+    "memory_kind" = now.facts.device.kind as u64,
+        "Where the buffers are, as one of the `GPUSTREAM_MEMORY_` constants.";
+    "device_name" = &*now.facts.device.model,
+        "Text: the device's name, as its maker gives it.";
+    "context" = now.facts.device.context.raw(),
+        "The stream's `CUcontext` or `cl_context`, which is valid until the stream closes. It is 0 on the host.";
+    "device_id" = now.facts.device.id,
+        "The device's CUDA ordinal or `cl_device_id`. It is 0 on the host.";
+}
+
+/// A stream at one moment, as one reader sees it.
+pub struct Statistics<'a> {
+    facts: &'a StreamFacts,
+    diagnostics: &'a Diagnostics,
+    pipeline: &'a PipelineStatus,
+    recorder: Option<Arc<Recorder>>,
+    counters: Counters,
+    totals: RunTotals,
+    is_running: bool,
+    health: &'static str,
+}
+
+impl<'a> Statistics<'a> {
+    /// Reads all counters under one lock, so that their sums agree.
+    pub fn take(
+        reader: ReaderId,
+        shared: &Shared,
+        facts: &'a StreamFacts,
+        diagnostics: &'a Diagnostics,
+        pipeline: &'a PipelineStatus,
+        recorder: Option<Arc<Recorder>>,
+    ) -> Result<Statistics<'a>> {
+        let mut state = shared.lock();
+        shared.check_heartbeat(&mut state);
+        let health = if state.run.fault().is_some() {
+            "failed"
+        } else if state.run.is_running() {
+            health_name(state.run.health())
+        } else {
+            "stopped"
+        };
+        Ok(Statistics {
+            facts,
+            diagnostics,
+            pipeline,
+            counters: state.ring.counters(reader)?,
+            totals: state.run.totals(),
+            is_running: state.run.is_running(),
+            health,
+            recorder,
+        })
+    }
+
+    /// The value of the counter, fact or setting with this name.
+    pub fn value(&self, name: &str) -> Result<Value> {
+        if let Some(report) = REPORTS.iter().find(|report| report.name == name) {
+            return Ok((report.read)(self));
+        }
+        match settings::find(name) {
+            Some(setting) => Ok(self.facts.settings.get(setting.key)),
+            None => Err(settings::unknown_key(
+                name,
+                REPORTS.iter().map(|report| report.name),
+            )),
+        }
+    }
+
+    fn recording_state(&self) -> &'static str {
+        match self.recorder.as_deref().map(Recorder::state) {
+            None => "none",
+            Some(RecorderState::Drafted | RecorderState::Writing) => "recording",
+            Some(RecorderState::Ended(Ok(()))) => "finished",
+            Some(RecorderState::Ended(Err(_))) => "failed",
+        }
+    }
+
+    fn recording_error(&self) -> String {
+        match self.recorder.as_deref().map(Recorder::state) {
+            Some(RecorderState::Ended(Err(failure))) => failure.text,
+            _ => String::new(),
+        }
+    }
+
+    fn result_axis(&self, axis: usize) -> u64 {
+        self.facts
+            .result_shape
+            .axes
+            .get(axis)
+            .map_or(1, |&length| length as u64)
+    }
+}
+
+fn health_name(health: Health) -> &'static str {
+    match health {
+        Health::Flowing => "flowing",
+        Health::NoTriggers => "no_triggers",
+        Health::Overflowed => "overflowed",
+        Health::ReaderHolds => "reader_holds",
+        Health::DeviceSilent => "device_silent",
+    }
+}

@@ -1,0 +1,78 @@
+//! Writes a stream's settings into a recording's index, and reads them back for `settings_from`.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde_json::value::RawValue;
+
+use crate::error::{Result, bail};
+use crate::pipeline::Tables;
+use crate::recording::index::{FORMAT, Index, Line, Start, VERSION};
+use crate::recording::paths::file_or_parts;
+use crate::settings::{RecordingSettings, Settings, SettingsFrom, recorded};
+
+/// The first line of an index, for a stream that was opened with the settings `opened_with`, and
+/// that now has this `calibration`.
+pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Result<Start> {
+    let recording = RecordingSettings::new(opened_with);
+    let number = calibration.map_or(0, Tables::number);
+    // A calibration has its files' numbers in place of their names. The names are known only for
+    // the calibration that the stream was opened with.
+    let calibration_files = match calibration {
+        Some(_) if number == 0 => recorded::calibration_files(opened_with),
+        _ => serde_json::Map::new(),
+    };
+    Ok(Start {
+        format: FORMAT.into(),
+        version: VERSION,
+        holds: recording.content.name().into(),
+        started_unix: SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs_f64(),
+        sample_rate: recording.sample_rate,
+        volts_per_code: recording.volts_per_code,
+        volts_offset: recording.volts_offset,
+        trigger_delay: recording.trigger_delay,
+        text: recording.text,
+        settings: recorded::stream_to_json(opened_with, calibration.map(Tables::settings))?,
+        calibration: number,
+        calibration_files,
+        part: None,
+    })
+}
+
+/// Fills in the keys that were not given from the recording that `settings_from` names, if any.
+pub fn supply_from_recording(given: Settings) -> Result<Settings> {
+    let Some(from) = SettingsFrom::new(&given)? else {
+        return Ok(given);
+    };
+    let index = Index::require(&file_or_parts(Path::new(&from.path))[0])?;
+    let mut from_recording = recorded::from_json(&index.start().settings, &from.path)?;
+    if let Some(number) = from.calibration {
+        let calibration = recorded::from_json(&find_calibration(&from.path, number)?, &from.path)?;
+        recorded::replace_calibration(&mut from_recording, &calibration);
+    }
+    Ok(recorded::fill_in(&given, &from_recording))
+}
+
+/// The keys of the calibration with this `number`, from the first part of the recording that has them.
+fn find_calibration(path: &str, number: u64) -> Result<Box<RawValue>> {
+    for part in file_or_parts(Path::new(path)) {
+        let mut index = Index::require(&part)?;
+        if index.start().calibration == number {
+            return Ok(index.start().settings.clone());
+        }
+        while let Line::Buffer(entry) = index.next_line()? {
+            if entry.calibration == number
+                && let Some(settings) = entry.settings
+            {
+                return Ok(settings);
+            }
+        }
+    }
+    bail!(
+        Value,
+        "\"{path}\" does not hold calibration {number}; choose the number in one of its buffers' lines"
+    )
+}
