@@ -63,8 +63,10 @@ def test_its_snippets_work_and_its_links_lead_somewhere(page, tmp_path):
             run("cc" if language == "c" else "c++", f"main.{language}", *flags)
             run("./a.out")
         elif language == "sh":
-            # The driver's double runs no kernels.
-            run("bash", "-ec", text.replace("gpustream run", "gpustream run --device host"))
+            # The driver's double runs no kernels, and a card cannot stream to the host.
+            card_device = "cuda" if HAS_CUDA else "opencl"
+            device = card_device if "--source adq7" in text else "host"
+            run("bash", "-ec", text.replace("gpustream run", f"gpustream run --device {device}"))
         elif language == "python":
             run(sys.executable, "-c", text)
         elif language == "cmake":
