@@ -1,6 +1,6 @@
 //! What the application may hand to a stream besides keys: its own device context, and a card that it has opened.
 
-/// A device context that the application hands in.
+/// A device context that the application owns, and that a stream uses in place of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Context {
     /// A `CUcontext`.
@@ -9,11 +9,11 @@ pub enum Context {
     OpenCl(u64, u64),
 }
 
-/// A card as the vendor's SDK names it.
+/// The two values by which the vendor's SDK identifies a card.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CardAddress {
-    /// The control unit.
+    /// The address of the SDK's control unit.
     pub unit: u64,
-    /// `adq_num`, from 1.
+    /// The card's `adq_num` within the control unit, from 1.
     pub number: i32,
 }

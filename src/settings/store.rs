@@ -13,6 +13,7 @@ use crate::protocol::Geometry;
 /// Everything that a stream is opened with.
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// The value that was given for each key, in the order of `SETTINGS`.
     given: Vec<Option<Value>>,
     /// The application's own context, if it gave one.
     pub context: Option<Context>,
@@ -31,7 +32,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Sets the key `name`. After an error the old value stands.
+    /// Sets the key `name`. Empty text unsets a key that takes it. After an error, the key keeps its old value.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
         let setting = find(name).ok_or_else(|| unknown_key(name, std::iter::empty()))?;
         let mut value = value.into();
@@ -47,20 +48,20 @@ impl Settings {
                 setting.kind
             );
         };
-        self.given[setting.key as usize] = Some(admitted).filter(|value| *value != Value::from(""));
+        let is_empty = admitted == Value::from("");
+        self.given[setting.key as usize] = if is_empty { None } else { Some(admitted) };
         Ok(())
     }
 
     /// Sets `key` unless it has been given.
     pub fn supply(&mut self, key: Key, value: impl Into<Value>) -> Result<()> {
         if self.given(key).is_some() {
-            Ok(())
-        } else {
-            self.set(SETTINGS[key as usize].name, value)
+            return Ok(());
         }
+        self.set(key.name(), value)
     }
 
-    /// Gives `key` the value that it has in `other`, or none.
+    /// Gives `key` the value that it was given in `other`, or unsets it if it was given none there.
     pub fn copy(&mut self, key: Key, other: &Settings) {
         self.given[key as usize] = other.given(key).cloned();
     }
@@ -70,19 +71,19 @@ impl Settings {
         self.get(key).real().unwrap_or(0.0)
     }
 
-    /// The value that was given, if any.
+    /// The value that was given for `key`, if any.
     pub fn given(&self, key: Key) -> Option<&Value> {
         self.given[key as usize].as_ref()
     }
 
-    /// The value that holds; empty text if there is none.
+    /// The value of `key`: the given one, or else its default, or else empty text.
     pub fn get(&self, key: Key) -> Value {
+        if let Some(value) = self.given(key) {
+            return value.clone();
+        }
         let setting = &SETTINGS[key as usize];
-        let default = || setting.kind.admit(&setting.default.into());
-        self.given(key)
-            .cloned()
-            .or_else(default)
-            .unwrap_or("".into())
+        let default = setting.kind.admit(&Value::from(setting.default));
+        default.unwrap_or_else(|| Value::from(""))
     }
 
     /// The value of a key that takes whole numbers.
@@ -110,22 +111,15 @@ impl Settings {
         self.get(key).to_string()
     }
 
-    /// The buffer that the four keys of the geometry describe.
+    /// The shape of a buffer, from the four keys of the geometry. A shape beyond the limits is an error.
     pub fn geometry(&self) -> Result<Geometry> {
-        let [record_len, records, lines, channels] = [
-            Key::RecordLen,
-            Key::NofRecLine,
-            Key::NofLinesBuf,
-            Key::StreamChannels,
-        ]
-        .map(|key| self.count(key));
-        Geometry {
-            record_len,
-            records,
-            lines,
-            channels,
-        }
-        .checked()
+        let geometry = Geometry {
+            record_len: self.count(Key::RecordLen),
+            records: self.count(Key::NofRecLine),
+            lines: self.count(Key::NofLinesBuf),
+            channels: self.count(Key::StreamChannels),
+        };
+        geometry.checked()
     }
 }
 

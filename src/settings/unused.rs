@@ -14,8 +14,9 @@ enum Need {
 
 /// Keys that have an effect only under one condition.
 struct Rule {
-    /// Their names. A name that ends with `*` stands for every key that begins with it.
+    /// The names of the keys. A name that ends with `*` stands for every key that begins with it.
     keys: &'static [&'static str],
+    /// The condition under which those keys have an effect.
     need: Need,
 }
 
@@ -84,7 +85,7 @@ const RULES: &[Rule] = &[
 ];
 
 /// Joins words as in "a, b and c".
-fn listed(words: &[&str], conjunction: &str) -> String {
+fn join_words(words: &[&str], conjunction: &str) -> String {
     match words {
         [first @ .., last] if !first.is_empty() => {
             format!("{} {conjunction} {last}", first.join(", "))
@@ -94,6 +95,7 @@ fn listed(words: &[&str], conjunction: &str) -> String {
 }
 
 impl Need {
+    /// Whether `settings` meet the condition.
     fn holds(self, settings: &Settings) -> bool {
         match self {
             Need::OneOf(key, words) => words.contains(&settings.text(key).as_str()),
@@ -101,33 +103,36 @@ impl Need {
         }
     }
 
+    /// The condition in words, such as "source=sim or file".
     fn describe(self) -> String {
         match self {
             Need::OneOf(key, words) => {
-                format!("{}={}", SETTINGS[key as usize].name, listed(words, "or"))
+                format!("{}={}", key.name(), join_words(words, "or"))
             }
-            Need::Given(key) => format!("the key {}", SETTINGS[key as usize].name),
+            Need::Given(key) => format!("the key {}", key.name()),
         }
     }
 }
 
-fn stands_for(pattern: &str, name: &str) -> bool {
+/// Whether `name` matches `pattern`, which is a key's name, or the start of one followed by `*`.
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     match pattern.strip_suffix('*') {
         Some(start) => name.starts_with(start),
         None => name == pattern,
     }
 }
 
+/// Whether `key` has been changed from its default.
 fn differs_from_default(settings: &Settings, key: Key) -> bool {
     if key == Key::Rate {
-        // Each source supplies a default of its own. That of `adq7`, which alone ignores the key, is `max`.
+        // Each source supplies its own default rate. Only `adq7` ignores the key, and its default is `max`.
         return settings.given(key).is_some() && settings.real(key).is_finite();
     }
     settings.get(key) != Settings::default().get(key)
 }
 
 /// One warning that names every key that differs from its default and has no effect, or `None` if there is no such key.
-/// A `source` that other settings imply must have been filled in.
+/// If other settings imply the `source`, fill that key in before calling this.
 pub fn unused_keys(settings: &Settings) -> Option<String> {
     let changed = SETTINGS
         .iter()
@@ -138,7 +143,11 @@ pub fn unused_keys(settings: &Settings) -> Option<String> {
         if rule.need.holds(settings) {
             continue;
         }
-        let covered = |name: &mut &str| rule.keys.iter().any(|pattern| stands_for(pattern, name));
+        let covered = |name: &mut &str| {
+            rule.keys
+                .iter()
+                .any(|pattern| matches_pattern(pattern, name))
+        };
         let unused: Vec<&str> = unreported.extract_if(.., covered).collect();
         let verb = match unused.len() {
             0 => continue,
@@ -147,7 +156,7 @@ pub fn unused_keys(settings: &Settings) -> Option<String> {
         };
         clauses.push(format!(
             "{} {verb} nothing without {}",
-            listed(&unused, "and"),
+            join_words(&unused, "and"),
             rule.need.describe()
         ));
     }
@@ -170,7 +179,7 @@ mod tests {
                 assert!(
                     SETTINGS
                         .iter()
-                        .any(|setting| stands_for(pattern, setting.name)),
+                        .any(|setting| matches_pattern(pattern, setting.name)),
                     "{pattern}"
                 );
             }

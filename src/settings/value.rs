@@ -5,10 +5,15 @@ use std::sync::Arc;
 
 use crate::error::{Result, bail, error};
 
-/// The most numbers in an array.
+/// The most numbers that an array may have.
 const LONGEST_ARRAY: usize = 1 << 24;
 /// The most characters of a value that an error repeats.
 pub(super) const LONGEST_QUOTE: usize = 200;
+
+/// The most numbers of an array that are written out as text. A longer array is described by its length.
+const LONGEST_DISPLAYED_ARRAY: usize = 16;
+/// A double holds every whole number up to this one exactly.
+const LARGEST_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
 
 /// The value of a setting or a counter.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +24,7 @@ pub enum Value {
     Real(f64),
     /// A word, a path or free text.
     Text(String),
-    /// Several numbers, or none.
+    /// An array of numbers, which may be empty.
     Array(Arc<Vec<f64>>),
 }
 
@@ -30,7 +35,7 @@ impl fmt::Display for Value {
             Value::Real(number) if *number == f64::INFINITY => out.write_str("max"),
             Value::Real(number) => number.fmt(out),
             Value::Text(text) => text.fmt(out),
-            Value::Array(numbers) if numbers.len() > 16 => {
+            Value::Array(numbers) if numbers.len() > LONGEST_DISPLAYED_ARRAY => {
                 write!(out, "an array of {} numbers", numbers.len())
             }
             Value::Array(numbers) => write!(out, "{numbers:?}"),
@@ -61,7 +66,7 @@ impl From<u64> for Value {
     }
 }
 
-/// An empty array with room for `count` numbers. It refuses more than any key takes.
+/// An empty array with room for `count` numbers. A count that no key takes is an error, and so is a lack of memory.
 fn array_with_room(count: usize) -> Result<Vec<f64>> {
     if count > LONGEST_ARRAY {
         bail!(
@@ -80,7 +85,7 @@ fn array_with_room(count: usize) -> Result<Vec<f64>> {
 }
 
 impl Value {
-    /// A copy of `numbers`. One number is no array, as in MATLAB.
+    /// A copy of `numbers`. A single number becomes a plain number, because MATLAB cannot tell the two apart.
     pub fn from_numbers(numbers: &[f64]) -> Result<Value> {
         if let [number] = *numbers {
             return Ok(Value::Real(number));
@@ -90,7 +95,7 @@ impl Value {
         Ok(Value::Array(Arc::new(array)))
     }
 
-    /// The array that `text` spells, or `None` if it has anything but finite numbers. One that is too long is an error.
+    /// Parses `text` as an array. Returns `None` if it has anything but finite numbers, and an error if it has too many.
     pub fn parse_numbers(text: &str) -> Result<Option<Value>> {
         let words = text
             .trim()
@@ -116,22 +121,25 @@ impl Value {
         }
     }
 
-    /// The value as a key that takes numbers stores it, if it is or spells finite numbers. No numbers are empty text.
+    /// Converts the value to the form in which a key of `Type::Numbers` stores it: an array of finite numbers, or empty
+    /// text if there are no numbers. Returns `None` for any other value.
     pub(super) fn as_numbers(&self) -> Option<Value> {
-        match self {
-            Value::Text(text) => Value::parse_numbers(text).ok()??.as_numbers(),
-            Value::Array(numbers) if numbers.is_empty() => Some("".into()),
-            Value::Array(numbers) if numbers.iter().all(|number| number.is_finite()) => {
-                Some(self.clone())
-            }
-            Value::Array(_) => None,
-            Value::Int(_) | Value::Real(_) => {
-                Value::Array(Arc::new(vec![self.real()?])).as_numbers()
-            }
+        let numbers = match self {
+            Value::Array(numbers) => numbers.clone(),
+            Value::Int(_) | Value::Real(_) => Arc::new(vec![self.real()?]),
+            Value::Text(text) => match Value::parse_numbers(text) {
+                Ok(Some(Value::Array(numbers))) => numbers,
+                _ => return None,
+            },
+        };
+        if numbers.is_empty() {
+            return Some(Value::from(""));
         }
+        let all_finite = numbers.iter().all(|number| number.is_finite());
+        all_finite.then_some(Value::Array(numbers))
     }
 
-    /// As JSON.
+    /// The value as JSON. A number that is not finite becomes text.
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::json!(self)
     }
@@ -153,28 +161,26 @@ impl Value {
         parsed.map_err(|cause| error!(Value, "{cause}"))
     }
 
-    /// The number that this is or spells.
+    /// The value as a number, if it is one, or is text that spells a finite one.
     pub fn real(&self) -> Option<f64> {
         match self {
             Value::Int(number) => Some(*number as f64),
             Value::Real(number) => Some(*number),
-            Value::Text(text) => text
-                .trim()
-                .parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite()),
+            Value::Text(text) => {
+                let number: f64 = text.trim().parse().ok()?;
+                number.is_finite().then_some(number)
+            }
             Value::Array(_) => None,
         }
     }
 
-    /// The whole number that this is or spells. `2048.0` and `1e6` count: MATLAB has only doubles.
+    /// The value as a whole number, if it is or spells one. `2048.0` and `1e6` count, because MATLAB has only doubles.
     pub fn int(&self) -> Option<i64> {
-        match self {
-            Value::Int(number) => Some(*number),
-            _ => self
-                .real()
-                .filter(|real| real.fract() == 0.0 && real.abs() <= 2f64.powi(53))
-                .map(|real| real as i64),
+        if let Value::Int(number) = self {
+            return Some(*number);
         }
+        let number = self.real()?;
+        let is_whole = number.fract() == 0.0 && number.abs() <= LARGEST_EXACT_INTEGER;
+        is_whole.then_some(number as i64)
     }
 }
