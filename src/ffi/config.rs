@@ -1,12 +1,13 @@
-//! Configs: the settings that a stream is opened with.
+//! Exports for configs: the settings with which a stream is opened.
 
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use super::guard::{CONFIGS, Entry, guard, stale, with_config};
-use super::pointers::{Out, array, text};
+use super::guard::{guard, with_config};
+use super::handle_tables::{CONFIGS, HandleEntry, HandleKind, invalid_handle};
+use super::pointers::{Out, input_array, input_text};
 use super::types::GPUSTREAM_OK;
-use crate::error::{Result, bail};
+use crate::error::bail;
 use crate::settings::{CardAddress, Context, Value};
 
 /// Creates a config with every setting at its default. You own it, and must free it with `gpustream_config_free`.
@@ -14,12 +15,14 @@ use crate::settings::{CardAddress, Context, Value};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_new(config: *mut u64) -> i32 {
     guard(|| {
-        // SAFETY: the module's rule.
+        // SAFETY: the caller passes null or the address of a writable `u64` as `config`.
         let out = unsafe { Out::new(config, "config") }?;
-        Ok(out.put(CONFIGS.insert(Entry {
+        let handle = CONFIGS.insert(HandleEntry {
             object: Arc::default(),
             error: Arc::default(),
-        })))
+        });
+        out.put(handle);
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -27,21 +30,9 @@ pub unsafe extern "C" fn gpustream_config_new(config: *mut u64) -> i32 {
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_config_free(config: u64) -> i32 {
-    guard(|| {
-        CONFIGS
-            .remove_if(config, |_| true)
-            .map(|_| GPUSTREAM_OK)
-            .ok_or_else(|| stale("config", config))
-    })
-}
-
-unsafe fn set(config: u64, key: *const c_char, value: impl FnOnce() -> Result<Value>) -> i32 {
-    // SAFETY: the module's rule.
-    with_config(config, |settings| {
-        settings
-            .lock()
-            .set(unsafe { text(key, "key") }?, value()?)
-            .map(|()| GPUSTREAM_OK)
+    guard(|| match CONFIGS.remove_if(config, |_| true) {
+        Some(_) => Ok(GPUSTREAM_OK),
+        None => Err(invalid_handle(HandleKind::Config, config)),
     })
 }
 
@@ -54,8 +45,14 @@ pub unsafe extern "C" fn gpustream_config_set(
     key: *const c_char,
     value: *const c_char,
 ) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe { set(config, key, || text(value, "value").map(Value::from)) }
+    with_config(config, |settings| {
+        // SAFETY: the caller passes null or a terminated string as `key`, which is used only during this call.
+        let key = unsafe { input_text(key, "key") }?;
+        // SAFETY: the caller passes null or a terminated string as `value`, which is used only during this call.
+        let value = unsafe { input_text(value, "value") }?;
+        settings.lock().set(key, value)?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Sets a config's key that takes a number, from an integer. After an error, the key keeps its old value.
@@ -66,8 +63,12 @@ pub unsafe extern "C" fn gpustream_config_set_int(
     key: *const c_char,
     value: i64,
 ) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe { set(config, key, || Ok(Value::Int(value))) }
+    with_config(config, |settings| {
+        // SAFETY: the caller passes null or a terminated string as `key`, which is used only during this call.
+        let key = unsafe { input_text(key, "key") }?;
+        settings.lock().set(key, Value::Int(value))?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Sets a config's key that takes a number, from a double. A key that takes whole numbers refuses a fraction. After
@@ -79,8 +80,12 @@ pub unsafe extern "C" fn gpustream_config_set_double(
     key: *const c_char,
     value: f64,
 ) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe { set(config, key, || Ok(Value::Real(value))) }
+    with_config(config, |settings| {
+        // SAFETY: the caller passes null or a terminated string as `key`, which is used only during this call.
+        let key = unsafe { input_text(key, "key") }?;
+        settings.lock().set(key, Value::Real(value))?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Sets a config's key from an array of `count` numbers, which are copied. A key that takes one number accepts an
@@ -93,14 +98,17 @@ pub unsafe extern "C" fn gpustream_config_set_array(
     values: *const f64,
     count: u64,
 ) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe {
-        set(config, key, || {
-            Value::from_numbers(array(values, count, "values")?)
-        })
-    }
+    with_config(config, |settings| {
+        // SAFETY: the caller passes null or a terminated string as `key`, which is used only during this call.
+        let key = unsafe { input_text(key, "key") }?;
+        // SAFETY: the caller passes null or an array of `count` doubles, which are copied before this call returns.
+        let values = unsafe { input_array(values, count, "values") }?;
+        settings.lock().set(key, Value::from_numbers(values)?)?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
+/// Stores the application's `context` in a config. `pointer` is that context as C gave it, and must not be null.
 fn set_context(config: u64, pointer: *mut c_void, context: Context) -> i32 {
     with_config(config, |settings| {
         if pointer.is_null() {
@@ -132,11 +140,8 @@ pub extern "C" fn gpustream_config_set_opencl_context(
     context: *mut c_void,
     device: *mut c_void,
 ) -> i32 {
-    set_context(
-        config,
-        context,
-        Context::OpenCl(context as u64, device as u64),
-    )
+    let adopted = Context::OpenCl(context as u64, device as u64);
+    set_context(config, context, adopted)
 }
 
 /// Makes a stream that is opened with this config use an ADQ7 that you have opened and configured, but not started.

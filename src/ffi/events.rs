@@ -1,8 +1,11 @@
-//! A buffer's events, and events for the host.
+//! Exports for a buffer's events, and for host events.
 
-use super::guard::{guard, outcome_status, with_buffer};
-use super::pointers::{Out, put_all, room};
-use super::types::*;
+use std::time::Duration;
+
+use super::guard::{guard, with_buffer};
+use super::pointers::{Out, check_output, put_array};
+use super::status::outcome_status;
+use super::types::{GPUSTREAM_OK, GPUSTREAM_TIMEOUT};
 use crate::device::host::events;
 use crate::error::bail;
 use crate::os::{Deadline, poll_until};
@@ -14,9 +17,11 @@ use crate::stream::ReadingEvents;
 /// Does not wait, but calls the driver on your thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_get_writing_event(buffer: u64, event: *mut u64) -> i32 {
-    // SAFETY: the module's rule.
     with_buffer(buffer, |buffer| {
-        Ok(unsafe { Out::new(event, "event") }?.put(buffer.writing_event()?))
+        // SAFETY: the caller passes null or the address of a writable `u64` as `event`.
+        let out = unsafe { Out::new(event, "event") }?;
+        out.put(buffer.writing_event()?);
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -27,7 +32,8 @@ pub unsafe extern "C" fn gpustream_get_writing_event(buffer: u64, event: *mut u6
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_set_writing_event(buffer: u64, event: u64) -> i32 {
     with_buffer(buffer, |buffer| {
-        buffer.set_writing_event(event).map(|()| GPUSTREAM_OK)
+        buffer.set_writing_event(event)?;
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -38,7 +44,8 @@ pub extern "C" fn gpustream_set_writing_event(buffer: u64, event: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_add_reading_event(buffer: u64, event: u64) -> i32 {
     with_buffer(buffer, |buffer| {
-        buffer.add_reading_event(event).map(|()| GPUSTREAM_OK)
+        buffer.add_reading_event(event)?;
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -54,26 +61,27 @@ pub unsafe extern "C" fn gpustream_get_reading_events(
     count: *mut u64,
 ) -> i32 {
     with_buffer(buffer, |buffer| {
-        // SAFETY: the module's rule.
-        unsafe {
-            let count = Out::new(count, "count")?;
-            if capacity > 0 {
-                room(to, capacity, 0, "events")?;
-            }
-            match buffer.reading_events(capacity.try_into().unwrap_or(usize::MAX))? {
-                ReadingEvents::Listed(events) if events.is_empty() => Ok(count.put(0)),
-                ReadingEvents::Listed(events) => {
-                    put_all(to, capacity, &events, "events").map(|_| count.put(events.len() as u64))
-                }
-                ReadingEvents::TooMany(needed) if capacity == 0 => Ok(count.put(needed as u64)),
-                ReadingEvents::TooMany(needed) => {
-                    bail!(
-                        Capacity,
-                        "the capacity is {capacity}, and there are {needed} events; pass a larger array"
-                    )
-                }
-            }
+        // SAFETY: the caller passes null or the address of a writable `u64` as `count`.
+        let count = unsafe { Out::new(count, "count") }?;
+        // The array is checked first, because events that have been retained for the caller must reach it.
+        if capacity > 0 {
+            check_output(to)?;
         }
+        let room = usize::try_from(capacity).unwrap_or(usize::MAX);
+        match buffer.reading_events(room)? {
+            ReadingEvents::Listed(events) if events.is_empty() => count.put(0),
+            ReadingEvents::Listed(events) => {
+                // SAFETY: the caller passes an array of `capacity` writable handles as `to`.
+                unsafe { put_array(to, capacity, &events, "events") }?;
+                count.put(events.len() as u64);
+            }
+            ReadingEvents::TooMany(needed) if capacity == 0 => count.put(needed as u64),
+            ReadingEvents::TooMany(needed) => bail!(
+                Capacity,
+                "the capacity is {capacity}, and there are {needed} events; pass a larger array"
+            ),
+        }
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -85,10 +93,8 @@ pub unsafe extern "C" fn gpustream_get_reading_events(
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_sync(buffer: u64, readonly: u32, timeout_ms: u32) -> i32 {
     with_buffer(buffer, |buffer| {
-        Ok(outcome_status(
-            buffer.sync(readonly != 0, Deadline::from_ms(timeout_ms))?,
-            |()| GPUSTREAM_OK,
-        ))
+        let outcome = buffer.sync(readonly != 0, Deadline::from_ms(timeout_ms))?;
+        Ok(outcome_status(&outcome))
     })
 }
 
@@ -97,15 +103,22 @@ pub extern "C" fn gpustream_sync(buffer: u64, readonly: u32, timeout_ms: u32) ->
 /// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_event_new(event: *mut u64) -> i32 {
-    // SAFETY: the module's rule.
-    guard(|| Ok(unsafe { Out::new(event, "event") }?.put(events::new_pending())))
+    guard(|| {
+        // SAFETY: the caller passes null or the address of a writable `u64` as `event`.
+        let out = unsafe { Out::new(event, "event") }?;
+        out.put(events::new_pending());
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Completes a host event. You still own its handle.
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_event_finish(event: u64) -> i32 {
-    guard(|| events::finish(event).map(|()| GPUSTREAM_OK))
+    guard(|| {
+        events::finish(event)?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Waits for a host event to complete.
@@ -114,14 +127,14 @@ pub extern "C" fn gpustream_event_finish(event: u64) -> i32 {
 pub extern "C" fn gpustream_event_wait(event: u64, timeout_ms: u32) -> i32 {
     guard(|| {
         let deadline = Deadline::from_ms(timeout_ms);
-        poll_until(std::time::Duration::MAX, || {
+        poll_until(Duration::MAX, || {
             events::finished(event).map(|finished| finished || deadline.passed())
         })?;
-        Ok(if events::finished(event)? {
-            GPUSTREAM_OK
+        if events::finished(event)? {
+            Ok(GPUSTREAM_OK)
         } else {
-            GPUSTREAM_TIMEOUT
-        })
+            Ok(GPUSTREAM_TIMEOUT)
+        }
     })
 }
 
@@ -129,5 +142,8 @@ pub extern "C" fn gpustream_event_wait(event: u64, timeout_ms: u32) -> i32 {
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_event_free(event: u64) -> i32 {
-    guard(|| events::free(event).map(|()| GPUSTREAM_OK))
+    guard(|| {
+        events::free(event)?;
+        Ok(GPUSTREAM_OK)
+    })
 }

@@ -1,34 +1,39 @@
-//! The application's ways into a source: pushing samples, and borrowing the card.
+//! Exports through which the application supplies the samples of `source=external`.
 
-use std::ffi::c_void;
-
-use super::guard::{outcome_status, with_stream};
-use super::pointers::{Out, array};
-use super::types::*;
+use super::guard::with_stream;
+use super::pointers::{Out, input_array};
+use super::status::outcome_status;
+use super::types::{GPUSTREAM_END, GPUSTREAM_OK};
 use crate::error::Result;
 use crate::os::Deadline;
+use crate::ring::Outcome;
 use crate::source::external::Samples;
-use crate::stream::{Pusher, lock_card, unlock_card};
+use crate::stream::{Pusher, Stream};
 
-unsafe fn push<'a>(
-    stream: u64,
+/// Pushes `samples`, and writes to `taken` how many were copied. It does so whatever the status, even if `samples` is
+/// the error for an array that was refused.
+fn push(
+    stream: &Stream,
+    samples: Result<Samples>,
     timeout_ms: u32,
-    taken: *mut u64,
-    samples: impl FnOnce() -> Result<Samples<'a>>,
-) -> i32 {
-    with_stream(stream, |stream| {
-        // SAFETY: the module's rule.
-        let (out, mut taken) = (unsafe { Out::new(taken, "taken") }?, 0);
-        let outcome = samples().and_then(|samples| {
-            Pusher::new(stream)?.push(samples, Deadline::from_ms(timeout_ms), &mut taken)
-        });
-        out.put(taken as u64);
-        Ok(outcome_status(outcome?, |()| GPUSTREAM_OK))
-    })
+    taken: &Out<u64>,
+) -> Result<i32> {
+    let mut count = 0;
+    let outcome = samples.and_then(|samples| {
+        let pusher = Pusher::new(stream)?;
+        pusher.push(samples, Deadline::from_ms(timeout_ms), &mut count)
+    });
+    taken.put(count as u64);
+    Ok(outcome_status(&outcome?))
 }
 
-fn going_on(open: bool) -> i32 {
-    if open { GPUSTREAM_OK } else { GPUSTREAM_END }
+/// The status of a call that has an effect only while the run goes on.
+fn run_status(is_running: bool) -> i32 {
+    if is_running {
+        GPUSTREAM_OK
+    } else {
+        GPUSTREAM_END
+    }
 }
 
 /// For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
@@ -43,12 +48,18 @@ pub unsafe extern "C" fn gpustream_external_push(
     timeout_ms: u32,
     taken: *mut u64,
 ) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe {
-        push(stream, timeout_ms, taken, || {
-            array(samples, count, "samples").map(Samples::Interleaved)
-        })
-    }
+    with_stream(stream, |stream| {
+        // SAFETY: the caller passes null or the address of a writable `u64` as `taken`.
+        let taken = unsafe { Out::new(taken, "taken") }?;
+        // SAFETY: the caller passes null or an array of `count` samples, which are copied before this call returns.
+        let samples = unsafe { input_array(samples, count, "samples") };
+        push(
+            stream,
+            samples.map(Samples::Interleaved),
+            timeout_ms,
+            &taken,
+        )
+    })
 }
 
 /// For `source=external` with two channels: copies `count` 16-bit samples from each of your arrays `a` and `b` into
@@ -64,15 +75,16 @@ pub unsafe extern "C" fn gpustream_external_push_planar(
     timeout_ms: u32,
     taken: *mut u64,
 ) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe {
-        push(stream, timeout_ms, taken, || {
-            Ok(Samples::Planar(
-                array(a, count, "a")?,
-                array(b, count, "b")?,
-            ))
-        })
-    }
+    with_stream(stream, |stream| {
+        // SAFETY: the caller passes null or the address of a writable `u64` as `taken`.
+        let taken = unsafe { Out::new(taken, "taken") }?;
+        // SAFETY: the caller passes null or `count` samples of channel A, which are copied before this call returns.
+        let a = unsafe { input_array(a, count, "a") };
+        // SAFETY: the caller passes null or `count` samples of channel B, which are copied before this call returns.
+        let b = unsafe { input_array(b, count, "b") };
+        let samples = a.and_then(|a| Ok(Samples::Planar(a, b?)));
+        push(stream, samples, timeout_ms, &taken)
+    })
 }
 
 /// For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
@@ -87,17 +99,16 @@ pub unsafe extern "C" fn gpustream_external_lend(
     capacity: *mut u64,
 ) -> i32 {
     with_stream(stream, |stream| {
-        // SAFETY: the module's rule.
-        let (address, capacity) = unsafe {
-            (
-                Out::new(address, "address")?,
-                Out::new(capacity, "capacity")?,
-            )
-        };
-        Ok(outcome_status(
-            Pusher::new(stream)?.lend(Deadline::from_ms(timeout_ms))?,
-            |lent| address.put(lent.0) | capacity.put(lent.1 as u64),
-        ))
+        // SAFETY: the caller passes null or the address of a writable `u64` as `address`.
+        let address = unsafe { Out::new(address, "address") }?;
+        // SAFETY: the caller passes null or the address of a writable `u64` as `capacity`.
+        let capacity = unsafe { Out::new(capacity, "capacity") }?;
+        let outcome = Pusher::new(stream)?.lend(Deadline::from_ms(timeout_ms))?;
+        if let Outcome::Got((lent_address, lent_samples)) = outcome {
+            address.put(lent_address);
+            capacity.put(lent_samples as u64);
+        }
+        Ok(outcome_status(&outcome))
     })
 }
 
@@ -107,9 +118,8 @@ pub unsafe extern "C" fn gpustream_external_lend(
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
     with_stream(stream, |stream| {
-        Pusher::new(stream)?
-            .commit(count.try_into().unwrap_or(usize::MAX))
-            .map(going_on)
+        let count = usize::try_from(count).unwrap_or(usize::MAX);
+        Pusher::new(stream)?.commit(count).map(run_status)
     })
 }
 
@@ -120,7 +130,7 @@ pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
     with_stream(stream, |stream| {
-        Pusher::new(stream)?.report(true).map(going_on)
+        Pusher::new(stream)?.report(true).map(run_status)
     })
 }
 
@@ -130,41 +140,7 @@ pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_end(stream: u64) -> i32 {
     with_stream(stream, |stream| {
-        Pusher::new(stream)?.report(false).map(|_| GPUSTREAM_OK)
+        Pusher::new(stream)?.report(false)?;
+        Ok(GPUSTREAM_OK)
     })
-}
-
-/// For `source=adq7`: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
-/// and `adq_num` for SDK calls of your own. You have the card until any thread calls `gpustream_card_unlock`. The
-/// acquisition thread waits meanwhile, so unlock within one buffer period, or buffers are lost. A start or a stop
-/// needs the card, and returns `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`. The card then stops when
-/// you unlock it.
-/// Blocks for up to `timeout_ms`, and then returns `GPUSTREAM_TIMEOUT`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_card_lock(
-    stream: u64,
-    timeout_ms: u32,
-    control_unit: *mut *mut c_void,
-    adq_num: *mut i32,
-) -> i32 {
-    with_stream(stream, |stream| {
-        // SAFETY: the module's rule.
-        let (unit, number) = unsafe {
-            (
-                Out::new(control_unit, "control_unit")?,
-                Out::new(adq_num, "adq_num")?,
-            )
-        };
-        Ok(outcome_status(
-            lock_card(stream, Deadline::from_ms(timeout_ms))?,
-            |card| unit.put(card.unit as _) | number.put(card.number),
-        ))
-    })
-}
-
-/// Gives the card back to the acquisition thread after `gpustream_card_lock`. Any thread may call it.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub extern "C" fn gpustream_card_unlock(stream: u64) -> i32 {
-    with_stream(stream, |stream| unlock_card(stream).map(|()| GPUSTREAM_OK))
 }

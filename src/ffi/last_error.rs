@@ -1,16 +1,17 @@
 //! The error texts of one config or stream, kept apart by thread.
 //!
 //! A thread gets the text of its own last error, even if another thread has failed since. LabVIEW may make the failing
-//! call on one thread and ask on another, so a thread with no error of its own to learn of gets the latest of all.
+//! call on one thread and ask on another, so a thread that has no unread error of its own gets the latest of any thread.
 
 use std::collections::VecDeque;
 use std::thread::ThreadId;
 
 use crate::os::Mutex;
 
-/// The errors of so many threads are kept.
+/// The most threads whose errors are kept. The oldest error makes room for a new one.
 const MAX_THREADS: usize = 64;
 
+/// The last error of one thread.
 struct ThreadError {
     thread: ThreadId,
     text: String,
@@ -22,6 +23,7 @@ struct ThreadError {
 struct Errors {
     /// The last error of each thread, the oldest first.
     by_thread: VecDeque<ThreadError>,
+    /// How many errors there have been, on all threads.
     count: u64,
 }
 
@@ -46,7 +48,8 @@ impl LastError {
         errors.count += 1;
     }
 
-    /// The calling thread's own text, until that has been read and a newer error has come. Otherwise the latest text.
+    /// The text of the calling thread's own last error. If the thread has none, or that text has been read and a newer
+    /// error has come since, this returns the text of the latest error of any thread.
     pub fn get(&self) -> String {
         let thread = std::thread::current().id();
         let mut errors = self.0.lock();

@@ -1,18 +1,16 @@
-//! Streams and their readers.
+//! Exports that open, start, stop and close a stream, and that change its calibration and its recording.
 
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use super::guard::{
-    BUFFERS, Entry, READERS, Reader, guard, settings_of, stale, with_config, with_reader,
-    with_stream,
+use super::guard::{guard, with_config, with_reader, with_stream};
+use super::handle_tables::{
+    BUFFERS, HandleEntry, HandleKind, READERS, StreamReader, invalid_handle, settings_of,
 };
-use super::pointers::{Out, put_all, put_text, text};
-use super::types::*;
-use crate::error::{Result, bail, error};
-use crate::ring::{ReaderId, ReaderMode};
-use crate::settings::Value;
-use crate::stream::{self, Extent};
+use super::pointers::{Out, input_text};
+use super::types::GPUSTREAM_OK;
+use crate::ring::ReaderId;
+use crate::stream::{self, Extent, Stream};
 
 /// Opens a stream: checks the settings and allocates everything, but does not arm the card. You own the stream, and
 /// must close it with `gpustream_close`. You still own the config, and may free it at once. If this call fails, pass
@@ -23,20 +21,26 @@ use crate::stream::{self, Extent};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
     with_config(config, |settings| {
-        // SAFETY: the module's rule.
-        let (out, settings) = (
-            unsafe { Out::new(stream, "stream") }?,
-            settings.lock().clone(),
-        );
-        let reader = Reader {
+        // SAFETY: the caller passes null or the address of a writable `u64` as `stream`.
+        let out = unsafe { Out::new(stream, "stream") }?;
+        let settings = settings.lock().clone();
+        let own_reader = StreamReader {
             stream: stream::open(settings)?,
             id: ReaderId::OWN,
         };
-        Ok(out.put(READERS.insert(Entry {
-            object: Arc::new(reader),
+        let handle = READERS.insert(HandleEntry {
+            object: Arc::new(own_reader),
             error: Arc::default(),
-        })))
+        });
+        out.put(handle);
+        Ok(GPUSTREAM_OK)
     })
+}
+
+/// Invalidates the handles of all readers and buffers of `stream`.
+fn remove_handles_of(stream: &Arc<Stream>) {
+    READERS.remove_all(|reader| Arc::ptr_eq(&reader.object.stream, stream));
+    BUFFERS.remove_all(|buffer| Arc::ptr_eq(buffer.object.stream(), stream));
 }
 
 /// Stops and frees a stream, and finishes its recording. Blocked calls return `GPUSTREAM_CANCELLED`. The handles of
@@ -48,19 +52,18 @@ pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_close(stream: u64) -> i32 {
     guard(|| {
-        let entry = READERS
-            .remove_if(stream, |entry| entry.object.id == ReaderId::OWN)
-            .ok_or_else(|| stale("stream", stream))?;
-        let stream = &entry.object.stream;
-        // Twice: before, for the memory that buffers keep, and after, for the handles that raced the close.
-        let sweep = || {
-            READERS.remove_all(|other| Arc::ptr_eq(&other.object.stream, stream));
-            BUFFERS.remove_all(|buffer| Arc::ptr_eq(buffer.object.stream(), stream));
+        let Some(entry) = READERS.remove_if(stream, |entry| entry.object.id == ReaderId::OWN)
+        else {
+            return Err(invalid_handle(HandleKind::Stream, stream));
         };
-        sweep();
+        let stream = &entry.object.stream;
+        // Held buffers keep memory alive, so their handles must go before the close.
+        remove_handles_of(stream);
         let closed = stream.close();
-        sweep();
-        closed.map(|()| GPUSTREAM_OK)
+        // Other threads may have made new handles during the close.
+        remove_handles_of(stream);
+        closed?;
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -71,7 +74,10 @@ pub extern "C" fn gpustream_close(stream: u64) -> i32 {
 /// disk has made no progress for `watchdog_ms` + 30 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_start(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.start().map(|()| GPUSTREAM_OK))
+    with_stream(stream, |stream| {
+        stream.start()?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Stops the card, and ends the run. Waiting buffers can still be acquired, and after the last an acquire returns
@@ -81,7 +87,10 @@ pub extern "C" fn gpustream_start(stream: u64) -> i32 {
 /// disk.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_stop(stream: u64) -> i32 {
-    with_stream(stream, |stream| stream.stop().map(|()| GPUSTREAM_OK))
+    with_stream(stream, |stream| {
+        stream.stop()?;
+        Ok(GPUSTREAM_OK)
+    })
 }
 
 /// Makes every blocked call on a stream return `GPUSTREAM_CANCELLED`. Later acquires return that too, until the next
@@ -104,9 +113,11 @@ pub extern "C" fn gpustream_cancel(stream: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_calibrate(stream: u64, config: u64, number: *mut u64) -> i32 {
     with_stream(stream, |stream| {
-        // SAFETY: the module's rule.
+        // SAFETY: the caller passes null or the address of a writable `u64` as `number`.
         let out = unsafe { Out::new(number, "number") }?;
-        Ok(out.put(stream.calibrate(&settings_of(config)?)?))
+        let changes = settings_of(config)?;
+        out.put(stream.calibrate(&changes)?);
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -124,17 +135,14 @@ pub unsafe extern "C" fn gpustream_recording_start(
     volume_lines: u64,
 ) -> i32 {
     with_stream(stream, |stream| {
-        // SAFETY: the module's rule.
-        let path = unsafe { text(path, "path") }?;
-        stream
-            .start_recording(
-                path,
-                Extent {
-                    buffers,
-                    volume_lines,
-                },
-            )
-            .map(|()| GPUSTREAM_OK)
+        // SAFETY: the caller passes null or a terminated string as `path`, which is used only during this call.
+        let path = unsafe { input_text(path, "path") }?;
+        let extent = Extent {
+            buffers,
+            volume_lines,
+        };
+        stream.start_recording(path, extent)?;
+        Ok(GPUSTREAM_OK)
     })
 }
 
@@ -145,173 +153,7 @@ pub unsafe extern "C" fn gpustream_recording_start(
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_recording_stop(stream: u64) -> i32 {
     with_stream(stream, |stream| {
-        stream.stop_recording().map(|()| GPUSTREAM_OK)
+        stream.stop_recording()?;
+        Ok(GPUSTREAM_OK)
     })
-}
-
-/// Adds a reader to a stream that has a ring. `mode` is a `GPUSTREAM_READER_` constant. `share` is the reader's
-/// quota: the number of ring entries that it takes from the stream's own reader. A reader in mode
-/// `GPUSTREAM_READER_NEWEST` needs a quota of 2 more than the buffers that it holds at once. Each reader has its own
-/// counters. Pass the reader as the `stream` of the acquire and get functions. You own it until you close it with
-/// `gpustream_reader_close`, or close its stream.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_reader_open(
-    stream: u64,
-    mode: u32,
-    share: u32,
-    reader: *mut u64,
-) -> i32 {
-    with_reader(stream, |entry| {
-        // SAFETY: the module's rule.
-        let (out, stream) = (
-            unsafe { Out::new(reader, "reader") }?,
-            entry.object.stream.clone(),
-        );
-        let mode = match mode {
-            GPUSTREAM_READER_IN_ORDER => ReaderMode::InOrder,
-            GPUSTREAM_READER_NEWEST => ReaderMode::Newest,
-            _ => bail!(
-                Argument,
-                "mode {mode} is unknown; use GPUSTREAM_READER_IN_ORDER or GPUSTREAM_READER_NEWEST"
-            ),
-        };
-        let id = stream.add_reader(mode, share as usize)?;
-        let handle = READERS.insert(Entry {
-            object: Arc::new(Reader {
-                stream: stream.clone(),
-                id,
-            }),
-            error: entry.error.clone(),
-        });
-        if stream.is_closed() {
-            READERS.remove_if(handle, |_| true);
-        }
-        Ok(out.put(handle))
-    })
-}
-
-/// Closes a reader from `gpustream_reader_open`. Acquires that are blocked on it return `GPUSTREAM_CANCELLED`.
-/// Buffers that it holds stay valid, and you must still release them.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub extern "C" fn gpustream_reader_close(reader: u64) -> i32 {
-    guard(|| {
-        let entry = READERS
-            .remove_if(reader, |entry| entry.object.id != ReaderId::OWN)
-            .ok_or_else(|| stale("reader", reader))?;
-        entry
-            .object
-            .stream
-            .remove_reader(entry.object.id)
-            .map(|()| GPUSTREAM_OK)
-    })
-}
-
-unsafe fn get(
-    stream: u64,
-    key: *const c_char,
-    put: impl FnOnce(&str, Value) -> Result<i32>,
-) -> i32 {
-    with_reader(stream, |entry| {
-        // SAFETY: the module's rule.
-        let key = unsafe { text(key, "key") }?;
-        put(
-            key,
-            entry.object.stream.get(entry.object.id, &[key])?.remove(0),
-        )
-    })
-}
-
-fn int(key: &str, value: &Value) -> Result<i64> {
-    let number = value.int().filter(|_| !matches!(value, Value::Text(_)));
-    number.ok_or_else(|| {
-        error!(
-            Value,
-            "{key} is \"{value}\", which is no whole number; use gpustream_get_string"
-        )
-    })
-}
-
-/// Reads a counter or a setting of a stream or a reader, as an integer. A setting has the value that it had when the
-/// stream was opened.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_int(stream: u64, key: *const c_char, out: *mut i64) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe {
-        get(stream, key, |key, value| {
-            Ok(Out::new(out, "out")?.put(int(key, &value)?))
-        })
-    }
-}
-
-/// Reads several counters or settings of a stream or a reader into your array, as integers. All are from the same
-/// moment, so the counters add up. Separate the keys with spaces or commas. `capacity` counts elements.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_ints(
-    stream: u64,
-    keys: *const c_char,
-    to: *mut i64,
-    capacity: u64,
-) -> i32 {
-    with_reader(stream, |entry| {
-        // SAFETY: the module's rule.
-        let keys: Vec<&str> = unsafe { text(keys, "keys") }?
-            .split([' ', ','])
-            .filter(|key| !key.is_empty())
-            .collect();
-        let values = entry.object.stream.get(entry.object.id, &keys)?;
-        let numbers = keys
-            .iter()
-            .zip(&values)
-            .map(|(key, value)| int(key, value))
-            .collect::<Result<Vec<_>>>()?;
-        // SAFETY: the module's rule.
-        unsafe { put_all(to, capacity, &numbers, "keys") }
-    })
-}
-
-/// Reads a counter or a setting of a stream or a reader, as a double. `rate=max` reads as infinity.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_double(
-    stream: u64,
-    key: *const c_char,
-    out: *mut f64,
-) -> i32 {
-    let real = |key: &str, value: Value| {
-        let number = value.real().filter(|_| !matches!(value, Value::Text(_)));
-        number.ok_or_else(|| {
-            error!(
-                Value,
-                "{key} is \"{value}\", which is no number; use gpustream_get_string"
-            )
-        })
-    };
-    // SAFETY: the module's rule.
-    unsafe {
-        get(stream, key, |key, value| {
-            Ok(Out::new(out, "out")?.put(real(key, value)?))
-        })
-    }
-}
-
-/// Reads any counter or setting of a stream or a reader into your array, as terminated text. `capacity` counts
-/// bytes, including the terminator.
-/// Does not block.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpustream_get_string(
-    stream: u64,
-    key: *const c_char,
-    to: *mut c_char,
-    capacity: u64,
-) -> i32 {
-    // SAFETY: the module's rule.
-    unsafe {
-        get(stream, key, |_, value| {
-            put_text(to, capacity, &value.to_string())
-        })
-    }
 }

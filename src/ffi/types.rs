@@ -183,30 +183,29 @@ pub struct gpustream_view {
 
 const _: () = assert!(size_of::<gpustream_buffer>() == 128);
 
-/// The crate's own names for these numbers must agree with them.
+/// The crate's own names for these numbers must agree with the constants above.
 const _: () = {
-    use crate::device::MemoryKind::{Cuda, Host, OpenCl};
+    use crate::device::MemoryKind;
     use crate::log::Level;
     use crate::pipeline::{Element, LEVELS};
-    use crate::protocol::flags::*;
+    use crate::protocol::flags;
 
-    assert!(
-        AFTER_OVERFLOW == GPUSTREAM_AFTER_OVERFLOW && VALID_UNCERTAIN == GPUSTREAM_VALID_UNCERTAIN
-    );
-    assert!(UNVERIFIED == GPUSTREAM_UNVERIFIED && AFTER_RESTART == GPUSTREAM_AFTER_RESTART);
-    assert!(Host as u32 == GPUSTREAM_MEMORY_HOST && Cuda as u32 == GPUSTREAM_MEMORY_CUDA);
-    assert!(OpenCl as u32 == GPUSTREAM_MEMORY_OPENCL && LEVELS as u32 == GPUSTREAM_LEVELS);
-    assert!(
-        Element::F32 as u32 == GPUSTREAM_RESULT_FLOAT32
-            && Element::F64 as u32 == GPUSTREAM_RESULT_FLOAT64
-    );
-    assert!(
-        Element::Complex as u32 == GPUSTREAM_RESULT_COMPLEX64
-            && Element::U8 as u32 == GPUSTREAM_RESULT_UINT8
-    );
-    assert!(
-        Level::Error as u32 == GPUSTREAM_LOG_ERROR
-            && Level::Warning as u32 == GPUSTREAM_LOG_WARNING
-    );
+    assert!(flags::AFTER_OVERFLOW == GPUSTREAM_AFTER_OVERFLOW);
+    assert!(flags::VALID_UNCERTAIN == GPUSTREAM_VALID_UNCERTAIN);
+    assert!(flags::UNVERIFIED == GPUSTREAM_UNVERIFIED);
+    assert!(flags::AFTER_RESTART == GPUSTREAM_AFTER_RESTART);
+
+    assert!(MemoryKind::Host as u32 == GPUSTREAM_MEMORY_HOST);
+    assert!(MemoryKind::Cuda as u32 == GPUSTREAM_MEMORY_CUDA);
+    assert!(MemoryKind::OpenCl as u32 == GPUSTREAM_MEMORY_OPENCL);
+
+    assert!(Element::F32 as u32 == GPUSTREAM_RESULT_FLOAT32);
+    assert!(Element::F64 as u32 == GPUSTREAM_RESULT_FLOAT64);
+    assert!(Element::Complex as u32 == GPUSTREAM_RESULT_COMPLEX64);
+    assert!(Element::U8 as u32 == GPUSTREAM_RESULT_UINT8);
+    assert!(LEVELS as u32 == GPUSTREAM_LEVELS);
+
+    assert!(Level::Error as u32 == GPUSTREAM_LOG_ERROR);
+    assert!(Level::Warning as u32 == GPUSTREAM_LOG_WARNING);
     assert!(Level::Info as u32 == GPUSTREAM_LOG_INFO);
 };
