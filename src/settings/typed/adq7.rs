@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::protocol::Marker;
+use crate::settings::adopted::CardAddress;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
-use crate::settings::{CardAddress, Settings};
 
 /// Which card a stream uses.
 #[derive(Clone, Debug, PartialEq, Eq)]

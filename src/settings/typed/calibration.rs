@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::calibration_keys::{ListKeys, ListKind, may_change};
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
-use crate::settings::Settings;
+use crate::settings::store::Settings;
 use crate::settings::table::{Key, SETTINGS};
 use crate::settings::value::Value;
 

@@ -1,6 +1,6 @@
 //! Which keys make up a calibration, and which of its four lists of numbers each one belongs to.
 
-use crate::settings::Settings;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
 
 /// The keys that belong to no list, and may also change while streaming.

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::settings::adopted::Context;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
-use crate::settings::{Context, Settings};
 
 /// The interface through which a device is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

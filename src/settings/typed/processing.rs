@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::protocol::{CodeRange, Geometry};
-use crate::settings::Settings;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
 use crate::settings::value::Value;
 

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
-use crate::settings::Settings;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
 use crate::settings::value::Value;
 

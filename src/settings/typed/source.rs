@@ -2,7 +2,7 @@
 
 use crate::error::{Result, bail};
 use crate::protocol::{Geometry, Marker};
-use crate::settings::Settings;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
 
 /// What fills the buffers.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 
-use crate::settings::Settings;
+use crate::settings::store::Settings;
 use crate::settings::table::Key;
 
 /// What the acquisition thread does after the card has overflowed.
