@@ -97,7 +97,7 @@ impl Workspace {
         Ok(())
     }
 
-    fn job(&self, set: usize) -> Job {
+    fn job(&self, set: usize) -> Job<'_> {
         Job {
             samples: self.inputs[set].span(),
             valid: self.valid.span(),
