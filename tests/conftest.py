@@ -9,7 +9,8 @@ import traceback
 
 import pytest
 
-from support.helpers import REAL_GPU, Double
+from support.devices import REAL_GPU
+from support.doubles import Double
 
 
 def call_checked(item):

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from support.binding import K, Stream
-from support.helpers import DOUBLES, SMALL, Double, command, needs_cuda, needs_driver_doubles, ramp
+from support.command import command
+from support.devices import needs_cuda, needs_driver_doubles
+from support.doubles import DOUBLES, Double
+from support.samples import SMALL, ramp
 
 pytestmark = needs_cuda
 

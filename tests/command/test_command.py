@@ -13,7 +13,9 @@ import numpy as np
 import pytest
 
 from support.binding import COMMAND, Stream
-from support.helpers import SMALL, command, eventually, noise, run_json
+from support.command import command, run_json
+from support.samples import SMALL, noise
+from support.waiting import eventually
 
 RECORDING = Path(__file__).parent.parent / "data/version1.npy"
 SMALL_RUN = ["run", "--device", "host", "--record-len", "32", "--nof-rec-line", "4"]

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.binding import PREFIX
-from support.helpers import DOUBLES, HAS_CUDA
+from support.devices import HAS_CUDA
+from support.doubles import DOUBLES
 
 TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]

@@ -5,8 +5,9 @@ import pytest
 import scipy.io
 
 from support.binding import K, Stream
-from support.helpers import real_data, refused
+from support.errors import refused
 from support.recorded import index_of
+from support.samples import real_data
 
 N = 256
 SAMPLES = np.arange(N)

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from support.binding import K, Stream
-from support.helpers import KERNEL_DEVICES, SMALL, command, needs_cuda, noise, real_data, refused, run_json
+from support.command import command, run_json
+from support.devices import KERNEL_DEVICES, needs_cuda
+from support.errors import refused
+from support.samples import SMALL, noise, real_data
 
 
 def clipped(path, **keys):

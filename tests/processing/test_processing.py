@@ -7,19 +7,12 @@ import numpy as np
 import pytest
 
 from support.binding import K, Stream
-from support.helpers import (
-    KERNEL_DEVICES,
-    REAL_GPU,
-    RING_AND_DIRECT,
-    Double,
-    command,
-    eventually,
-    needs_driver_doubles,
-    noise,
-    real_data,
-    refused,
-    run_json,
-)
+from support.command import command, run_json
+from support.devices import KERNEL_DEVICES, REAL_GPU, RING_AND_DIRECT, needs_driver_doubles
+from support.doubles import Double
+from support.errors import refused
+from support.samples import noise, real_data
+from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", KERNEL_DEVICES)
 

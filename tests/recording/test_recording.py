@@ -15,21 +15,13 @@ import numpy as np
 import pytest
 
 from support.binding import COMMAND, PATIENCE, K, Stream, last_error, status_of
-from support.helpers import (
-    DEVICES,
-    DOUBLES,
-    RING_AND_DIRECT,
-    SMALL,
-    command,
-    eventually,
-    joined,
-    padded,
-    ramp,
-    real_data,
-    refused,
-    run_json,
-)
+from support.command import command, run_json
+from support.devices import DEVICES, RING_AND_DIRECT
+from support.doubles import DOUBLES
+from support.errors import refused
 from support.recorded import FLAGS, VERSION_1, copy_of_version_1, described, index_of, info, right_buffers
+from support.samples import SMALL, joined, padded, ramp, real_data
+from support.waiting import eventually
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -7,18 +7,13 @@ import numpy as np
 import pytest
 
 from support.binding import K, Stream
-from support.helpers import (
-    SMALL,
-    Double,
-    command,
-    eventually,
-    needs_cuda,
-    needs_driver_doubles,
-    ramp,
-    refused,
-    run_json,
-)
+from support.command import command, run_json
+from support.devices import needs_cuda, needs_driver_doubles
+from support.doubles import Double
+from support.errors import refused
 from support.recorded import FLAGS, copy_of_version_1, described, index_of, info, right_buffers
+from support.samples import SMALL, ramp
+from support.waiting import eventually
 
 FAULTS = {"sim_overflow_every": 6, "sim_drop_trigger_every": 17}
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from support.binding import K, Stream, status_of
-from support.helpers import SMALL, eventually, noise, ramp, refused
+from support.errors import refused
 from support.recorded import VERSION_1, index_of
+from support.samples import SMALL, noise, ramp
+from support.waiting import eventually
 
 SHORT_RUN = {"device": "host", "buffers": 5, "rate": 4e6, "ring_buffers": 16} | SMALL
 

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from support.binding import HEADER, SIGNATURES, BufferStruct, K, Stream, call, last_error, result, status_of
-from support.helpers import DEVICES, SMALL, needs_driver_doubles, ramp, refused
+from support.devices import DEVICES, needs_driver_doubles
+from support.errors import refused
+from support.samples import SMALL, ramp
 
 PARAMETERS = {
     name: re.findall(r"(\w+)(?:,|$)", text)

@@ -11,8 +11,12 @@ import numpy as np
 import pytest
 
 from support.binding import COMMAND, PREFIX
-from support.helpers import CUDA, DEVICES, DOUBLES, KERNEL_DEVICES, SMALL, command, eventually
+from support.command import command
+from support.devices import CUDA, DEVICES, KERNEL_DEVICES
+from support.doubles import DOUBLES
 from support.recorded import index_of, info, right_buffers
+from support.samples import SMALL
+from support.waiting import eventually
 
 SOURCE = Path(__file__).parents[1] / "c/host.c"
 

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 from support.binding import COMMAND, Error, K, Stream, call, result
-from support.helpers import command, needs_driver_doubles, refused
+from support.command import command
+from support.devices import needs_driver_doubles
+from support.errors import refused
 
 MIB = 2**20
 MOST_NUMBERS = 2**22

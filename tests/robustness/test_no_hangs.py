@@ -8,17 +8,12 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, Error, K, Stream, last_error, status_of
-from support.helpers import (
-    DOUBLED_DEVICES,
-    SMALL,
-    Double,
-    eventually,
-    needs_cuda,
-    needs_driver_doubles,
-    ramp,
-    refused,
-    run_json,
-)
+from support.command import run_json
+from support.devices import DOUBLED_DEVICES, needs_cuda, needs_driver_doubles
+from support.doubles import Double
+from support.errors import refused
+from support.samples import SMALL, ramp
+from support.waiting import eventually
 
 doubled = pytest.mark.parametrize("device", DOUBLED_DEVICES)
 KEYS = SMALL | {"rate": 0, "buffers": 3, "sim_overflow_every": 2, "sim_drop_trigger_every": 7, "watchdog_ms": 100}

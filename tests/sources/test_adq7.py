@@ -6,18 +6,11 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, Error, K, Stream, call, last_error, status_of
-from support.helpers import (
-    CARD_DEVICES,
-    DOUBLES,
-    SMALL,
-    Double,
-    Waiter,
-    eventually,
-    needs_cuda,
-    needs_driver_doubles,
-    ramp,
-    refused,
-)
+from support.devices import CARD_DEVICES, needs_cuda, needs_driver_doubles
+from support.doubles import DOUBLES, Double
+from support.errors import refused
+from support.samples import SMALL, ramp
+from support.waiting import Waiter, eventually
 
 every_route = pytest.mark.parametrize("device", CARD_DEVICES)
 RESTARTED = K.AFTER_OVERFLOW | K.AFTER_RESTART

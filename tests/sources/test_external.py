@@ -10,7 +10,11 @@ import numpy as np
 import pytest
 
 from support.binding import COMMAND, PATIENCE, K, Stream
-from support.helpers import DEVICES, SMALL, eventually, joined, noise, padded, ramp, refused, run_json
+from support.command import run_json
+from support.devices import DEVICES
+from support.errors import refused
+from support.samples import SMALL, joined, noise, padded, ramp
+from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", DEVICES)
 

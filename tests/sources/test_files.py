@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, K, Stream
-from support.helpers import SMALL, joined, noise, padded, refused
+from support.errors import refused
+from support.samples import SMALL, joined, noise, padded
 
 GEOMETRY = "nof_lines_buf nof_rec_line record_len stream_channels"
 

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, K, Stream
-from support.helpers import DEVICES, RING_AND_DIRECT, SMALL, eventually, noise, ramp, refused
+from support.devices import DEVICES, RING_AND_DIRECT
+from support.errors import refused
+from support.samples import SMALL, noise, ramp
+from support.waiting import eventually
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 SIZE = 32 * 4 * 3

@@ -16,8 +16,11 @@ import pytest
 import scipy.io
 
 from support.binding import PATIENCE, K, Stream
-from support.helpers import SMALL, joined, needs_driver_doubles, noise, real_data, refused, run_json
+from support.command import run_json
+from support.devices import needs_driver_doubles
+from support.errors import refused
 from support.recorded import FLAGS
+from support.samples import SMALL, joined, noise, real_data
 
 
 class Played:

@@ -6,20 +6,11 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, BufferStruct, K, Stream, status_of
-from support.helpers import (
-    RING_AND_DIRECT,
-    SMALL,
-    Double,
-    Waiter,
-    eventually,
-    joined,
-    needs_cuda,
-    needs_driver_doubles,
-    padded,
-    ramp,
-    real_data,
-    refused,
-)
+from support.devices import RING_AND_DIRECT, needs_cuda, needs_driver_doubles
+from support.doubles import Double
+from support.errors import refused
+from support.samples import SMALL, joined, padded, ramp, real_data
+from support.waiting import Waiter, eventually
 
 PAIRS = [
     pytest.param(

@@ -7,20 +7,12 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, K, Stream, View, call, result
-from support.helpers import (
-    CUDA,
-    DEVICES,
-    DOUBLED_DEVICES,
-    REAL_GPU,
-    SMALL,
-    Double,
-    eventually,
-    needs_cuda,
-    needs_driver_doubles,
-    ramp,
-    refused,
-)
+from support.devices import CUDA, DEVICES, DOUBLED_DEVICES, REAL_GPU, needs_cuda, needs_driver_doubles
+from support.doubles import Double
+from support.errors import refused
 from support.queues import P, cl_make, opencl, side_of
+from support.samples import SMALL, ramp
+from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", DEVICES)
 

@@ -11,7 +11,9 @@ import numpy as np
 
 PREFIX = Path(os.environ["GPUSTREAM_PREFIX"])
 COMMAND = str(PREFIX / "bin/gpustream")
+# The header without its comments.
 HEADER = re.sub(r"//.*", "", (PREFIX / "include/gpustream.h").read_text())
+# The header's constants, without their prefix: `K.OK` is GPUSTREAM_OK.
 K = types.SimpleNamespace(
     **{name: int(value) for name, value in re.findall(r"#define GPUSTREAM_(\w+) (-?\d+)", HEADER)}
 )
@@ -22,26 +24,32 @@ SCALARS = {
     "int32_t": c.c_int32,
     "double": c.c_double,
 }
-# Only a test that is failing ever waits this long.
+# The types of results, in the order of their GPUSTREAM_ constants, which begin at 1.
+RESULT_TYPES = [np.float32, np.float64, np.complex64, np.uint8]
+# A timeout in milliseconds. Only a test that is failing ever waits this long.
 PATIENCE = 60_000
 
 
 def struct(name):
+    """The ctypes class of a struct in the header."""
     body = re.search(r"struct " + name + r" \{(.*?)\}", HEADER, re.S)[1]
-    return type(
-        name,
-        (c.Structure,),
-        {"_fields_": [(field, SCALARS[kind]) for kind, field in re.findall(r"(\w+) (\w+);", body)]},
-    )
+    fields = [(field, SCALARS[kind]) for kind, field in re.findall(r"(\w+) (\w+);", body)]
+    return type(name, (c.Structure,), {"_fields_": fields})
 
 
-BufferStruct, View = struct("gpustream_buffer"), struct("gpustream_view")
+def parameter_type(declaration):
+    """The ctypes type of a parameter. Every pointer and callback is passed as a plain address."""
+    if "*" in declaration:
+        return c.c_void_p
+    return SCALARS.get(declaration.split()[0], c.c_void_p)
+
+
+BufferStruct = struct("gpustream_buffer")
+View = struct("gpustream_view")
+# The types of each function's parameters, by the function's name without its prefix.
 SIGNATURES = {
-    name: [
-        c.c_void_p if "*" in argument else SCALARS.get(argument.split()[0], c.c_void_p)
-        for argument in arguments.split(",")
-    ]
-    for name, arguments in re.findall(r"int32_t gpustream_(\w+)\((.*?)\);", HEADER, re.S)
+    name: [parameter_type(parameter) for parameter in parameters.split(",")]
+    for name, parameters in re.findall(r"int32_t gpustream_(\w+)\((.*?)\);", HEADER, re.S)
 }
 
 
@@ -50,11 +58,20 @@ def library():
     return c.CDLL(str(PREFIX / "lib/libgpustream.so"))
 
 
+def to_c(argument):
+    """Turns text into UTF-8, and an array into its address."""
+    if type(argument) is str:
+        return argument.encode()
+    if type(argument) is np.ndarray:
+        return argument.ctypes.data
+    return argument
+
+
 def status_of(name, *arguments):
+    """Calls `gpustream_<name>` and returns its status, even if that is an error."""
     function = getattr(library(), "gpustream_" + name)
     function.argtypes = SIGNATURES[name]
-    convert = {str: str.encode, np.ndarray: lambda array: array.ctypes.data}
-    return function(*(convert.get(type(argument), lambda same: same)(argument) for argument in arguments))
+    return function(*map(to_c, arguments))
 
 
 def last_error(handle=0):
@@ -66,24 +83,29 @@ def last_error(handle=0):
 class Error(Exception):
     def __init__(self, status, text):
         super().__init__(f"{status}: {text}")
-        self.status, self.text = status, text
+        self.status = status
+        self.text = text
 
 
 def call(name, *arguments, owner=None):
-    """Raises for an error, with the text of `owner` or else of the first argument."""
+    """Calls `gpustream_<name>`. An error is raised with the text of the handle `owner`, or of the first argument."""
     status = status_of(name, *arguments)
     if status < 0:
-        raise Error(status, last_error(owner or (arguments[0] if isinstance(arguments[0], int) else 0)))
+        if not owner:
+            owner = arguments[0] if isinstance(arguments[0], int) else 0
+        raise Error(status, last_error(owner))
     return status
 
 
 def result(name, *arguments, kind=c.c_uint64):
+    """Calls a function whose last parameter receives a value of type `kind`, and returns that value."""
     out = kind()
     assert call(name, *arguments, c.byref(out)) == K.OK
     return out.value if hasattr(out, "value") else out
 
 
 def set_key(function, handle, key, value):
+    """Sets a key through `function`, or through `<function>_array` if the value is a list or an array."""
     if isinstance(value, (list, np.ndarray)):
         value = np.ascontiguousarray(value, np.float64)
         call(function + "_array", handle, key, value, value.size)
@@ -92,8 +114,11 @@ def set_key(function, handle, key, value):
 
 
 class Buffer:
+    """An acquired buffer. The fields of its struct are attributes, and `buffer[key]` calls `gpustream_buffer_get`."""
+
     def __init__(self, reader, fields):
-        self.reader, self.fields = reader, fields
+        self.reader = reader
+        self.fields = fields
 
     def __getattr__(self, name):
         return getattr(self.fields, name)
@@ -116,7 +141,7 @@ class Buffer:
         return result("buffer_get", self.handle, key)
 
     def read_result(self):
-        kind = np.dtype([np.float32, np.float64, np.complex64, np.uint8][self.result_type - 1])
+        kind = RESULT_TYPES[self.result_type - 1]
         shape = [self.reader[f"result_axis{axis}"] for axis in range(self.reader["result_axes"])]
         return self.read("read_result_bytes", self.result_bytes, np.uint8).view(kind).reshape(shape)
 
@@ -124,13 +149,16 @@ class Buffer:
         return self.call("release")
 
     def keep(self):
-        """Reads it, and releases it."""
-        self.data, self.lines = self.read_samples(), self.read_valid()
+        """Reads the samples into `data` and the valid flags into `lines`, and releases the buffer."""
+        self.data = self.read_samples()
+        self.lines = self.read_valid()
         assert self.release() == K.OK
         return self
 
 
 class Reader:
+    """A reader. `reader[key]` reads a whole number, and iterating acquires buffers until the stream ends."""
+
     def __init__(self, handle):
         self.handle = handle
 
@@ -153,9 +181,10 @@ class Reader:
     def poll(self, timeout=0, queue=None):
         """A buffer, or the status that came instead."""
         fields = BufferStruct()
-        status = self.call(
-            *(("acquire", timeout) if queue is None else ("acquire_on", timeout, queue)), c.byref(fields)
-        )
+        if queue is None:
+            status = self.call("acquire", timeout, c.byref(fields))
+        else:
+            status = self.call("acquire_on", timeout, queue, c.byref(fields))
         return Buffer(self, fields) if status == K.OK else status
 
     def acquire(self, queue=None):
@@ -169,10 +198,13 @@ class Reader:
         assert buffer == K.END
 
     def drain(self):
+        """Reads and releases every buffer until the stream ends, and returns them."""
         return [buffer.keep() for buffer in self]
 
 
 class Stream(Reader):
+    """A stream with the settings `keys`. If `prepare` is given, it is called with the config before the open."""
+
     def __init__(self, prepare=None, **keys):
         config = result("config_new")
         try:
@@ -205,5 +237,6 @@ class Stream(Reader):
         return Reader(result("reader_open", self.handle, mode, share))
 
     def push(self, samples, timeout=PATIENCE):
+        """Pushes samples to an external source. Returns the status, and how many samples were taken."""
         taken = c.c_uint64()
         return self.call("external_push", samples, samples.size, timeout, c.byref(taken)), taken.value

@@ -1,4 +1,12 @@
-"""The application's side of each device: a queue, and events that finish when the test says so."""
+"""The application's side of each device: a queue, and events that finish when the test says so.
+
+Every side has the same methods:
+
+- `pending()` makes an event that stays unfinished until `finish(event)`.
+- `finished(event)` asks whether an event has finished.
+- `free(event)` frees an event of the test's own, and `free_given(event)` one that the library gave it.
+- `read(memory, count)` copies samples from the device.
+"""
 
 import ctypes as c
 import os
@@ -6,9 +14,18 @@ import os
 import numpy as np
 
 from support.binding import call, result, status_of
-from support.helpers import REAL_GPU, Double
+from support.devices import REAL_GPU
+from support.doubles import Double
 
 P = c.c_void_p
+
+CU_STREAM_NON_BLOCKING = 1
+CU_MEMHOSTALLOC_DEVICEMAP = 2
+CU_EVENT_DISABLE_TIMING = 2
+CU_STREAM_WAIT_VALUE_GEQ = 0
+CL_TRUE = 1
+CL_COMPLETE = 0
+CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3
 
 
 class HostSide:
@@ -36,32 +53,39 @@ class HostSide:
 
 
 class CudaSide:
-    """Its one queue is held up from `pending` until `finish`."""
+    """The application's CUDA stream is held up from `pending` until `finish`."""
 
     def __init__(self, stream):
-        self.cu, self.gate = c.CDLL("libcuda.so.1"), P()
+        self.cu = c.CDLL("libcuda.so.1")
+        # The address of a word in host memory. On a real GPU, the queue waits until that word is 1.
+        self.gate = P()
         self.call("cuCtxSetCurrent", P(stream["context"]))
-        self.queue = self.make("cuStreamCreate", 1)
-        self.call("cuMemHostAlloc", c.byref(self.gate), c.c_size_t(4), 2)
+        self.queue = self.make("cuStreamCreate", CU_STREAM_NON_BLOCKING)
+        self.call("cuMemHostAlloc", c.byref(self.gate), c.c_size_t(4), CU_MEMHOSTALLOC_DEVICEMAP)
 
     def call(self, name, *arguments):
         assert getattr(self.cu, name)(*arguments) == 0, name
 
     def make(self, name, *arguments):
-        self.call(name, c.byref(made := P()), *arguments)
+        made = P()
+        self.call(name, c.byref(made), *arguments)
         return made.value
 
+    def set_gate(self, value):
+        c.c_uint32.from_address(self.gate.value).value = value
+
     def pending(self):
-        event, c.c_uint32.from_address(self.gate.value).value = self.make("cuEventCreate", 2), 0
+        event = self.make("cuEventCreate", CU_EVENT_DISABLE_TIMING)
+        self.set_gate(0)
         if REAL_GPU:
-            self.call("cuStreamWaitValue32_v2", P(self.queue), self.gate, 1, 0)
+            self.call("cuStreamWaitValue32_v2", P(self.queue), self.gate, 1, CU_STREAM_WAIT_VALUE_GEQ)
         else:
             Double("cuda").set(hold=self.queue)
         self.call("cuEventRecord", P(event), P(self.queue))
         return event
 
     def finish(self, _):
-        c.c_uint32.from_address(self.gate.value).value = 1
+        self.set_gate(1)
         if not REAL_GPU:
             Double("cuda").set(resume=self.queue)
 
@@ -75,8 +99,9 @@ class CudaSide:
         return self.cu.cuEventQuery(P(event)) == 0
 
     def read(self, memory, count):
-        self.call("cuMemcpyDtoH_v2", P((to := np.empty(count, np.int16)).ctypes.data), P(memory), c.c_size_t(2 * count))
-        return to
+        samples = np.empty(count, np.int16)
+        self.call("cuMemcpyDtoH_v2", P(samples.ctypes.data), P(memory), c.c_size_t(samples.nbytes))
+        return samples
 
 
 def opencl():
@@ -84,7 +109,9 @@ def opencl():
 
 
 def cl_make(name, *arguments):
-    function, status = getattr(opencl(), name), c.c_int()
+    """Calls an OpenCL function that returns a new object, and has its status as its last parameter."""
+    function = getattr(opencl(), name)
+    status = c.c_int()
     function.restype = P
     made = function(*arguments, c.byref(status))
     assert status.value == 0, name
@@ -92,13 +119,14 @@ def cl_make(name, *arguments):
 
 
 class OpenClSide:
-    """Its one queue is held up from `pending` until `finish`."""
+    """The application's OpenCL queue is held up from `pending` until `finish`."""
 
     def __init__(self, stream):
         self.context = P(stream["context"])
-        self.queue, self.reader = (
-            cl_make("clCreateCommandQueue", self.context, P(stream["device_id"]), c.c_uint64(0)) for _ in "ab"
-        )
+        device = P(stream["device_id"])
+        self.queue = cl_make("clCreateCommandQueue", self.context, device, c.c_uint64(0))
+        # Reads go through a second queue, which is never held up.
+        self.reader = cl_make("clCreateCommandQueue", self.context, device, c.c_uint64(0))
 
     def call(self, name, *arguments):
         assert getattr(opencl(), name)(*arguments) == 0, name
@@ -109,7 +137,7 @@ class OpenClSide:
         return event
 
     def finish(self, event):
-        self.call("clSetUserEventStatus", P(event), 0)
+        self.call("clSetUserEventStatus", P(event), CL_COMPLETE)
 
     def free(self, event):
         self.call("clReleaseEvent", P(event))
@@ -117,25 +145,19 @@ class OpenClSide:
     free_given = free
 
     def finished(self, event):
-        self.call("clGetEventInfo", P(event), 0x11D3, c.c_size_t(4), c.byref(status := c.c_int()), None)
-        return status.value == 0
+        status = c.c_int()
+        self.call("clGetEventInfo", P(event), CL_EVENT_COMMAND_EXECUTION_STATUS, c.c_size_t(4), c.byref(status), None)
+        return status.value == CL_COMPLETE
 
     def read(self, memory, count):
-        to, size = np.empty(count, np.int16), c.c_size_t
-        self.call(
-            "clEnqueueReadBuffer",
-            P(self.reader),
-            P(memory),
-            1,
-            size(0),
-            size(2 * count),
-            P(to.ctypes.data),
-            0,
-            None,
-            None,
-        )
-        return to
+        samples = np.empty(count, np.int16)
+        offset = c.c_size_t(0)
+        size = c.c_size_t(samples.nbytes)
+        to = P(samples.ctypes.data)
+        self.call("clEnqueueReadBuffer", P(self.reader), P(memory), CL_TRUE, offset, size, to, 0, None, None)
+        return samples
 
 
 def side_of(stream):
+    """The application's side of the device that `stream` uses."""
     return [HostSide, CudaSide, OpenClSide][stream["memory_kind"]](stream)

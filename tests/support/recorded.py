@@ -6,27 +6,31 @@ from pathlib import Path
 
 import numpy as np
 
-from support.helpers import command, ramp
+from support.command import command
+from support.samples import ramp
 
 FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
 VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"
 
 
 def index_of(path):
+    """The complete lines of a recording's index, parsed."""
     return [json.loads(line) for line in path.with_suffix(".index.jsonl").read_text().split("\n")[:-1]]
 
 
 def info(path, *flags):
+    """What `gpustream info --json` says of a recording."""
     return json.loads(command("info", "--json", path, *flags).stdout)
 
 
 def described(buffer):
+    """All that a replay must reproduce of a buffer that was read with `keep`."""
     names = "sequence lost_before marker epoch flags invalid_lines first_line".split()
     return [getattr(buffer, name) for name in names], buffer.lines.tolist(), buffer.data.tobytes()
 
 
 def right_buffers(path):
-    """How many buffers of the simulator's NumPy finds. Each must be right."""
+    """How many buffers NumPy finds in a recording of the simulator. Each must hold the right samples."""
     samples = np.load(path)
     assert samples.shape == np.load(path, mmap_mode="r").shape
     assert all(np.array_equal(buffer.ravel(), ramp(n, buffer.size)) for n, buffer in enumerate(samples))
@@ -34,4 +38,5 @@ def right_buffers(path):
 
 
 def copy_of_version_1(folder):
+    """Copies the checked-in recording into `folder`. Returns the paths of its samples and its index."""
     return [Path(shutil.copy(VERSION_1.with_suffix(ending), folder)) for ending in (".npy", ".index.jsonl")]
