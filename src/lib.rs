@@ -46,8 +46,8 @@ pub mod internal {
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::ring::{Outcome, ReaderId};
     pub use crate::settings::{
-        Adq7Settings, DeviceSettings, Key, SETTINGS, Setting, Settings, Type, Value,
-        find as find_setting, unused_keys,
+        Adq7Settings, DeviceSettings, Key, ProcessKind, SETTINGS, Setting, Settings, SourceKind,
+        SpectrumOutput, SpectrumSettings, Type, Value, find as find_setting, unused_keys,
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{Notice, Slots, Source, SourceContext, teledyne};

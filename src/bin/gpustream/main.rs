@@ -1,6 +1,7 @@
 //! The `gpustream` command.
 
 mod bench;
+mod channels;
 mod check;
 mod config_file;
 mod devices;
@@ -8,7 +9,6 @@ mod interrupt;
 mod options;
 mod output;
 mod picture;
-mod process;
 mod readings;
 mod recordings;
 mod run;

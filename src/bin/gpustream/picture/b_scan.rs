@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use gpustream::internal::SpectrumOutput;
+
 use super::axis::Axis;
 use super::chart::{Chart, PLOT_HEIGHT, PLOT_WIDTH};
-use crate::process::SpectrumOutput;
 
 /// The level of a pixel whose bins are all lower, or NaN.
 const FLOOR_DB: f32 = -200.0;
@@ -42,7 +43,7 @@ impl<'a> BScan<'a> {
     }
 
     /// Draws the B-scan, with its bins numbered from `first_bin`.
-    pub fn draw(&self, title: &str, first_bin: u64) -> Chart {
+    pub fn draw(&self, title: &str, first_bin: usize) -> Chart {
         let mut pixels = Vec::new();
         for y in 0..PLOT_HEIGHT {
             for x in 0..PLOT_WIDTH {
@@ -50,7 +51,7 @@ impl<'a> BScan<'a> {
             }
         }
         let scale = match self.output {
-            SpectrumOutput::U8 => Axis::new("level", 255.0, 0.0),
+            SpectrumOutput::Display => Axis::new("level", 255.0, 0.0),
             _ => decibel_scale(&pixels),
         };
 
@@ -78,7 +79,7 @@ impl<'a> BScan<'a> {
         let spectrum = (self.line * self.records + record) * self.channels;
         let index = spectrum * self.bins + bin;
         match self.output {
-            SpectrumOutput::Decibels | SpectrumOutput::U8 => self.result[index],
+            SpectrumOutput::Decibels | SpectrumOutput::Display => self.result[index],
             SpectrumOutput::Magnitude => decibels(self.result[index]),
             SpectrumOutput::Complex => {
                 let real = self.result[2 * index];

@@ -5,12 +5,13 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use gpustream::internal::{Buffer, Error, Kind, Result, Stream, Verdict, as_room};
+use gpustream::internal::{
+    Buffer, Error, Kind, ProcessKind, Result, SpectrumSettings, Stream, Verdict, as_room,
+};
 
 use super::b_scan::BScan;
 use super::chart::Chart;
 use super::traces;
-use crate::process::Process;
 
 /// The least time between two buffers that are read. Reading every buffer would slow the run.
 const READ_INTERVAL: Duration = Duration::from_millis(200);
@@ -113,8 +114,8 @@ impl Picture {
     }
 
     /// Reads `buffer` if the last read was long enough ago. A run's last buffer is always read, and so are all levels.
-    pub fn update(&mut self, stream: &Stream, process: Process, buffer: &Buffer) -> Result<()> {
-        let keeps_history = process == Process::Levels;
+    pub fn update(&mut self, stream: &Stream, process: ProcessKind, buffer: &Buffer) -> Result<()> {
+        let keeps_history = process == ProcessKind::Levels;
         let is_last = stream.facts().run_length == Some(buffer.delivery().metadata.sequence + 1);
         if !keeps_history && !is_last && self.has_recent_excerpt() {
             return Ok(());
@@ -140,7 +141,7 @@ impl Picture {
     }
 
     /// Draws what was kept, and writes the file.
-    pub fn save(&self, stream: &Stream, process: Process) -> Result<()> {
+    pub fn save(&self, stream: &Stream, process: ProcessKind) -> Result<()> {
         let Some(latest) = &self.latest else {
             return Err(write_error(
                 &self.path,
@@ -154,7 +155,7 @@ impl Picture {
         fs::write(&self.path, png).map_err(|cause| write_error(&self.path, cause))
     }
 
-    fn draw(&self, stream: &Stream, process: Process, latest: &Excerpt) -> Chart {
+    fn draw(&self, stream: &Stream, process: ProcessKind, latest: &Excerpt) -> Chart {
         let Excerpt {
             values,
             sequence,
@@ -164,25 +165,28 @@ impl Picture {
         let channels = stream.facts().geometry.channels;
         let record_samples = stream.facts().geometry.record_samples();
         match process {
-            Process::None => {
+            ProcessKind::None => {
                 let title = format!("First record of buffer {sequence}, line {line}");
                 traces::draw_record(&title, values, channels)
             }
-            Process::Levels => {
+            ProcessKind::Levels => {
                 let title = format!("Levels up to buffer {sequence}");
                 traces::draw_levels(&title, &self.history, channels)
             }
             // The result has a mean record for each line.
-            Process::Average if values.len() > record_samples => {
+            ProcessKind::Average if values.len() > record_samples => {
                 let title = format!("Mean record of buffer {sequence}, line {line}");
                 let start = line * record_samples;
                 traces::draw_record(&title, &values[start..start + record_samples], channels)
             }
-            Process::Average => {
+            ProcessKind::Average => {
                 let title = format!("Mean record at buffer {sequence}");
                 traces::draw_record(&title, values, channels)
             }
-            Process::Spectrum { output, first_bin } => {
+            ProcessKind::Spectrum => {
+                let SpectrumSettings {
+                    output, first_bin, ..
+                } = SpectrumSettings::new(&stream.facts().settings);
                 let title = format!("Spectra of buffer {sequence}, line {line}, channel A");
                 BScan::new(values, &stream.facts().result_shape.axes, output, *line)
                     .draw(&title, first_bin)

@@ -4,7 +4,7 @@ use gpustream::internal::LEVELS;
 
 use super::axis::Axis;
 use super::chart::Chart;
-use crate::process::{CHANNEL_NAMES, level};
+use crate::channels::{CHANNEL_NAMES, level};
 
 /// The name and the position of each level that is drawn, in the order of the legend.
 const DRAWN_LEVELS: [(&str, usize); 4] = [

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use gpustream::internal::{Buffer, Deadline, Outcome, ReaderId, Result, Stream};
+use gpustream::internal::{
+    Buffer, Deadline, Outcome, ProcessKind, ReaderId, Result, SourceKind, Stream,
+};
 
 use super::levels::Levels;
 use super::live_line::{LiveLine, REFRESH_INTERVAL};
 use super::standard_input::InputThread;
 use crate::interrupt;
 use crate::picture::Picture;
-use crate::process::Process;
-use crate::readings::Readings;
 
 /// Takes a stream's buffers, and passes them to the picture, the levels and the live line.
 pub struct Consumer<'a> {
     stream: &'a Arc<Stream>,
-    process: Process,
+    process: ProcessKind,
     /// Whether the samples come from standard input, as they do with `source=external`.
     reads_standard_input: bool,
     live_line: LiveLine,
@@ -27,23 +27,23 @@ pub struct Consumer<'a> {
 
 impl<'a> Consumer<'a> {
     /// Prepares the live line, and prints what the library logged while it opened the stream.
-    pub fn new(stream: &'a Arc<Stream>, picture: Option<Picture>) -> Result<Consumer<'a>> {
-        let process = Process::of(stream)?;
-        let source = Readings::take(stream, &["source"])?.text("source");
+    pub fn new(stream: &'a Arc<Stream>, picture: Option<Picture>) -> Consumer<'a> {
+        let settings = &stream.facts().settings;
+        let process = ProcessKind::new(settings);
         let levels = match process {
-            Process::Levels => Some(Levels::new(stream.facts().geometry.channels)),
+            ProcessKind::Levels => Some(Levels::new(stream.facts().geometry.channels)),
             _ => None,
         };
         let live_line = LiveLine::new(stream);
         live_line.print_log();
-        Ok(Consumer {
+        Consumer {
             stream,
             process,
-            reads_standard_input: source == "external",
+            reads_standard_input: SourceKind::new(settings) == SourceKind::External,
             live_line,
             picture,
             levels,
-        })
+        }
     }
 
     /// Starts the stream, takes its buffers until it ends, and saves the picture.

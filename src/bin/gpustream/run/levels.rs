@@ -3,7 +3,7 @@
 use gpustream::internal::{Buffer, LEVELS, Result, Verdict, as_room};
 use serde_json::{Value, json};
 
-use crate::process::{CHANNEL_NAMES, level};
+use crate::channels::{CHANNEL_NAMES, level};
 
 /// The levels of one channel over any number of buffers.
 #[derive(Clone, Copy)]

@@ -69,7 +69,7 @@ fn open(matches: &ArgMatches) -> Result<Opened> {
 /// A failure of the run is returned inside the summary, which is printed all the same.
 fn stream_to_end(opened: Opened, time_limit: Option<Duration>) -> Result<Summary> {
     let stream = opened.stream;
-    let mut consumer = Consumer::new(&stream, opened.picture)?;
+    let mut consumer = Consumer::new(&stream, opened.picture);
 
     let began = Instant::now();
     let deadline = time_limit.map_or(Deadline::NEVER, Deadline::after);
