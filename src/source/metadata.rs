@@ -5,32 +5,40 @@ use std::sync::Arc;
 use crate::protocol::{Geometry, Marker};
 use crate::recording::index::Gap;
 
+/// Where a buffer was in the run that recorded it.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordedPosition {
+    /// The buffer's marker.
+    pub marker: Marker,
+    /// The number of the buffer's first line.
+    pub first_line: u64,
+}
+
+/// What a recording says about one of its buffers.
+#[derive(Clone, Debug, Default)]
+pub struct RecordedFacts {
+    /// All that was missing before the buffer, since the replay began.
+    pub total_missing: Gap,
+    /// Where the buffer was, if the index says.
+    pub position: Option<RecordedPosition>,
+    /// The character `1` for each line that was valid, if the index says.
+    pub valid_lines: Option<Arc<[u8]>>,
+    /// The checksum that the buffer's samples must have.
+    pub crc32: Option<u32>,
+    /// Whether the buffer's valid flags could not be trusted.
+    pub flags_uncertain: bool,
+    /// Whether the buffer was judged by notices alone.
+    pub unverified: bool,
+}
+
 /// What a source knows of a buffer beyond its samples and the card's valid flags.
 #[derive(Clone, Debug, Default)]
 pub struct SourceMetadata {
     /// The first line that lacks samples, if the buffer is not full.
-    pub(super) first_incomplete_line: Option<usize>,
-    /// In a replay, the character `1` for each line that was valid.
-    pub(super) recorded_valid: Option<Arc<[u8]>>,
-    /// In a replay, what had happened when the buffer was recorded.
-    pub(super) past: Option<Past>,
-    /// The checksum that the buffer's samples must have.
-    pub(super) crc32: Option<u32>,
-    /// See [`gap_before`](Self::gap_before).
-    pub(super) gap_before: Gap,
-}
-
-/// What had happened up to a recorded buffer.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Past {
-    /// All that was missing before the buffer, since the replay began.
-    pub missing: Gap,
-    /// The buffer's marker and its first line.
-    pub place: Option<(u32, u64)>,
-    /// Whether the buffer's valid flags could not be trusted.
-    pub uncertain: bool,
-    /// Whether the buffer was judged by notices alone.
-    pub unverified: bool,
+    first_incomplete_line: Option<usize>,
+    /// Set in the replay of a recording.
+    recorded: Option<RecordedFacts>,
+    gap_before: Gap,
 }
 
 impl SourceMetadata {
@@ -43,42 +51,69 @@ impl SourceMetadata {
         }
     }
 
+    /// Adds what a recording says about the buffer.
+    pub(super) fn set_recorded(&mut self, facts: RecordedFacts) {
+        self.recorded = Some(facts);
+    }
+
+    /// The checksum that the samples must have. A buffer that lacks samples cannot be checked, and has none.
+    pub(super) fn expected_crc32(&self) -> Option<u32> {
+        if self.first_incomplete_line.is_some() {
+            return None;
+        }
+        self.recorded.as_ref()?.crc32
+    }
+
     /// Works out the gap before this buffer. `reported` is the sum of the run's earlier gaps, and is updated.
-    pub(super) fn settle_gap(&mut self, reported: &mut Gap) {
-        if let Some(past) = self.past {
-            self.gap_before = past.missing.since(*reported);
-            *reported = past.missing;
+    ///
+    /// A recording's gaps travel as a running total, so that none is lost together with a buffer.
+    pub(super) fn compute_gap(&mut self, reported: &mut Gap) {
+        if let Some(recorded) = &self.recorded {
+            self.gap_before = recorded.total_missing.since(*reported);
+            *reported = recorded.total_missing;
         }
     }
 
-    /// What the source itself lacks between the last metadata that was taken and this buffer.
+    /// What the source itself lacks between the last buffer whose metadata was taken and this one.
     pub fn gap_before(&self) -> Gap {
         self.gap_before
     }
 
     /// The marker and the first line that the buffer had when it was recorded, if it was.
     pub fn original_position(&self) -> Option<(Marker, u64)> {
-        let (marker, first_line) = self.past?.place?;
-        Some((Marker(marker), first_line))
+        let position = self.recorded.as_ref()?.position?;
+        Some((position.marker, position.first_line))
     }
 
     /// Whether the source knows that the buffer's valid flags cannot be trusted.
     pub fn flags_uncertain(&self) -> bool {
-        self.past.is_some_and(|past| past.uncertain)
+        self.recorded
+            .as_ref()
+            .is_some_and(|recorded| recorded.flags_uncertain)
     }
 
     /// Whether the source knows that the buffer was once judged by notices alone.
     pub fn unverified(&self) -> bool {
-        self.past.is_some_and(|past| past.unverified)
+        self.recorded
+            .as_ref()
+            .is_some_and(|recorded| recorded.unverified)
     }
 
-    /// Whether a line can be valid, whatever its flag says.
+    /// Whether a line can be valid. If not, the line is invalid whatever its flag says.
     pub fn allows_line(&self, line: usize) -> bool {
-        let complete = self.first_incomplete_line.is_none_or(|first| line < first);
-        let was_valid = self
-            .recorded_valid
+        if self
+            .first_incomplete_line
+            .is_some_and(|first| line >= first)
+        {
+            return false;
+        }
+        let valid_lines = self
+            .recorded
             .as_ref()
-            .is_none_or(|flags| flags.get(line) == Some(&b'1'));
-        complete && was_valid
+            .and_then(|recorded| recorded.valid_lines.as_ref());
+        match valid_lines {
+            Some(flags) => flags.get(line) == Some(&b'1'),
+            None => true,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The device memory that a card writes to.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -7,67 +8,71 @@ use crate::device::{Device, Event, Memory, Pinned, Queue, Span, Step, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Slot, Snapshot};
 
-/// A card may write a marker as 32 bytes, so the words lie apart.
+/// The bytes from one marker word to the next. They lie apart because a card may write a marker as 32 bytes.
 const WORD_STRIDE: usize = 64;
-/// From the first marker word to the end of the second.
+/// The bytes from the first marker word to the end of the second.
 pub const WORDS_BYTES: usize = WORD_STRIDE + 4;
-const PAGE: usize = 4096;
-/// The card may write a flag as 32 bytes too.
+const PAGE_BYTES: usize = 4096;
+/// Spare bytes after a slot's last flag, because a card may write a flag as 32 bytes.
 const FLAGS_SLACK: usize = 28;
 
-/// Both slots, with their marker words and flags.
+/// Both slots, with their marker words and valid flags.
 pub struct Slots {
     /// The samples, by slot.
-    pub data: [Memory; 2],
-    /// A page with both marker words, then each slot's flags.
-    pub control: Memory,
+    samples: [Memory; 2],
+    /// One page with both marker words, and then whole pages for each slot's flags.
+    control: Memory,
     lines: usize,
-    /// Their device, if a card writes to them behind its driver's back.
-    peer: Option<Arc<Device>>,
+    /// The device, if a card writes to the slots without the knowledge of the device's driver.
+    peer_device: Option<Arc<Device>>,
 }
 
+/// The bytes that a card may write for the flags of one slot.
+fn flags_area_bytes(lines: usize) -> usize {
+    4 * lines + FLAGS_SLACK
+}
+
+/// The bytes from one slot's flags to the next slot's.
 fn flags_stride(lines: usize) -> usize {
-    (FLAGS_SLACK + 4 * lines).next_multiple_of(PAGE)
+    flags_area_bytes(lines).next_multiple_of(PAGE_BYTES)
 }
 
 impl Slots {
-    /// Allocates them.
+    /// Allocates the slots, filled with zeros.
     pub fn new(device: &Arc<Device>, geometry: Geometry, usage: Usage) -> Result<Slots> {
-        let data = [
+        let samples = [
             device.alloc(geometry.bytes(), usage, 0)?,
             device.alloc(geometry.bytes(), usage, 0)?,
         ];
-        let control = device.alloc(PAGE + 2 * flags_stride(geometry.lines), usage, 0)?;
+        let control_bytes = PAGE_BYTES + 2 * flags_stride(geometry.lines);
+        let control = device.alloc(control_bytes, usage, 0)?;
         Ok(Slots {
-            data,
+            samples,
             control,
             lines: geometry.lines,
-            peer: (usage == Usage::Peer).then(|| device.clone()),
+            peer_device: (usage == Usage::Peer).then(|| device.clone()),
         })
     }
 
     /// Makes what the card has written visible to work that is submitted from now on.
     pub fn flush(&self) -> Result<()> {
-        self.peer
-            .as_ref()
-            .map_or(Ok(()), |device| device.flush_peer_writes())
+        match &self.peer_device {
+            Some(device) => device.flush_peer_writes(),
+            None => Ok(()),
+        }
     }
 
-    /// Whether work that is under way sees the card's writes in their order.
+    /// Whether work that is under way sees the card's writes in the order in which they were made.
     pub fn ordered(&self) -> bool {
-        self.peer
-            .as_ref()
-            .is_none_or(|device| device.orders_peer_writes())
+        match &self.peer_device {
+            Some(device) => device.orders_peer_writes(),
+            None => true,
+        }
     }
 
     /// A slot's samples.
     pub fn samples(&self, slot: Slot) -> Span<'_> {
-        self.data[slot.index()].span()
-    }
-
-    /// Where in `control` a slot's marker word is.
-    pub fn word_offset(slot: Slot) -> usize {
-        slot.index() * WORD_STRIDE
+        self.sample_memory(slot).span()
     }
 
     /// A slot's marker word.
@@ -75,7 +80,13 @@ impl Slots {
         self.control.span().part(Slots::word_offset(slot), 4)
     }
 
-    /// The download of both words to word `at` of `to`.
+    /// A slot's valid flags, one word for each line.
+    pub fn flags(&self, slot: Slot) -> Span<'_> {
+        let offset = self.flags_area(slot).start;
+        self.control.span().part(offset, 4 * self.lines)
+    }
+
+    /// The step that downloads both marker words into `to`, from its word `at` on.
     pub fn snapshot_step<'a>(&'a self, to: &'a Pinned, at: usize) -> Step<'a> {
         let words = self.control.span().part(0, WORDS_BYTES);
         Step {
@@ -84,33 +95,45 @@ impl Slots {
         }
     }
 
-    /// Submits that alone.
+    /// Flushes the card's writes, and submits the download of [`snapshot_step`](Self::snapshot_step) by itself.
     pub fn take_snapshot(&self, queue: &Queue, to: &Pinned, at: usize) -> Result<Event> {
         self.flush()?;
-        queue.submit(self.snapshot_step(to, at).ops().next().as_slice())
+        let download = self.snapshot_step(to, at).ops().next();
+        queue.submit(download.as_slice())
     }
 
-    /// What it brought.
+    /// Reads the marker words that a finished download has put into `from`, from its word `at` on.
     pub fn snapshot(from: &Pinned, at: usize) -> Snapshot {
-        Snapshot(
-            Slot::BOTH.map(|slot| {
-                from.words()[at + Slots::word_offset(slot) / 4].load(Ordering::Relaxed)
-            }),
-        )
+        let word_of = |slot: Slot| {
+            let index = at + Slots::word_offset(slot) / 4;
+            from.words()[index].load(Ordering::Relaxed)
+        };
+        Snapshot(Slot::BOTH.map(word_of))
     }
 
-    /// Where in `control` a slot's flags are, and how many bytes the card may use there.
-    pub fn flags_room(&self, slot: Slot) -> (usize, usize) {
-        (
-            PAGE + slot.index() * flags_stride(self.lines),
-            FLAGS_SLACK + 4 * self.lines,
-        )
+    /// The bytes of one slot's samples.
+    pub(super) fn slot_bytes(&self) -> usize {
+        self.samples[0].bytes()
     }
 
-    /// A slot's flags.
-    pub fn flags(&self, slot: Slot) -> Span<'_> {
-        self.control
-            .span()
-            .part(self.flags_room(slot).0, 4 * self.lines)
+    /// The allocation that has a slot's samples.
+    pub(super) fn sample_memory(&self, slot: Slot) -> &Memory {
+        &self.samples[slot.index()]
+    }
+
+    /// The allocation that has the marker words and the flags, which is called the control block.
+    pub(super) fn control_memory(&self) -> &Memory {
+        &self.control
+    }
+
+    /// The offset of a slot's marker word in the control block.
+    pub(super) fn word_offset(slot: Slot) -> usize {
+        slot.index() * WORD_STRIDE
+    }
+
+    /// The bytes of the control block that a card may write for a slot's flags.
+    pub(super) fn flags_area(&self, slot: Slot) -> Range<usize> {
+        let start = PAGE_BYTES + slot.index() * flags_stride(self.lines);
+        start..start + flags_area_bytes(self.lines)
     }
 }

@@ -1,413 +1,333 @@
-//! The model of the card, one step at a time. It is as unkind as the card.
+//! The emulated card, as a state machine that is advanced one step at a time.
 
-use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::faults::{FaultSchedule, Overflow};
 use super::pacer::Pacer;
-use super::{Feed, Mailbox, Next};
-use crate::device::{Event, HostSpan, MemoryKind, Op, Pinned, Priority, Queue, SpareOps, Usage};
+use super::provider::{Provided, SampleProvider};
+use super::status::CardStatus;
+use super::writer::{BufferEnd, Payload, SlotWriter};
+use crate::device::MemoryKind;
 use crate::error::Result;
-use crate::protocol::{Geometry, Marker};
-use crate::settings::{EmulatorSettings, SourceRate};
-use crate::source::{Pace, Slots, SourceContext};
-
-/// Enough batches to keep the link busy, and too few for a burst of several buffers after a stall.
-const MAX_IN_FLIGHT: usize = 6;
-/// The pinned words: a zero, some junk, and the markers that are in flight.
-const ZERO: usize = 0;
-const JUNK: Range<usize> = 16..32;
-const MARKERS: Range<usize> = 32..48;
-/// Bounds the copies in one batch when lines are being spoilt.
-const MAX_SPOILT_LINES: usize = 32;
-
-/// What an overflow does until the restart, besides garbling every buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overflow {
-    /// Nothing more.
-    Garbles,
-    /// No marker is written.
-    Swallows,
-    /// Nothing is written.
-    Halts,
-}
+use crate::os::{Clock, Monotonic};
+use crate::protocol::Marker;
+use crate::settings::EmulatorSettings;
+use crate::source::capabilities::Pace;
+use crate::source::context::SourceContext;
+use crate::source::slots::Slots;
 
 /// When the card wants its next step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NextStep {
     /// At once.
     Now,
-    /// Soon: the link is at work.
-    Link,
-    /// When its feed has more.
-    Starved,
-    /// After so long, or when its wakeup rings.
+    /// Soon, when a transfer may have finished.
+    AfterTransfer,
+    /// When the provider has more samples.
+    AfterSamples,
+    /// After this time, or sooner if the card is started or told to go on.
     After(Duration),
 }
 
-struct Batch {
-    event: Event,
-    /// The marker that it writes; if none, it is a piece of the feed's.
-    marker: Option<Marker>,
-}
-
-/// The card.
+/// A card that writes a provider's samples to two slots in turn. After each buffer it writes the buffer's marker.
 pub struct EmulatedCard {
-    /// Where it writes.
-    pub slots: Arc<Slots>,
-    /// What it plays.
-    pub feed: Box<dyn Feed>,
-    /// What the engine sees of it.
-    pub mailbox: Arc<Mailbox>,
-    /// The buffer that it may complete, unless it runs free.
-    pub allowed: Option<Marker>,
-    /// The marker of the buffer that it is writing.
-    pub marker: Marker,
-    /// The buffers that it has completed in this run, swallowed ones too.
-    pub made: u64,
+    writer: SlotWriter,
+    provider: Box<dyn SampleProvider>,
+    status: Arc<CardStatus>,
     context: SourceContext,
-    geometry: Geometry,
     pace: Pace,
     pacer: Pacer,
-    first_marker: Marker,
-    overflow_every: u64,
-    drop_every: u64,
-    queue: Queue,
-    words: Pinned,
-    in_flight: VecDeque<Batch>,
-    /// Kept, so that no batch allocates.
-    ops: SpareOps,
-    written: usize,
-    /// When the last two markers were seen to land, the latest first.
-    landings: [Duration; 2],
+    faults: FaultSchedule,
+    buffer_bytes: usize,
     running: bool,
+    /// The marker of the buffer that is being written.
+    marker: Marker,
+    /// The bytes of that buffer that have been submitted.
+    written: usize,
+    /// The buffers that were completed in this run, with or without a marker.
+    completed: u64,
+    /// The buffer that the card may complete. A card that runs free ignores this.
+    allowed: Option<Marker>,
+    /// The overflow that has happened in this epoch.
     overflow: Option<Overflow>,
+    /// When the latest marker was seen to reach the device.
+    last_marker_at: Duration,
+    /// When the marker before the latest was seen to reach the device.
+    previous_marker_at: Duration,
 }
 
 impl EmulatedCard {
-    /// Allocates a card.
+    /// Allocates a card, which is not armed.
     pub fn new(
-        feed: Box<dyn Feed>,
+        provider: Box<dyn SampleProvider>,
         pace: Pace,
         settings: &EmulatorSettings,
         context: &SourceContext,
     ) -> Result<EmulatedCard> {
-        let (geometry, device) = (settings.geometry, &context.device);
-        let words = device.pinned(MARKERS.end * 4)?;
-        words.words()[JUNK]
-            .iter()
-            .for_each(|word| word.store(0x7fff_8000, Ordering::Relaxed));
-        let overflow_every = settings.faults.overflow_every.unwrap_or(0);
-        let drop_every = settings.faults.drop_trigger_every.unwrap_or(0);
+        let geometry = settings.geometry;
         Ok(EmulatedCard {
-            slots: Arc::new(Slots::new(device, geometry, Usage::Plain)?),
-            feed,
-            mailbox: Arc::default(),
-            allowed: None,
-            marker: Marker::FIRST,
-            made: 0,
+            writer: SlotWriter::new(&context.device, geometry)?,
+            provider,
+            status: Arc::default(),
             context: context.clone(),
-            geometry,
             pace,
-            pacer: Pacer::new(
-                match settings.rate {
-                    SourceRate::BytesPerSecond(rate) => rate,
-                    _ => 0.0,
-                },
-                geometry.bytes(),
-                context.diagnostics.clone(),
-            ),
-            first_marker: settings.faults.first_marker,
-            overflow_every,
-            drop_every,
-            queue: device.queue(Priority::Urgent)?,
-            words,
-            in_flight: VecDeque::with_capacity(MAX_IN_FLIGHT),
-            ops: SpareOps::default(),
-            written: 0,
-            landings: Default::default(),
+            pacer: Pacer::new(settings.rate, geometry.bytes(), context.diagnostics.clone()),
+            faults: FaultSchedule::new(settings.faults, geometry),
+            buffer_bytes: geometry.bytes(),
             running: false,
+            marker: Marker::FIRST,
+            written: 0,
+            completed: 0,
+            allowed: None,
             overflow: None,
+            last_marker_at: Duration::ZERO,
+            previous_marker_at: Duration::ZERO,
         })
     }
 
-    /// Where the card writes.
-    #[cfg(test)]
+    /// The slots that the card writes to.
     pub fn slots(&self) -> &Arc<Slots> {
-        &self.slots
+        self.writer.slots()
     }
 
     /// What the acquisition thread sees of the card.
-    #[cfg(test)]
-    pub fn status(&self) -> &Arc<Mailbox> {
-        &self.mailbox
+    pub fn status(&self) -> &Arc<CardStatus> {
+        &self.status
     }
 
-    /// The marker of the buffer that is being written.
-    #[cfg(test)]
-    pub fn marker(&self) -> Marker {
-        self.marker
-    }
-
-    /// The buffers that were completed in this run.
-    #[cfg(test)]
-    pub fn completed(&self) -> u64 {
-        self.made
+    /// Whether any transfer is in flight.
+    pub fn busy(&self) -> bool {
+        self.writer.busy()
     }
 
     /// Begins a run.
     pub fn rewind(&mut self) -> Result<()> {
-        (self.made, self.written, self.marker) = (0, 0, self.first_marker);
+        self.completed = 0;
+        self.written = 0;
+        self.marker = self.faults.first_marker();
         self.pacer.rewind();
-        self.feed.rewind()
+        self.provider.rewind()
     }
 
-    /// Readies an epoch, and gives its first marker. A notice that nobody has taken stays.
+    /// Prepares an epoch whose first buffer has this `sequence`, and gives that buffer's marker.
     pub fn set_up(&mut self, sequence: u64) -> Marker {
-        self.feed.resume(sequence, self.written);
-        (self.written, self.overflow, self.allowed) = (0, None, None);
-        self.mailbox.set_up();
+        self.provider.begin_epoch(sequence, self.written);
+        self.written = 0;
+        self.overflow = None;
+        self.allowed = None;
+        self.status.begin_epoch();
         self.marker
     }
 
-    /// Arms it.
+    /// Arms the card.
     pub fn start(&mut self, now: Duration) {
         self.running = true;
         self.pacer.start(now);
     }
 
-    /// Stops it, and waits for its writes.
+    /// Lets a card that does not run free complete the buffer with this marker.
+    pub fn allow(&mut self, marker: Marker) {
+        self.allowed = Some(marker);
+    }
+
+    /// Asks the provider to end once it has given the samples that it has accepted. Says whether it will.
+    pub fn finish(&mut self) -> bool {
+        self.provider.finish()
+    }
+
+    /// Stops the card, and blocks until its transfers have finished.
     pub fn stop(&mut self) -> Result<()> {
-        (self.running, self.marker) = (false, Marker::FIRST);
-        self.queue.drain()?;
-        while let Some(batch) = self.in_flight.front() {
-            batch.event.wait()?;
+        self.running = false;
+        self.marker = Marker::FIRST;
+        self.writer.drain()?;
+        while self.writer.busy() {
+            self.writer.wait_for_oldest()?;
             self.reap()?;
         }
-        // For a piece that could not be submitted.
-        self.feed.done();
+        // A piece whose submission failed was never in flight, and has still to be given back.
+        self.provider.piece_written();
         Ok(())
     }
 
-    /// Writes no more, without waiting for anything.
+    /// Stops the card without waiting for its transfers.
     pub fn halt(&mut self) {
         self.running = false;
     }
 
-    /// Overflows now.
+    /// Makes the card overflow now. If it has overflowed in this epoch already, the earlier kind stays.
     pub fn overflow(&mut self, kind: Overflow) {
         self.overflow.get_or_insert(kind);
-        self.mailbox.lock().overflowed = true;
+        self.status.set_overflowed();
     }
 
-    /// Whether a missed trigger spoils this line of the run's buffer `made`.
-    pub fn spoils(&self, made: u64, line: usize) -> bool {
-        let records = self.geometry.records as u64;
-        let first = (made * self.geometry.lines as u64 + line as u64) * records;
-        self.drop_every > 0 && (first + records) / self.drop_every > first / self.drop_every
+    /// Takes a step by the real clock. A step that leaves nothing in flight counts as progress.
+    pub fn step_now(&mut self) -> Result<NextStep> {
+        let next_step = self.step(Monotonic.now())?;
+        if !self.busy() {
+            self.status.count_progress();
+        }
+        Ok(next_step)
     }
 
-    /// Does the next thing that is due: one piece of a buffer, or its marker.
+    /// Does the next thing that is due, which is to write one piece of a buffer or its marker.
     pub fn step(&mut self, now: Duration) -> Result<NextStep> {
         if self.reap()? {
-            self.landings = [now, self.landings[0]];
+            self.previous_marker_at = self.last_marker_at;
+            self.last_marker_at = now;
         }
-        let idle = if self.in_flight.is_empty() {
-            NextStep::After(Duration::MAX)
-        } else {
-            NextStep::Link
-        };
-        if !self.running
-            || self.overflow == Some(Overflow::Halts)
-            || self.in_flight.len() >= MAX_IN_FLIGHT
-        {
-            return Ok(idle);
+        if !self.running || self.overflow == Some(Overflow::Halts) || self.writer.full() {
+            return Ok(self.idle());
         }
-        let early = self.pacer.due(self.written).saturating_sub(now);
-        if !early.is_zero() {
-            return Ok(if self.marker_in_flight() {
-                NextStep::Link
-            } else {
-                NextStep::After(early)
-            });
-        }
-        let allowed = self.pace == Pace::Free || self.allowed == Some(self.marker);
-        if self.written == self.geometry.bytes() {
-            return if allowed && !self.too_far_ahead(now) {
-                self.complete(now).map(|()| NextStep::Now)
-            } else {
-                Ok(idle)
-            };
-        }
-        let spoilable = if self.drop_every > 0 {
-            MAX_SPOILT_LINES * self.geometry.line_samples() * 2
-        } else {
-            usize::MAX
-        };
-        let most = self
-            .pacer
-            .piece()
-            .min(spoilable)
-            .min(self.geometry.bytes() - self.written);
-        match self.feed.next(self.written, most) {
-            Next::Piece(piece) => return self.write(piece.span()).map(|()| NextStep::Now),
-            Next::Overflow if allowed => {
-                self.feed.overflowed();
-                self.overflow(Overflow::Halts);
-                self.mailbox.lock().alarm = true;
+        let until_due = self.pacer.due(self.written).saturating_sub(now);
+        if !until_due.is_zero() {
+            if self.writer.marker_in_flight() {
+                return Ok(NextStep::AfterTransfer);
             }
-            Next::End(note) if self.in_flight.is_empty() => {
-                self.mailbox.keep_note(self.marker, note);
-                self.mailbox.lock().ended = true;
+            return Ok(NextStep::After(until_due));
+        }
+        if self.written < self.buffer_bytes {
+            return self.write_next_piece();
+        }
+        if !self.may_complete() || self.must_delay_marker(now) {
+            return Ok(self.idle());
+        }
+        self.complete_buffer(now)?;
+        Ok(NextStep::Now)
+    }
+
+    /// Handles the transfers that have finished, and says whether a marker was among them.
+    pub fn reap(&mut self) -> Result<bool> {
+        let mut any_marker = false;
+        while let Some(payload) = self.writer.pop_finished()? {
+            match payload {
+                Payload::Piece => self.provider.piece_written(),
+                Payload::Marker(marker) => {
+                    any_marker = true;
+                    self.status.set_marker(marker);
+                    self.context.wakeup.wake();
+                }
+            }
+            self.status.count_progress();
+        }
+        Ok(any_marker)
+    }
+
+    /// The next step of a card that can write nothing now.
+    fn idle(&self) -> NextStep {
+        if self.busy() {
+            NextStep::AfterTransfer
+        } else {
+            NextStep::After(Duration::MAX)
+        }
+    }
+
+    fn may_complete(&self) -> bool {
+        self.pace == Pace::Free || self.allowed == Some(self.marker)
+    }
+
+    /// An OpenCL driver may run all commands on one buffer in the order of their submission, across queues. A marker
+    /// that was queued early would then be written before the acquisition thread's copy of the previous buffer.
+    /// So the marker is held back for half a period, while the link is busy with its buffer's samples.
+    fn must_delay_marker(&self, now: Duration) -> bool {
+        if self.pace != Pace::Free || self.context.device.info().kind != MemoryKind::OpenCl {
+            return false;
+        }
+        if self.writer.marker_in_flight() {
+            return true;
+        }
+        let period = self.last_marker_at - self.previous_marker_at;
+        self.busy() && now < self.last_marker_at + period / 2
+    }
+
+    /// Asks the provider for the next piece, and acts on its answer.
+    fn write_next_piece(&mut self) -> Result<NextStep> {
+        let start = self.written;
+        let max_bytes = (self.buffer_bytes - start)
+            .min(self.pacer.max_piece_bytes())
+            .min(self.faults.max_piece_bytes());
+        let may_complete = self.may_complete();
+        let busy = self.busy();
+        match self.provider.next_piece(start, max_bytes) {
+            Provided::Piece(piece) => {
+                let piece = piece.span();
+                self.written += piece.bytes();
+                let spoilt_lines = self
+                    .faults
+                    .spoilt_lines(self.completed, start..self.written);
+                self.writer
+                    .write_piece(self.marker.slot(), start, piece, spoilt_lines)?;
+                return Ok(NextStep::Now);
+            }
+            Provided::NotYet if !busy => return Ok(NextStep::AfterSamples),
+            // The buffer before an overflow or a failure is sound, so the acquisition thread gets to finish it first.
+            Provided::Overflow if may_complete => {
+                self.provider.acknowledge_overflow();
+                self.overflow(Overflow::Halts);
+                self.status.raise_alarm();
+            }
+            Provided::Failure(cause) if may_complete && !busy => return Err(cause),
+            Provided::End(metadata) if !busy => {
+                self.status.keep_metadata(self.marker, metadata);
+                self.status.set_ended();
                 self.running = false;
                 self.context.wakeup.wake();
             }
-            // The buffer before it is sound, so the engine gets to settle that first.
-            Next::Failure(cause) if allowed && !self.busy() => return Err(cause),
-            Next::NotYet if !self.busy() => return Ok(NextStep::Starved),
-            _ => {}
+            // The provider will give the same answer at a later step.
+            Provided::NotYet | Provided::Overflow | Provided::Failure(_) | Provided::End(_) => {}
         }
-        Ok(idle)
+        Ok(self.idle())
     }
 
-    /// Whether it is armed.
-    #[cfg(test)]
+    /// Ends the current buffer, all of whose samples have been submitted, and moves on to the next.
+    fn complete_buffer(&mut self, now: Duration) -> Result<()> {
+        if let Some(kind) = self.faults.overflow_at(self.completed) {
+            self.overflow(kind);
+        }
+        let marker = self.marker;
+        if let Some(metadata) = self.provider.complete_buffer() {
+            self.status.keep_metadata(marker, metadata);
+        }
+        self.completed += 1;
+        self.marker = marker.plus(1);
+        self.written = 0;
+        self.pacer.complete_buffer(now);
+
+        let end = match self.overflow {
+            None => BufferEnd::Sound,
+            Some(Overflow::Garbles) => BufferEnd::Garbled,
+            Some(Overflow::Swallows | Overflow::Halts) => BufferEnd::GarbledAndUnmarked,
+        };
+        self.writer.end_buffer(marker, self.completed, end)?;
+        if self.overflow.is_some() && self.pace != Pace::Free {
+            // A source that waits loses exactly one buffer to an overflow.
+            self.overflow = Some(Overflow::Halts);
+            self.status.raise_alarm();
+        }
+        Ok(())
+    }
+}
+
+/// What tests compare the acquisition thread's conclusions with.
+#[cfg(test)]
+impl EmulatedCard {
+    /// Whether the card is armed.
     pub fn running(&self) -> bool {
         self.running
     }
 
-    /// Whether it has work on the link.
-    pub fn busy(&self) -> bool {
-        !self.in_flight.is_empty()
+    /// The marker of the buffer that is being written.
+    pub fn marker(&self) -> Marker {
+        self.marker
     }
 
-    fn marker_in_flight(&self) -> bool {
-        self.in_flight.iter().any(|batch| batch.marker.is_some())
+    /// The buffers that were completed in this run, with or without a marker.
+    pub fn completed(&self) -> u64 {
+        self.completed
     }
 
-    /// An OpenCL driver may run all commands on one buffer in the order of their submission, across queues. A marker
-    /// that was queued early would then land before the engine's copy of the buffer before it, so it is kept back
-    /// for half a period, while the link is busy with its samples.
-    fn too_far_ahead(&self, now: Duration) -> bool {
-        let [last, before] = self.landings;
-        self.pace == Pace::Free
-            && self.context.device.info().kind == MemoryKind::OpenCl
-            && (self.marker_in_flight() || self.busy() && now < last + (last - before) / 2)
-    }
-
-    /// Takes note of what has landed, and says whether a marker has.
-    pub fn reap(&mut self) -> Result<bool> {
-        let mut marked = false;
-        while self
-            .in_flight
-            .front()
-            .map(|batch| batch.event.finished())
-            .transpose()?
-            == Some(true)
-        {
-            match self.in_flight.pop_front().and_then(|batch| batch.marker) {
-                Some(marker) => {
-                    (self.mailbox.lock().notice, marked) = (Some(marker), true);
-                    self.context.wakeup.wake();
-                }
-                None => self.feed.done(),
-            }
-            self.mailbox.landed.fetch_add(1, Ordering::Relaxed);
-        }
-        Ok(marked)
-    }
-
-    /// Writes a piece. A spoilt line is a record short, so that record stays stale, and its flag is cleared.
-    fn write(&mut self, piece: HostSpan) -> Result<()> {
-        let mut ops = self.ops.take();
-        let (slot, start, end) = (
-            self.marker.slot(),
-            self.written,
-            self.written + piece.bytes(),
-        );
-        let (record, line) = (
-            self.geometry.record_samples() * 2,
-            self.geometry.line_samples() * 2,
-        );
-        let upload = |range: Range<usize>| {
-            let to = (!range.is_empty())
-                .then(|| self.slots.samples(slot).part(range.start, range.len()))?;
-            Some(Op::Upload(to, piece.part(range.start - start, range.len())))
-        };
-        let mut from = start;
-        let touched = if self.drop_every > 0 {
-            start / line..end.div_ceil(line)
-        } else {
-            0..0
-        };
-        for spoilt in touched.filter(|&line| self.spoils(self.made, line)) {
-            let line_end = (spoilt + 1) * line;
-            ops.extend(upload(from..(line_end - record).min(end)));
-            from = line_end;
-            if line_end <= end {
-                ops.push(Op::Upload(
-                    self.slots.flags(slot).part(spoilt * 4, 4),
-                    self.words.word_span(ZERO, 1),
-                ));
-            }
-        }
-        ops.extend(upload(from..end));
-        self.written = end;
-        self.in_flight.push_back(Batch {
-            event: self.queue.submit(&ops)?,
-            marker: None,
-        });
-        self.ops.put_back(ops);
-        Ok(())
-    }
-
-    fn complete(&mut self, now: Duration) -> Result<()> {
-        self.made += 1;
-        if self.overflow_every > 0 && self.made.is_multiple_of(self.overflow_every) {
-            let kinds = [Overflow::Garbles, Overflow::Swallows, Overflow::Halts];
-            self.overflow(kinds[((self.made / self.overflow_every - 1) % 3) as usize]);
-        }
-        let (marker, bytes) = (self.marker, self.geometry.bytes());
-        if let Some(note) = self.feed.note() {
-            self.mailbox.keep_note(marker, note);
-        }
-        (self.marker, self.written) = (marker.plus(1), 0);
-        self.pacer.complete(now);
-
-        let mut ops = self.ops.take();
-        if self.overflow.is_some() {
-            let junk = (JUNK.len() * 4).min(bytes);
-            let middle = self
-                .slots
-                .samples(marker.slot())
-                .part((bytes - junk) / 4 * 2, junk);
-            ops.push(Op::Upload(
-                middle,
-                self.words.word_span(JUNK.start, JUNK.len()).part(0, junk),
-            ));
-        }
-        if matches!(self.overflow, None | Some(Overflow::Garbles)) {
-            let word = MARKERS.start + self.made as usize % MARKERS.len();
-            self.words.words()[word].store(marker.0, Ordering::Relaxed);
-            ops.push(Op::Word(
-                self.slots.word(marker.slot()),
-                self.words.word_span(word, 1),
-            ));
-            self.in_flight.push_back(Batch {
-                event: self.queue.submit(&ops)?,
-                marker: Some(marker),
-            });
-        } else {
-            self.queue.submit(&ops)?.wait()?;
-        }
-        self.ops.put_back(ops);
-        if self.overflow.is_some() && self.pace != Pace::Free {
-            // A source that waits loses exactly one buffer to an overflow.
-            self.overflow = Some(Overflow::Halts);
-            self.mailbox.lock().alarm = true;
-        }
-        Ok(())
+    /// Whether a missed trigger spoils this line of this buffer of the run.
+    pub fn spoils(&self, buffer: u64, line: usize) -> bool {
+        self.faults.spoils(buffer, line)
     }
 }

@@ -1,89 +1,99 @@
-//! The card model's clock: it spreads each buffer's writes over its period.
+//! Keeps the card emulator to its rate, by spreading each buffer's writes over the buffer's period.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::source::Diagnostics;
+use crate::settings::SourceRate;
+use crate::source::diagnostics::Diagnostics;
 
-/// The least share of its period that a buffer takes while the model catches up. A card never bursts.
-const CATCH_UP: f64 = 0.8;
+/// The least share of its period that a buffer takes while the emulator catches up. A real card never bursts.
+const CATCH_UP_SHARE: f64 = 0.8;
+/// A buffer is cut into pieces of about this many microseconds, within the next two limits.
+const PIECE_MICROS: usize = 100;
+const MIN_PIECES: usize = 2;
+const MAX_PIECES: usize = 8;
 
+/// Says when each write is due. Times are those of the clock that steps the card.
 pub struct Pacer {
-    rate: f64,
-    /// Zero if there is no rate to keep.
+    /// Bytes a second, or `None` if there is no rate to keep.
+    rate: Option<f64>,
+    /// The time that one buffer takes. It is zero if there is no rate to keep.
     period: Duration,
-    bytes: usize,
-    /// When the present buffer began, and when it should end.
+    buffer_bytes: usize,
+    /// When the current buffer began.
     began: Duration,
+    /// When the current buffer would end if the emulator had never been late.
     ideal_end: Duration,
     diagnostics: Arc<Diagnostics>,
 }
 
 impl Pacer {
-    pub fn new(rate: f64, bytes: usize, diagnostics: Arc<Diagnostics>) -> Pacer {
-        let period = if rate.is_normal() {
-            Duration::from_secs_f64((bytes as f64 / rate).max(1e-9))
-        } else {
-            Duration::ZERO
+    /// A pacer for buffers of `buffer_bytes`, which reports its lag to `diagnostics`.
+    pub fn new(rate: SourceRate, buffer_bytes: usize, diagnostics: Arc<Diagnostics>) -> Pacer {
+        let rate = match rate {
+            SourceRate::BytesPerSecond(rate) => Some(rate),
+            SourceRate::WaitForReaders | SourceRate::Max => None,
+        };
+        let period = match rate {
+            Some(rate) => Duration::from_secs_f64((buffer_bytes as f64 / rate).max(1e-9)),
+            None => Duration::ZERO,
         };
         Pacer {
             rate,
             period,
-            bytes,
+            buffer_bytes,
             began: Duration::ZERO,
             ideal_end: Duration::ZERO,
             diagnostics,
         }
     }
 
+    /// Begins a run.
     pub fn rewind(&mut self) {
-        if !self.diagnostics.rate_kept() {
-            self.diagnostics.warning.lock().clear();
-        }
-        self.diagnostics.behind_ms.store(0, Ordering::Relaxed);
+        self.diagnostics.reset_lag();
     }
 
+    /// Begins an epoch's first buffer.
     pub fn start(&mut self, now: Duration) {
-        (self.began, self.ideal_end) = (now, now + self.period);
+        self.began = now;
+        self.ideal_end = now + self.period;
     }
 
-    /// The most bytes to write at once. Without a rate, the link itself spreads them.
-    pub fn piece(&self) -> usize {
-        let pieces = if self.period.is_zero() {
-            1
-        } else {
-            (self.period.as_micros() as usize / 100).clamp(2, 8)
+    /// The most bytes to write at once. Without a rate that is a whole buffer, which the link itself spreads out.
+    pub fn max_piece_bytes(&self) -> usize {
+        let pieces = match self.rate {
+            Some(_) => {
+                (self.period.as_micros() as usize / PIECE_MICROS).clamp(MIN_PIECES, MAX_PIECES)
+            }
+            None => 1,
         };
-        self.bytes
+        let alignment = if self.buffer_bytes > 4096 { 256 } else { 2 };
+        self.buffer_bytes
             .div_ceil(pieces)
-            .next_multiple_of(if self.bytes > 4096 { 256 } else { 2 })
+            .next_multiple_of(alignment)
     }
 
-    /// When to write what follows the first `written` bytes: a piece, or the marker.
+    /// When to write what follows the buffer's first `written` bytes, which is a piece or the marker.
     pub fn due(&self, written: usize) -> Duration {
-        let span = self
-            .ideal_end
-            .saturating_sub(self.began)
-            .clamp(self.period.mul_f64(CATCH_UP), self.period);
-        self.began + span.mul_f64(written as f64 / self.bytes as f64)
+        let shortest = self.period.mul_f64(CATCH_UP_SHARE);
+        let available = self.ideal_end.saturating_sub(self.began);
+        let duration = available.clamp(shortest, self.period);
+        self.began + duration.mul_f64(written as f64 / self.buffer_bytes as f64)
     }
 
-    /// A marker was written.
-    pub fn complete(&mut self, now: Duration) {
-        let behind = now.saturating_sub(self.ideal_end);
-        if !self.period.is_zero() {
-            let kept = self.diagnostics.rate_kept();
+    /// Ends the current buffer and begins the next. Warns the first time that a run falls too far behind.
+    pub fn complete_buffer(&mut self, now: Duration) {
+        if let Some(rate) = self.rate {
+            let was_kept = self.diagnostics.rate_kept();
             self.diagnostics
-                .behind_ms
-                .fetch_max(behind.as_millis() as u64, Ordering::Relaxed);
-            if kept && !self.diagnostics.rate_kept() {
-                let rate = self.rate;
+                .record_lag(now.saturating_sub(self.ideal_end));
+            if was_kept && !self.diagnostics.rate_kept() {
                 self.diagnostics.warn(format!(
                     "the source cannot keep its rate of {rate:.3e} bytes a second; lower rate, or use larger buffers"
                 ));
             }
         }
-        (self.began, self.ideal_end) = (now, self.ideal_end + self.period);
+        self.began = now;
+        self.ideal_end += self.period;
     }
 }

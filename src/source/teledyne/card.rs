@@ -1,176 +1,75 @@
-//! One open card: finding it, taking turns at the SDK, and its calls.
+//! One open ADQ7, with a safe method for each call of the SDK.
 
-use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::os::{Clock, FairLock, Heartbeat, Monotonic, Mutex, StallTimer, keeping_signals};
-
-use super::sdk::{ADQ7, OwnUnit, Sdk};
-use crate::error::{Result, bail, error};
+use super::claim::Claim;
+use super::control_unit::ControlUnit;
+use super::find::find_card;
+use super::gate::SdkGate;
+use super::sdk::{ADQ7_PRODUCT, Sdk};
+use crate::error::{Result, bail};
+use crate::os::{Heartbeat, StallTimer};
 use crate::protocol::{Geometry, Marker};
-use crate::settings::{CardAddress, Key, Settings};
+use crate::settings::{
+    Adq7Controls, Adq7Edge, Adq7Settings, Adq7TestPattern, Adq7Trigger, CardAddress, Settings,
+};
+use crate::source::peer::{DriverWait, GpuMaker, MarkerDriver, Targets};
 
-/// The cards that a stream has, with their serial numbers.
-static TAKEN: Mutex<Vec<(CardAddress, String)>> = Mutex::new(Vec::new());
+/// The cure for a call that has no reason to fail.
+const CARD_GONE: &str =
+    "the card may have gone from the bus: see lspci and the system log, and run `gpustream check`";
 
-/// What `SetupDMAP2p2D` is told: data, marker and flags of slot 0, then of slot 1.
-#[derive(Clone, Copy, Debug)]
-pub struct Targets {
-    /// Bus addresses.
-    pub addresses: [u64; 6],
-    /// Bytes.
-    pub sizes: [u64; 6],
-    /// 0 for NVIDIA, 1 for AMD.
-    pub destination: u32,
+/// Calls a function of the SDK for this card, under the gate. The arguments must be plain numbers.
+macro_rules! call_sdk {
+    ($card:expr, $function:ident($($argument:expr),*)) => {{
+        let address = $card.address();
+        $card.gate.call(|| {
+            // SAFETY: the card is open, the gate keeps other calls out, and no argument is a pointer.
+            unsafe { ($card.sdk.$function)(address.unit as _, address.number $(, $argument)*) }
+        })
+    }};
+}
+
+/// Calls a function of the SDK that gives 1 on success. Any other status is an error that ends with `cure`.
+macro_rules! call_sdk_checked {
+    ($card:expr, $function:ident($($argument:expr),*), $cure:expr) => {{
+        let status = call_sdk!($card, $function($($argument),*));
+        check_status(stringify!($function), status.into(), $cure)
+    }};
+}
+
+fn check_status(function: &str, status: i64, cure: &str) -> Result<()> {
+    if status != 1 {
+        bail!(Card, "{function} failed; {cure}");
+    }
+    Ok(())
 }
 
 /// An ADQ7 that one stream has to itself.
 pub struct Card {
+    /// Declared before `_unit`, so that the claim ends before the control unit is deleted.
+    claim: Claim,
     sdk: Arc<Sdk>,
-    /// How the SDK names it.
-    address: CardAddress,
-    /// Its serial number.
-    serial: String,
-    /// The SDK takes one call at a time. LabVIEW locks on one thread and unlocks on another.
-    gate: FairLock,
-    lent: AtomicBool,
-    /// Counts the turns that we have had at the SDK.
-    turns: AtomicU64,
-    /// Shows that the engine lives while it waits for the application to give the card back.
-    heartbeat: OnceLock<Arc<Heartbeat>>,
-    bound: Duration,
-    _unit: Option<Arc<OwnUnit>>,
-}
-
-/// Calls the SDK for this card, in its turn.
-macro_rules! ask {
-    ($card:expr, $function:ident($($argument:expr),*)) => {
-        // SAFETY: the card is open, the turn is ours, and pointers are to locals of the sizes that the SDK expects.
-        $card.in_turn(|| unsafe { ($card.sdk.$function)($card.address.unit as _, $card.address.number $(, $argument)*) })
-    };
-}
-
-/// Like `ask`, for a call that gives 1 on success.
-macro_rules! order {
-    ($card:expr, $function:ident($($argument:expr),*), $($cure:tt)+) => {
-        match ask!($card, $function($($argument),*)) {
-            1 => Ok(()),
-            _ => Err(error!(Card, "{} failed; {}", stringify!($function), format_args!($($cure)+))),
-        }
-    };
-}
-
-const GONE: &str =
-    "the card may have gone from the bus: see lspci and the system log, and run `gpustream check`";
-
-fn serial_of(sdk: &Sdk, address: CardAddress) -> String {
-    if let Some((_, serial)) = TAKEN.lock().iter().find(|taken| taken.0 == address) {
-        return serial.clone();
-    }
-    // SAFETY: the card is open and no stream has it. The SDK gives a terminated string of its own, or null.
-    unsafe {
-        let text = (sdk.ADQ_GetBoardSerialNumber)(address.unit as _, address.number);
-        if text.is_null() {
-            String::new()
-        } else {
-            CStr::from_ptr(text).to_string_lossy().trim().into()
-        }
-    }
-}
-
-fn find(sdk: &Sdk, unit: &OwnUnit, settings: &Settings) -> Result<CardAddress> {
-    let products = unit.products()?;
-    let open = |index: usize| {
-        unit.open(index).map(|number| CardAddress {
-            unit: unit.raw,
-            number,
-        })
-    };
-    let (serial, place) = (
-        settings.text(Key::Adq7Serial),
-        settings.count(Key::Adq7Card),
-    );
-    if serial.is_empty() {
-        return match products.get(place - 1) {
-            Some(&ADQ7) => open(place - 1),
-            Some(other) => {
-                bail!(
-                    Card,
-                    "card {place} is product {other:#x}, not an ADQ7; choose another, or use source=external"
-                )
-            }
-            None => bail!(
-                Card,
-                "there is no card {place}, as the SDK lists {}; lower adq7_card",
-                products.len()
-            ),
-        };
-    }
-    let (mut others, mut failures) = (Vec::new(), String::new());
-    for index in (0..products.len()).filter(|&index| products[index] == ADQ7) {
-        match open(index).map(|address| (serial_of(sdk, address), address)) {
-            Ok((found, address)) if found.eq_ignore_ascii_case(serial.trim()) => {
-                return Ok(address);
-            }
-            Ok((found, _)) => others.push(found),
-            Err(failure) => failures += &format!(". It may be that {failure}"),
-        }
-    }
-    bail!(
-        Card,
-        "no ADQ7 has the serial number {serial}; set adq7_serial to one of [{}]{failures}",
-        others.join(", ")
-    )
+    gate: SdkGate,
+    /// Keeps our own control unit alive. An adopted card has none.
+    _unit: Option<Arc<ControlUnit>>,
 }
 
 impl Card {
-    /// Adopts or opens the card of `settings`.
+    /// Adopts or opens the card that `settings` choose.
     pub fn open(sdk: Arc<Sdk>, settings: &Settings) -> Result<Arc<Card>> {
-        let bound = settings.millis(Key::WatchdogMs);
-        let (address, unit) = match settings.card {
-            Some(address) => {
-                // SAFETY: the application vouches for its control unit.
-                let count = unsafe { (sdk.ADQControlUnit_NofADQ)(address.unit as _) };
-                if address.number > count {
-                    bail!(
-                        Card,
-                        "adq_num {} is not open, as the control unit has {count}; open the card first",
-                        address.number
-                    );
-                }
-                (address, None)
-            }
-            None => {
-                let unit = keeping_signals(|| OwnUnit::get(&sdk, bound))?;
-                (keeping_signals(|| find(&sdk, &unit, settings))?, Some(unit))
-            }
-        };
-        let serial = serial_of(&sdk, address);
-        let mut taken = TAKEN.lock();
-        if taken.iter().any(|other| other.0 == address) {
-            bail!(
-                State,
-                "the card {serial} belongs to another stream; close that one first"
-            );
-        }
-        taken.push((address, serial.clone()));
-        drop(taken);
+        let settings = Adq7Settings::new(settings);
+        let found = find_card(&sdk, &settings)?;
         let card = Card {
+            claim: Claim::new(&sdk, found.address)?,
             sdk,
-            address,
-            serial,
-            gate: FairLock::default(),
-            lent: false.into(),
-            turns: 0.into(),
-            heartbeat: OnceLock::new(),
-            bound,
-            _unit: unit,
+            gate: SdkGate::new(settings.watchdog),
+            _unit: found.unit,
         };
-        match ask!(card, ADQ_GetProductID()) {
-            ADQ7 => Ok(Arc::new(card)),
-            0 => bail!(Card, "ADQ_GetProductID failed; {GONE}"),
+        match call_sdk!(card, ADQ_GetProductID()) {
+            ADQ7_PRODUCT => Ok(Arc::new(card)),
+            0 => bail!(Card, "ADQ_GetProductID failed; {CARD_GONE}"),
             other => bail!(
                 Card,
                 "the card is product {other:#x}, not an ADQ7; choose another, or use source=external"
@@ -180,239 +79,221 @@ impl Card {
 
     /// How the SDK names the card.
     pub fn address(&self) -> CardAddress {
-        self.address
+        self.claim.address()
     }
 
-    /// The serial number.
+    /// The card's serial number.
     pub fn serial(&self) -> &str {
-        &self.serial
+        self.claim.serial()
     }
 
-    fn try_turn<T>(&self, timeout: Duration, call: impl FnOnce() -> T) -> Option<T> {
-        self.gate.lock_within(timeout).then(|| self.take_turn(call))
-    }
-
-    /// Makes a call with the gate locked, and unlocks it.
-    fn take_turn<T>(&self, call: impl FnOnce() -> T) -> T {
-        let result = call();
-        self.turns.fetch_add(1, Ordering::Relaxed);
-        self.gate.unlock();
-        result
-    }
-
-    /// Makes a call once the application has given the card back, however long that takes. A close takes it back.
-    fn in_turn<T>(&self, call: impl FnOnce() -> T) -> T {
-        while !self.gate.lock_within(StallTimer::look_interval(self.bound)) {
-            if let Some(heartbeat) = self.heartbeat.get() {
-                heartbeat.beat();
-            }
-        }
-        self.take_turn(call)
-    }
-
-    /// Gives the card the heartbeat of the engine that will use it.
+    /// Gives the card the heartbeat of the acquisition thread that will use it.
     pub fn attach(&self, heartbeat: &Arc<Heartbeat>) {
-        let _ = self.heartbeat.set(heartbeat.clone());
+        self.gate.set_heartbeat(heartbeat);
     }
 
-    /// For a call that waits for the engine: an error once the application has kept the card from it for `watchdog_ms`.
+    /// Fails once the application has kept the card locked for `watchdog_ms`.
+    /// A call that waits for the acquisition thread polls this, as that thread may be waiting for the card.
     pub fn check_not_kept(&self, stall_timer: &mut StallTimer) -> Result<()> {
-        let waited = stall_timer.stalled_for(
-            self.turns.load(Ordering::Relaxed),
-            Monotonic.now(),
-            self.bound,
-        );
-        if waited > self.bound && self.lent.load(Ordering::Acquire) {
+        self.gate.check_not_kept(stall_timer)
+    }
+
+    /// Locks the card for the application's own calls of the SDK. Says whether that succeeded within `timeout`.
+    pub fn lend(&self, timeout: Duration) -> bool {
+        self.gate.lend(timeout)
+    }
+
+    /// Takes the card back from the application, and says whether it was lent.
+    pub fn take_back(&self) -> bool {
+        self.gate.take_back()
+    }
+
+    /// Applies those of the trigger, sample skip and test pattern settings that were given.
+    pub fn configure(&self, settings: &Settings) -> Result<()> {
+        let controls = Adq7Controls::new(settings);
+        self.configure_trigger(&controls)?;
+        if let Some(skip) = controls.sample_skip {
+            let cure = format!("choose another adq7_sample_skip than {skip}");
+            call_sdk_checked!(self, ADQ_SetSampleSkip(skip), &cure)?;
+        }
+        if let Some(pattern) = controls.test_pattern {
+            let mode = test_pattern_code(pattern);
+            let cure = "choose another adq7_test_pattern";
+            call_sdk_checked!(self, ADQ_SetTestPatternMode(mode), cure)?;
+        }
+        Ok(())
+    }
+
+    fn configure_trigger(&self, controls: &Adq7Controls) -> Result<()> {
+        let trigger_needed_by = |key: &str| match controls.trigger {
+            Some(trigger) => Ok(trigger_code(trigger)),
+            None => bail!(Value, "{key} belongs to a trigger; set adq7_trigger too"),
+        };
+        if let Some(trigger) = controls.trigger {
+            let mode = trigger_code(trigger).cast_signed();
+            let cure = "choose another adq7_trigger";
+            call_sdk_checked!(self, ADQ_SetTriggerMode(mode), cure)?;
+        }
+        if let Some(edge) = controls.edge {
+            let trigger = trigger_needed_by("adq7_edge")?;
+            let edge = edge_code(edge);
+            let cure = "leave adq7_edge out for this trigger";
+            call_sdk_checked!(self, ADQ_SetTriggerEdge(trigger, edge), cure)?;
+        }
+        if let Some(volts) = controls.level {
+            let trigger = trigger_needed_by("adq7_level")?;
+            let cure = "choose an adq7_level that this trigger allows";
+            call_sdk_checked!(self, ADQ_SetTriggerThresholdVoltage(trigger, volts), cure)?;
+        }
+        if let Some(period) = controls.period {
+            let cure = format!("choose another adq7_period than {period}");
+            call_sdk_checked!(self, ADQ_SetInternalTriggerPeriod(period), &cure)?;
+        }
+        Ok(())
+    }
+
+    /// The number of lanes of the PCIe link, and its generation.
+    pub fn link(&self) -> (u32, u32) {
+        let lanes = call_sdk!(self, ADQ_GetPCIeLinkWidth());
+        let generation = call_sdk!(self, ADQ_GetPCIeLinkRate());
+        (lanes, generation)
+    }
+
+    /// Tells the card where to write, and the shape of its buffers.
+    pub fn set_up(&self, targets: Targets, geometry: Geometry) -> Result<()> {
+        let [first, second] = targets.slots;
+        let ranges = [
+            first.samples,
+            first.marker,
+            first.flags,
+            second.samples,
+            second.marker,
+            second.flags,
+        ];
+        let mut addresses = ranges.map(|range| range.address);
+        let mut sizes = ranges.map(|range| range.bytes);
+        let destination = match targets.maker {
+            GpuMaker::Nvidia => 0,
+            GpuMaker::Amd => 1,
+        };
+        let card = self.address();
+        let status = self.gate.call(|| {
+            // SAFETY: the card is open, the gate keeps other calls out, and both lists have the six entries that the SDK reads.
+            unsafe {
+                (self.sdk.ADQ_SetupDMAP2p2D)(
+                    card.unit as _,
+                    card.number,
+                    addresses.as_mut_ptr(),
+                    sizes.as_mut_ptr(),
+                    geometry.record_len as u32,
+                    geometry.records as u32,
+                    geometry.lines as u32,
+                    geometry.channels as u32,
+                    destination,
+                    std::ptr::null_mut(),
+                )
+            }
+        });
+        if status != 1 {
             bail!(
-                Hung,
-                "the application has kept the card locked for {:?}; call gpustream_card_unlock, and the card will stop",
-                self.bound
+                Card,
+                "ADQ_SetupDMAP2p2D failed; peer-to-peer needs the two-channel FWDAQ firmware, a stopped card and a \
+                 record_len that it allows (this is {}); `gpustream check` tells which",
+                geometry.record_len
             );
         }
         Ok(())
     }
 
-    /// Lends the card to the application, if its turn comes in time.
-    pub fn lend(&self, timeout: Duration) -> bool {
-        let locked = self.gate.lock_within(timeout);
-        self.lent.fetch_or(locked, Ordering::AcqRel);
-        locked
-    }
-
-    /// Takes it back, and says whether it was lent.
-    pub fn take_back(&self) -> bool {
-        let lent = self.lent.swap(false, Ordering::AcqRel);
-        if lent {
-            self.gate.unlock();
-        }
-        lent
-    }
-
-    /// Applies those of the trigger and pattern settings that were given.
-    pub fn configure(&self, settings: &Settings) -> Result<()> {
-        let code = |key: Key, codes: &[(&str, u32)]| {
-            codes
-                .iter()
-                .find(|code| code.0 == settings.text(key))
-                .map(|code| code.1)
-        };
-        let number = |key: Key| settings.given(key).map(|_| settings.int(key) as u32);
-        let trigger = code(
-            Key::Adq7Trigger,
-            &[
-                ("software", 1),
-                ("trig", 2),
-                ("level", 3),
-                ("internal", 4),
-                ("sync", 9),
-            ],
-        );
-        let trigger_for = |key: &str| {
-            trigger.ok_or_else(|| error!(Value, "{key} belongs to a trigger; set adq7_trigger too"))
-        };
-        if let Some(mode) = trigger {
-            order!(
-                self,
-                ADQ_SetTriggerMode(mode.cast_signed()),
-                "choose another adq7_trigger"
-            )?;
-        }
-        if let Some(edge) = code(Key::Adq7Edge, &[("falling", 0), ("rising", 1)]) {
-            let trigger = trigger_for("adq7_edge")?;
-            order!(
-                self,
-                ADQ_SetTriggerEdge(trigger, edge),
-                "leave adq7_edge out for this trigger"
-            )?;
-        }
-        if let Some(volts) = settings
-            .given(Key::Adq7Level)
-            .and_then(|level| level.real())
-        {
-            let trigger = trigger_for("adq7_level")?;
-            order!(
-                self,
-                ADQ_SetTriggerThresholdVoltage(trigger, volts),
-                "choose an adq7_level that this trigger allows"
-            )?;
-        }
-        if let Some(period) = number(Key::Adq7Period) {
-            order!(
-                self,
-                ADQ_SetInternalTriggerPeriod(period),
-                "choose another adq7_period than {period}"
-            )?;
-        }
-        if let Some(skip) = number(Key::Adq7SampleSkip) {
-            order!(
-                self,
-                ADQ_SetSampleSkip(skip),
-                "choose another adq7_sample_skip than {skip}"
-            )?;
-        }
-        if let Some(mode) = code(
-            Key::Adq7TestPattern,
-            &[("off", 0), ("up", 2), ("down", 3), ("up_down", 4)],
-        ) {
-            order!(
-                self,
-                ADQ_SetTestPatternMode(mode.cast_signed()),
-                "choose another adq7_test_pattern"
-            )?;
-        }
-        Ok(())
-    }
-
-    /// The PCIe link's lanes and generation.
-    pub fn link(&self) -> (u32, u32) {
-        (
-            ask!(self, ADQ_GetPCIeLinkWidth()),
-            ask!(self, ADQ_GetPCIeLinkRate()),
-        )
-    }
-
-    /// Tells the card where to write.
-    pub fn set_up(&self, mut targets: Targets, geometry: Geometry) -> Result<()> {
-        let Geometry {
-            record_len,
-            records,
-            lines,
-            channels,
-        } = geometry;
-        let (addresses, sizes) = (targets.addresses.as_mut_ptr(), targets.sizes.as_mut_ptr());
-        let (length, records, lines, channels) = (
-            record_len as u32,
-            records as u32,
-            lines as u32,
-            channels as u32,
-        );
-        order!(
-            self,
-            ADQ_SetupDMAP2p2D(
-                addresses,
-                sizes,
-                length,
-                records,
-                lines,
-                channels,
-                targets.destination,
-                std::ptr::null_mut()
-            ),
-            "peer-to-peer needs the two-channel FWDAQ firmware, a stopped card and a record_len that it allows \
-             (this is {record_len}); `gpustream check` tells which"
-        )
-    }
-
-    /// Arms it.
+    /// Arms the card.
     pub fn start(&self) -> Result<()> {
-        order!(self, ADQ_StartStreaming(), "{GONE}")
+        call_sdk_checked!(self, ADQ_StartStreaming(), CARD_GONE)
     }
 
-    /// Stops it. Writes may still be on their way.
+    /// Stops the card. Its last writes may still be on their way when this returns.
     pub fn stop(&self) -> Result<()> {
-        order!(self, ADQ_StopStreaming(), "{GONE}")
+        call_sdk_checked!(self, ADQ_StopStreaming(), CARD_GONE)
     }
 
-    /// Whether it has overflowed.
+    /// Whether the card has overflowed.
     pub fn overflowed(&self) -> Result<bool> {
-        match ask!(self, ADQ_GetStreamOverflow()) {
-            code if code < 0 => bail!(Card, "ADQ_GetStreamOverflow gave {code}; {GONE}"),
-            code => Ok(code != 0),
+        let code = call_sdk!(self, ADQ_GetStreamOverflow());
+        if code < 0 {
+            bail!(Card, "ADQ_GetStreamOverflow gave {code}; {CARD_GONE}");
+        }
+        Ok(code != 0)
+    }
+
+    /// Refuses an SDK that lacks the function behind [`wait`](Self::wait).
+    pub fn check_wait(&self) -> Result<()> {
+        match &self.sdk.ADQ_WaitforGPUMarker {
+            Ok(_) => Ok(()),
+            Err(missing) => Err(missing.clone()),
         }
     }
 
-    /// Refuses an SDK that cannot [`wait`](Self::wait).
-    pub fn check_wait(&self) -> Result<()> {
-        self.sdk.ADQ_WaitforGPUMarker.clone().map(drop)
-    }
-
-    /// The status of a wait, and the marker that it left; `None` while the application has the card.
+    /// Waits in the SDK for the marker `expected`. Gives the SDK's status and the marker that it reported.
+    /// Gives `None` if the application keeps the card locked, or the SDK has no such wait.
     pub fn wait(&self, expected: Marker, timeout: Duration) -> Option<(u32, Marker)> {
-        // The size of the list is said to be ignored, so leave room. If nothing is written, it holds old news.
-        let mut list = [expected.previous().0; 16];
-        let (unit, ms) = (
-            self.address.unit as _,
-            timeout.as_micros().div_ceil(1000) as u32,
-        );
-        let function = *self.sdk.ADQ_WaitforGPUMarker.as_ref().ok()?;
-        // SAFETY: as in `ask`.
-        let call = || unsafe {
-            function(
-                unit,
-                self.address.number,
-                list.as_mut_ptr(),
-                1,
-                expected.0,
-                ms,
-            )
-        };
-        self.try_turn(timeout, call)
-            .map(|status| (status, Marker(list[0])))
+        let wait = *self.sdk.ADQ_WaitforGPUMarker.as_ref().ok()?;
+        // The SDK is said to ignore the size of the list, so the list has room to spare.
+        // If the SDK writes nothing, the list shows the previous marker, which is no news.
+        let mut markers = [expected.previous().0; 16];
+        let timeout_ms = timeout.as_micros().div_ceil(1000) as u32;
+        let card = self.address();
+        let status = self.gate.call_within(timeout, || {
+            // SAFETY: the card is open, the gate keeps other calls out, and the list is longer than the SDK is told.
+            unsafe {
+                wait(
+                    card.unit as _,
+                    card.number,
+                    markers.as_mut_ptr(),
+                    1,
+                    expected.0,
+                    timeout_ms,
+                )
+            }
+        })?;
+        Some((status, Marker(markers[0])))
     }
 }
 
-impl Drop for Card {
-    fn drop(&mut self) {
-        TAKEN.lock().retain(|taken| taken.0 != self.address);
+impl MarkerDriver for Card {
+    fn wait_for_marker(&self, expected: Marker, timeout: Duration) -> DriverWait {
+        match self.wait(expected, timeout) {
+            Some((1, marker)) => DriverWait::Reported(marker),
+            // A timeout gives the status 0 or 2, and so does a failure.
+            Some(_) => DriverWait::TimedOutOrFailed,
+            None => DriverWait::Unavailable,
+        }
+    }
+}
+
+/// The SDK's number for a trigger.
+fn trigger_code(trigger: Adq7Trigger) -> u32 {
+    match trigger {
+        Adq7Trigger::Software => 1,
+        Adq7Trigger::Trig => 2,
+        Adq7Trigger::Level => 3,
+        Adq7Trigger::Internal => 4,
+        Adq7Trigger::Sync => 9,
+    }
+}
+
+/// The SDK's number for an edge.
+fn edge_code(edge: Adq7Edge) -> u32 {
+    match edge {
+        Adq7Edge::Falling => 0,
+        Adq7Edge::Rising => 1,
+    }
+}
+
+/// The SDK's number for a test pattern.
+fn test_pattern_code(pattern: Adq7TestPattern) -> i32 {
+    match pattern {
+        Adq7TestPattern::Off => 0,
+        Adq7TestPattern::Up => 2,
+        Adq7TestPattern::Down => 3,
+        Adq7TestPattern::UpDown => 4,
     }
 }

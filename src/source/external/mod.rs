@@ -1,0 +1,10 @@
+//! The source `external`: the application brings the samples, and the card emulator takes them to the device.
+
+mod input;
+mod open;
+mod producer;
+mod samples;
+
+pub use input::{Attempt, ExternalInput};
+pub(super) use open::open;
+pub use samples::Samples;

@@ -1,0 +1,19 @@
+//! Peer-to-peer transfers: how a card gets the bus addresses of GPU memory, and how its markers are noticed.
+//!
+//! There are three routes: `gpudirect` for NVIDIA, and `directgma` and `polled` for AMD. Nothing here depends on a
+//! particular card.
+
+mod choose;
+mod directgma;
+mod gdrcopy;
+mod gpudirect;
+mod polled;
+mod resident;
+mod route;
+mod signal_queue;
+mod targets;
+
+pub use choose::{check_device, has_marker_words, open_route};
+pub use gdrcopy::Gdrcopy;
+pub use route::{DriverWait, MarkerDriver, Route};
+pub use targets::{GpuMaker, Targets};

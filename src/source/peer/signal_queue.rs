@@ -1,0 +1,162 @@
+//! An OpenCL queue for DirectGMA's marker waits.
+//!
+//! Such a wait cannot be cancelled, and releasing its queue could block. A queue that is dropped with a wait pending
+//! is therefore parked: the process keeps it until the wait has passed, which may be never.
+
+use std::ptr::null;
+use std::time::Instant;
+
+use cl3::command_queue;
+
+use super::resident::{ClPointer, extension_function};
+use crate::device::Device;
+use crate::device::opencl::{event_finished, failed, release_event};
+use crate::error::Result;
+use crate::os::Mutex;
+use crate::protocol::Marker;
+use crate::source::slots::Slots;
+
+/// `clEnqueueWaitSignalAMD`.
+pub type WaitSignal = unsafe extern "C" fn(
+    queue: ClPointer,
+    buffer: ClPointer,
+    value: u32,
+    wait_count: u32,
+    wait_list: *const ClPointer,
+    event: *mut u64,
+) -> i32;
+
+/// Looks up `clEnqueueWaitSignalAMD`.
+pub fn find_wait_signal(device: &Device) -> Result<WaitSignal> {
+    // SAFETY: `WaitSignal` is the signature in the extension's specification.
+    unsafe { extension_function(device, c"clEnqueueWaitSignalAMD") }
+}
+
+/// A queue whose wait may never pass.
+struct ParkedQueue {
+    queue: u64,
+    event: u64,
+}
+
+static PARKED: Mutex<Vec<ParkedQueue>> = Mutex::new(Vec::new());
+
+/// Releases the parked queues whose waits have passed, and gives the number that stay parked.
+pub fn sweep_parked() -> usize {
+    // The list is taken out, so that the driver is not called under the lock.
+    let mut queues = std::mem::take(&mut *PARKED.lock());
+    for passed in queues.extract_if(.., |parked| event_finished(parked.event) == Ok(true)) {
+        release_event(passed.event);
+        release_queue(passed.queue);
+    }
+    let mut parked = PARKED.lock();
+    parked.append(&mut queues);
+    parked.len()
+}
+
+fn release_queue(queue: u64) {
+    // SAFETY: this is the reference that `SignalQueue::new` made, it is released once, and no wait is pending.
+    let _ = unsafe { command_queue::release_command_queue(queue as _) };
+}
+
+/// A wait that has been submitted.
+#[derive(Clone, Copy)]
+pub struct PendingWait {
+    /// The event that finishes when the marker has been written.
+    pub event: u64,
+    /// When the wait was submitted.
+    pub submitted_at: Instant,
+}
+
+/// Waits for one marker after another. At most one wait is pending at a time.
+pub struct SignalQueue {
+    queue: u64,
+    wait_signal: WaitSignal,
+    next_marker: Marker,
+    /// The wait for `next_marker`, once it has been submitted.
+    pending: Option<PendingWait>,
+}
+
+impl SignalQueue {
+    /// Makes a queue whose first wait will be for `first_marker`.
+    pub fn new(
+        device: &Device,
+        wait_signal: WaitSignal,
+        first_marker: Marker,
+    ) -> Result<SignalQueue> {
+        let info = device.info();
+        // SAFETY: the OpenCL device is one of the context's, and both live as long as `device`.
+        let queue =
+            unsafe { command_queue::create_command_queue(info.context.pointer(), info.id as _, 0) };
+        Ok(SignalQueue {
+            queue: queue.map_err(failed("clCreateCommandQueue"))? as u64,
+            wait_signal,
+            next_marker: first_marker,
+            pending: None,
+        })
+    }
+
+    /// The `cl_command_queue`.
+    pub fn raw(&self) -> u64 {
+        self.queue
+    }
+
+    /// The marker that is waited for next.
+    pub fn next_marker(&self) -> Marker {
+        self.next_marker
+    }
+
+    /// The wait for the next marker, which is submitted unless it is pending already. `slots` must be resident.
+    pub fn pending_wait(&mut self, slots: &Slots) -> Result<PendingWait> {
+        if let Some(wait) = self.pending {
+            return Ok(wait);
+        }
+        let marker = self.next_marker;
+        let buffer = slots.sample_memory(marker.slot()).raw();
+        let mut event = 0;
+        // SAFETY: the queue and the buffer are live, the wait list is empty, and `event` has room for a handle.
+        let code = unsafe {
+            (self.wait_signal)(
+                self.queue as _,
+                buffer as _,
+                marker.0,
+                0,
+                null(),
+                &mut event,
+            )
+        };
+        if code != 0 {
+            return Err(failed("clEnqueueWaitSignalAMD")(code));
+        }
+        let wait = PendingWait {
+            event,
+            submitted_at: Instant::now(),
+        };
+        // The wait is pending even if the flush fails.
+        self.pending = Some(wait);
+        command_queue::flush(self.queue as _).map_err(failed("clFlush"))?;
+        Ok(wait)
+    }
+
+    /// Releases the pending wait, which must have passed, and gives its marker.
+    pub fn advance(&mut self) -> Marker {
+        if let Some(wait) = self.pending.take() {
+            release_event(wait.event);
+        }
+        let passed = self.next_marker;
+        self.next_marker = passed.plus(1);
+        passed
+    }
+}
+
+impl Drop for SignalQueue {
+    fn drop(&mut self) {
+        match self.pending.take() {
+            Some(wait) => PARKED.lock().push(ParkedQueue {
+                queue: self.queue,
+                event: wait.event,
+            }),
+            None => release_queue(self.queue),
+        }
+        sweep_parked();
+    }
+}

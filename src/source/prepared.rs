@@ -1,0 +1,106 @@
+//! Opening a source. First its settings are checked and completed, and then, with a device, its memory is allocated.
+
+use std::sync::Arc;
+
+use super::context::SourceContext;
+use super::diagnostics::Diagnostics;
+use super::external::{self, ExternalInput};
+use super::file::{self, Playlist};
+use super::interface::Source;
+use super::sim::Sim;
+use super::{emulator, teledyne};
+use crate::error::Result;
+use crate::protocol::{CodeRange, KnownSamples};
+use crate::settings::{
+    EmulatorSettings, ExternalFormat, ExternalSettings, ReplaySettings, Settings, SimSettings,
+    SourceKind,
+};
+
+/// The parts of a source that the application calls directly, from its own threads.
+#[derive(Default)]
+pub struct Ports {
+    /// Takes the application's samples, if the source is `external`.
+    pub inlet: Option<Arc<ExternalInput>>,
+    /// The card, if the source is `adq7`.
+    pub card: Option<Arc<teledyne::Card>>,
+}
+
+/// A source whose settings are complete and sound. It needs no device, so its errors come before the device's.
+pub enum Prepared {
+    /// The simulator.
+    Sim,
+    /// The files to replay.
+    File(Box<Playlist>),
+    /// The application, which pushes its own samples.
+    External,
+    /// An open card.
+    Adq7(Arc<teledyne::Card>),
+}
+
+impl Prepared {
+    /// Checks the source's settings, and fills in those that follow from others or from a file.
+    pub fn new(settings: &mut Settings, diagnostics: &Diagnostics) -> Result<Prepared> {
+        Ok(match SourceKind::resolve(settings)? {
+            SourceKind::Sim => Prepared::Sim,
+            SourceKind::File => Prepared::File(Box::new(Playlist::open(settings, diagnostics)?)),
+            SourceKind::External => Prepared::External,
+            SourceKind::Adq7 => Prepared::Adq7(teledyne::prepare(settings)?),
+        })
+    }
+
+    /// How many buffers the source will give, if it ends by itself.
+    pub fn length(&self, settings: &Settings) -> Option<u64> {
+        match self {
+            Prepared::File(playlist) if !ReplaySettings::is_looped(settings) => {
+                Some(playlist.buffers())
+            }
+            _ => None,
+        }
+    }
+
+    /// What is known of the samples before the source starts.
+    pub fn known_samples(&self, settings: &Settings) -> KnownSamples {
+        let range = match self {
+            Prepared::File(playlist) => return playlist.known_samples(),
+            Prepared::Sim => CodeRange::INT16,
+            Prepared::External => {
+                let unsigned =
+                    ExternalSettings::new(settings).format == ExternalFormat::OffsetBinary;
+                CodeRange::of_bits(16, unsigned)
+            }
+            Prepared::Adq7(_) => teledyne::CODE_RANGE,
+        };
+        KnownSamples { range, mean: None }
+    }
+
+    /// Allocates all that the source needs.
+    pub fn open(
+        self,
+        settings: &Settings,
+        context: &SourceContext,
+    ) -> Result<(Box<dyn Source>, Ports)> {
+        let mut ports = Ports::default();
+        let source = match self {
+            Prepared::Sim => {
+                let sim = Sim::new(&SimSettings::new(settings)?, context)?;
+                emulator::open(Box::new(sim), &EmulatorSettings::new(settings)?, context)?
+            }
+            Prepared::File(playlist) => {
+                file::open(*playlist, &EmulatorSettings::new(settings)?, context)?
+            }
+            Prepared::External => {
+                let external = ExternalSettings::new(settings);
+                let (source, input) =
+                    external::open(&external, &EmulatorSettings::new(settings)?, context)?;
+                ports.inlet = Some(input);
+                source
+            }
+            Prepared::Adq7(card) => {
+                let source = teledyne::open(card.clone(), settings, context)?;
+                ports.card = Some(card);
+                source
+            }
+        };
+        Ok((source, ports))
+    }
+}
