@@ -74,9 +74,10 @@ impl NamedFile {
     /// Refuses a file that its path no longer leads to.
     pub fn check_in_place(&self) -> Result<()> {
         self.check_not_deleted()?;
-        let ours = self.file.try_clone().and_then(same_file::Handle::from_file);
-        let ours = ours.map_err(|cause| failed("check", &self.path, &cause))?;
-        if !same_file::Handle::from_path(&self.path).is_ok_and(|there| there == ours) {
+        let ours = identity(&self.file).map_err(|cause| failed("check", &self.path, &cause))?;
+        let there =
+            open_file(&self.path, File::options().read(true)).and_then(|file| identity(&file));
+        if there.ok() != Some(ours) {
             bail!(
                 File,
                 "\"{}\" was moved, deleted or replaced while it was written; if it was moved, it is whole in its new place",
@@ -85,4 +86,19 @@ impl NamedFile {
         }
         Ok(())
     }
+}
+
+/// What tells an open file from every other: its device and its inode.
+#[cfg(unix)]
+fn identity(file: &File) -> std::io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    let facts = file.metadata()?;
+    Ok((facts.dev(), facts.ino()))
+}
+
+/// What tells an open file from the others in its folder. The volume's serial number is left out,
+/// because Wine forgets it once an open file has been renamed.
+#[cfg(windows)]
+fn identity(file: &File) -> std::io::Result<u64> {
+    Ok(winapi_util::file::information(file)?.file_index())
 }
