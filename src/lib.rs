@@ -20,6 +20,8 @@ mod recording;
 mod recycled;
 #[forbid(unsafe_code)]
 mod ring;
+#[cfg(test)]
+mod seeded;
 #[forbid(unsafe_code)]
 mod settings;
 mod source;
@@ -50,18 +52,6 @@ pub mod internal {
         SpectrumOutput, SpectrumSettings, Type, Value, find as find_setting, unused_keys,
     };
     pub use crate::source::external::Samples;
-    pub use crate::source::{Notice, Slots, Source, SourceContext, teledyne};
+    pub use crate::source::{Notification, Slots, Source, SourceContext, teledyne};
     pub use crate::stream::{Buffer, Pusher, REPORTS, Stream, open as open_stream};
-}
-
-/// Property tests draw the same cases on every run.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
 }

@@ -24,7 +24,8 @@ def expand(tree):
 
 def imported_paths(file):
     """The paths within its crate that a file names, outside its comments and its unit tests."""
-    code = re.sub(r"//.*", "", file.read_text().split("#[cfg(test)]\nmod tests {")[0])
+    code = re.split(r"#\[cfg\(test\)\]\n(?:pub )?mod \w+ \{", file.read_text())[0]
+    code = re.sub(r"//.*|pub\(in .*?\)", "", code)
     root = ("bin", "gpustream") if module_of(file)[:1] == ("bin",) else ()
     for tree in re.findall(r"\b(?:crate|super)::(?:\w+::)*(?:\w+|\{[^;]*\})", code):
         for path in expand(tree):

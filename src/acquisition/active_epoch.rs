@@ -14,7 +14,7 @@ use crate::os::StallTimer;
 use crate::protocol::{Action, MarkerTracker};
 use crate::recording::index::Gap;
 use crate::ring::{Health, LossCause};
-use crate::source::{Notice, Slots, SourceMetadata};
+use crate::source::{Notification, Slots, SourceMetadata};
 
 /// Why an epoch ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl ActiveEpoch {
         let tracker = MarkerTracker::new(
             first_marker,
             parts.capabilities.words,
-            parts.capabilities.stale_notices,
+            parts.capabilities.stale_notifications,
         );
         parts.copier.preset(&slots, tracker.preset())?;
         run.begin_epoch(&parts.shared);
@@ -106,20 +106,20 @@ impl ActiveEpoch {
     ) -> Result<()> {
         let expected = self.tracker.marker(self.tracker.known_complete());
         match parts.source.wait(expected, timeout)? {
-            Notice::Nothing => {}
-            Notice::Alarm => parts.timing.hasten_overflow_check(),
-            Notice::Marker(marker) => {
+            Notification::Nothing => {}
+            Notification::Alarm => parts.timing.hasten_overflow_check(),
+            Notification::Marker(marker) => {
                 if !self.tracker.take_notification(marker) {
                     run.log_restart("the card's notices went backwards, so it is restarted");
                     self.stop_card(EpochEnd::Restart, run, parts)?;
                 }
             }
-            Notice::Restart(why) if self.end.is_none() => {
+            Notification::Restart(why) if self.end.is_none() => {
                 run.log_restart(&format!("{why}, so the card is restarted"));
                 self.stop_card(EpochEnd::Restart, run, parts)?;
             }
-            Notice::Restart(_) => {}
-            Notice::End => self.stop_card(EpochEnd::SourceEnded, run, parts)?,
+            Notification::Restart(_) => {}
+            Notification::End => self.stop_card(EpochEnd::SourceEnded, run, parts)?,
         }
         Ok(())
     }

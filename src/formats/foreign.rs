@@ -259,7 +259,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(2048))]
+        #![proptest_config(crate::seeded::config(2048))]
 
         #[test]
         fn a_noisy_signal_on_any_offset_is_not_taken_for_another_format(

@@ -381,7 +381,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(128))]
+        #![proptest_config(crate::seeded::config(128))]
 
         #[test]
         fn an_index_cut_anywhere_gives_its_whole_lines_and_no_others(

@@ -36,7 +36,7 @@ pub struct Capabilities {
     /// Whether the marker words can be read and trusted.
     pub words: bool,
     /// Whether an epoch's first notice may be left over from the epoch before.
-    pub stale_notices: bool,
+    pub stale_notifications: bool,
     /// The least time that a stop takes.
     pub quiet: Duration,
     /// The most buffers that the source may have accepted and not yet passed on. A stop must deliver them all.

@@ -11,7 +11,7 @@ use crate::protocol::Marker;
 
 /// The result of [`Source::wait`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Notice {
+pub enum Notification {
     /// The latest marker that the driver knows of. This is only a hint, and may be out of date.
     Marker(Marker),
     /// Nothing has happened.
@@ -44,7 +44,7 @@ pub trait Source: Send {
     fn start(&mut self) -> Result<()>;
 
     /// Waits for the marker `expected` or any other notice. It may return before the timeout.
-    fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notice>;
+    fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notification>;
 
     /// Whether the card has overflowed in this epoch.
     fn overflowed(&mut self) -> Result<bool>;

@@ -28,7 +28,7 @@ pub mod teledyne;
 pub use capabilities::{Capabilities, Flags, Pace};
 pub use context::SourceContext;
 pub use diagnostics::Diagnostics;
-pub use interface::{Notice, Source};
+pub use interface::{Notification, Source};
 pub use metadata::SourceMetadata;
 pub use prepared::{Ports, Prepared};
 pub use slots::{Slots, WORDS_BYTES};

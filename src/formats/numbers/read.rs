@@ -79,7 +79,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(512))]
+        #![proptest_config(crate::seeded::config(512))]
 
         #[test]
         fn a_list_reads_back_in_any_style(

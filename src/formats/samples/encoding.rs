@@ -164,7 +164,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::seeded::config(256))]
 
         #[test]
         fn packed_samples_read_back_from_any_place(

@@ -198,7 +198,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(1024))]
+        #![proptest_config(crate::seeded::config(1024))]
 
         #[test]
         fn any_metadata_is_refused_or_describes_whole_frames_within_the_file(

@@ -147,7 +147,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(512))]
+        #![proptest_config(crate::seeded::config(512))]
 
         #[test]
         fn the_samples_are_found_between_chunks_of_any_length(

@@ -180,7 +180,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::seeded::config(256))]
 
         #[test]
         fn the_wavenumbers_at_the_positions_lie_at_even_steps(steps in prop::collection::vec(0.01..5f64, 1..50), first in -1e3..1e3f64) {

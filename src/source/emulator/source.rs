@@ -14,7 +14,7 @@ use crate::recording::index::Gap;
 use crate::settings::{EmulatorSettings, SourceRate};
 use crate::source::capabilities::{Capabilities, Flags, Pace};
 use crate::source::context::SourceContext;
-use crate::source::interface::{Notice, Source};
+use crate::source::interface::{Notification, Source};
 use crate::source::metadata::SourceMetadata;
 use crate::source::slots::Slots;
 
@@ -28,7 +28,7 @@ pub fn capabilities(pace: Pace, settings: &EmulatorSettings) -> Capabilities {
             Flags::Off
         },
         words: true,
-        stale_notices: true,
+        stale_notifications: true,
         quiet: Duration::ZERO,
         backlog: 0,
     }
@@ -130,7 +130,7 @@ impl Source for EmulatorSource {
         Ok(())
     }
 
-    fn wait(&mut self, _expected: Marker, timeout: Duration) -> Result<Notice> {
+    fn wait(&mut self, _expected: Marker, timeout: Duration) -> Result<Notification> {
         // Without a thread, nothing wakes the caller when a transfer finishes.
         let must_poll = match self.thread {
             Some(_) => false,
@@ -141,7 +141,7 @@ impl Source for EmulatorSource {
         let stalled =
             self.stall_timer
                 .stalled_for(self.status.progress(), Monotonic.now(), watchdog);
-        if notice != Notice::Nothing {
+        if notice != Notification::Nothing {
             return Ok(notice);
         }
         if stalled > watchdog {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::error::{Error, Result};
 use crate::os::Mutex;
 use crate::protocol::Marker;
-use crate::source::interface::Notice;
+use crate::source::interface::Notification;
 use crate::source::metadata::SourceMetadata;
 
 /// The metadata of this many buffers is kept. A buffer whose metadata has been pushed out is lost.
@@ -104,23 +104,23 @@ impl CardStatus {
     }
 
     /// Takes the most urgent notice: a failure, then a marker, then an alarm, then the end.
-    pub fn take_notice(&self) -> Result<Notice> {
+    pub fn take_notice(&self) -> Result<Notification> {
         let mut epoch = self.epoch.lock();
         if let Some(failure) = epoch.failure.take() {
             return Err(failure);
         }
         if let Some(marker) = epoch.new_marker.take() {
             epoch.reported_marker = Some(marker);
-            return Ok(Notice::Marker(marker));
+            return Ok(Notification::Marker(marker));
         }
         if epoch.alarm {
             epoch.alarm = false;
-            return Ok(Notice::Alarm);
+            return Ok(Notification::Alarm);
         }
         Ok(if epoch.ended {
-            Notice::End
+            Notification::End
         } else {
-            Notice::Nothing
+            Notification::Nothing
         })
     }
 

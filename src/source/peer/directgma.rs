@@ -16,7 +16,7 @@ use crate::device::{Device, Usage};
 use crate::error::{Result, bail};
 use crate::os::{back_off, poll_until};
 use crate::protocol::{Geometry, Marker};
-use crate::source::interface::Notice;
+use crate::source::interface::Notification;
 use crate::source::slots::Slots;
 
 /// The most waits that a process may leave pending. Each keeps a queue and one slot's memory.
@@ -130,10 +130,10 @@ impl Route for DirectGma {
     }
 
     /// Goes through the waits that pass at once, so as to report the latest marker.
-    fn wait(&mut self, _: &dyn MarkerDriver, _: Marker, timeout: Duration) -> Result<Notice> {
+    fn wait(&mut self, _: &dyn MarkerDriver, _: Marker, timeout: Duration) -> Result<Notification> {
         let marker_limit = self.marker_limit();
         let Some(epoch) = &mut self.epoch else {
-            return Ok(Notice::Nothing);
+            return Ok(Notification::Nothing);
         };
         let began = Instant::now();
         let mut latest = None;
@@ -143,20 +143,20 @@ impl Route for DirectGma {
                 let marker = epoch.queue.advance();
                 // A card that writes markers faster than the waits pass must not keep this call from returning.
                 if began.elapsed() > timeout + 50 * GRACE {
-                    return Ok(Notice::Marker(marker));
+                    return Ok(Notification::Marker(marker));
                 }
                 latest = Some(marker);
                 continue;
             }
             let caught_up = wait.submitted_at.elapsed() > GRACE;
             if caught_up && (latest.is_some() || began.elapsed() >= timeout) {
-                return Ok(latest.map_or(Notice::Nothing, Notice::Marker));
+                return Ok(latest.map_or(Notification::Nothing, Notification::Marker));
             }
             back_off(wait.submitted_at.elapsed());
         }
         Ok(match latest {
-            Some(marker) => Notice::Marker(marker),
-            None => Notice::Restart("DirectGMA cannot wait past the wrap of the markers"),
+            Some(marker) => Notification::Marker(marker),
+            None => Notification::Restart("DirectGMA cannot wait past the wrap of the markers"),
         })
     }
 }

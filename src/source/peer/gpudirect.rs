@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::os::Wakeup;
 use crate::protocol::{Geometry, Marker, Slot};
 use crate::source::context::SourceContext;
-use crate::source::interface::Notice;
+use crate::source::interface::Notification;
 use crate::source::slots::Slots;
 
 /// The longest pause after a wait that returned too early.
@@ -75,18 +75,18 @@ impl Route for GpuDirect {
         driver: &dyn MarkerDriver,
         expected: Marker,
         timeout: Duration,
-    ) -> Result<Notice> {
+    ) -> Result<Notification> {
         let began = Instant::now();
         match driver.wait_for_marker(expected, timeout.max(self.least_wait)) {
             DriverWait::Reported(marker) if marker != expected.previous() => {
-                Ok(Notice::Marker(marker))
+                Ok(Notification::Marker(marker))
             }
             DriverWait::TimedOutOrFailed if began.elapsed() < timeout / 2 => {
                 // A call that fails at once must not make the acquisition thread spin.
                 self.wakeup.wait(timeout.min(PAUSE_AFTER_FAILURE));
-                Ok(Notice::Nothing)
+                Ok(Notification::Nothing)
             }
-            _ => Ok(Notice::Nothing),
+            _ => Ok(Notification::Nothing),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::device::{Device, Pinned, Priority, Queue, Usage};
 use crate::error::Result;
 use crate::os::back_off;
 use crate::protocol::{Geometry, Marker, Snapshot};
-use crate::source::interface::Notice;
+use crate::source::interface::Notification;
 use crate::source::slots::{Slots, WORDS_BYTES};
 
 /// AMD DirectGMA with polled marker words. One pair of slots serves every epoch.
@@ -68,16 +68,18 @@ impl Route for PolledWords {
         Ok(())
     }
 
-    fn wait(&mut self, _: &dyn MarkerDriver, _: Marker, timeout: Duration) -> Result<Notice> {
+    fn wait(&mut self, _: &dyn MarkerDriver, _: Marker, timeout: Duration) -> Result<Notification> {
         let began = Instant::now();
         loop {
             let words = self.read_words()?;
             if words != self.last_seen {
                 self.remember(words);
-                return Ok(words.newest().map_or(Notice::Nothing, Notice::Marker));
+                return Ok(words
+                    .newest()
+                    .map_or(Notification::Nothing, Notification::Marker));
             }
             if began.elapsed() >= timeout {
-                return Ok(Notice::Nothing);
+                return Ok(Notification::Nothing);
             }
             back_off(self.changed_at.elapsed());
         }

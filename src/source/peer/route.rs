@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::targets::Targets;
 use crate::error::Result;
 use crate::protocol::Marker;
-use crate::source::interface::Notice;
+use crate::source::interface::Notification;
 use crate::source::slots::Slots;
 
 /// How a wait in the card's driver ended.
@@ -42,5 +42,5 @@ pub trait Route: Send {
         driver: &dyn MarkerDriver,
         expected: Marker,
         timeout: Duration,
-    ) -> Result<Notice>;
+    ) -> Result<Notification>;
 }

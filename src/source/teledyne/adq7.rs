@@ -11,7 +11,7 @@ use crate::protocol::{CodeRange, Geometry, Marker};
 use crate::settings::{Adq7Flags, Adq7Settings, Settings};
 use crate::source::capabilities::{Capabilities, Flags, Pace};
 use crate::source::context::SourceContext;
-use crate::source::interface::{Notice, Source};
+use crate::source::interface::{Notification, Source};
 use crate::source::metadata::SourceMetadata;
 use crate::source::peer::{Route, has_marker_words, open_route};
 use crate::source::slots::Slots;
@@ -104,7 +104,7 @@ fn capabilities(settings: &Adq7Settings, device: &Device) -> Capabilities {
             Adq7Flags::Unknown => Flags::Unknown,
         },
         words: has_marker_words(device, &settings.peer) && settings.verify,
-        stale_notices: uses_sdk_wait(device),
+        stale_notifications: uses_sdk_wait(device),
         quiet: settings.quiet,
         backlog: 0,
     }
@@ -144,7 +144,7 @@ impl Source for Adq7Source {
         self.card.start()
     }
 
-    fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notice> {
+    fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notification> {
         self.route.wait(&*self.card, expected, timeout)
     }
 

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::os::Clock;
 use crate::protocol::Marker;
 use crate::source::emulator::EmulatedCard;
-use crate::source::{Capabilities, Notice, Slots, Source, SourceMetadata};
+use crate::source::{Capabilities, Notification, Slots, Source, SourceMetadata};
 
 #[derive(Default)]
 pub struct HandClock(pub Mutex<Duration>);
@@ -174,13 +174,13 @@ impl Source for HandSource {
         hardware.card.start(hardware.time);
         Ok(())
     }
-    fn wait(&mut self, _: Marker, _: Duration) -> Result<Notice> {
+    fn wait(&mut self, _: Marker, _: Duration) -> Result<Notification> {
         Ok(self
             .0
             .lock()
             .arrived
             .take()
-            .map_or(Notice::Nothing, Notice::Marker))
+            .map_or(Notification::Nothing, Notification::Marker))
     }
     fn overflowed(&mut self) -> Result<bool> {
         Ok(self.0.lock().card.status().overflowed())

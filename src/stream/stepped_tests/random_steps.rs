@@ -70,7 +70,7 @@ pub fn explore(rules: Rules, max_shrink_iters: u32) -> Checked {
     );
     let mut runner = TestRunner::new(ProptestConfig {
         max_shrink_iters,
-        ..crate::seeded(1500)
+        ..crate::seeded::config(1500)
     });
     let outcome = runner.run(&game, |(ring, first, drop_every, moves)| {
         play(rules, ring, first, drop_every, &moves).map_err(TestCaseError::fail)

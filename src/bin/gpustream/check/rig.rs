@@ -6,8 +6,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use gpustream::internal::{
-    Marker, Notice, Op, Pinned, Priority, Queue, Result, Settings, Slot, Slots, Snapshot, Source,
-    SourceContext, Span, teledyne,
+    Marker, Notification, Op, Pinned, Priority, Queue, Result, Settings, Slot, Slots, Snapshot,
+    Source, SourceContext, Span, teledyne,
 };
 
 use super::trial_settings::GEOMETRY;
@@ -104,7 +104,9 @@ impl Rig {
     ) -> Result<Option<Marker>> {
         let began = Instant::now();
         while began.elapsed() < timeout {
-            if let Notice::Marker(marker) = self.source.wait(expected, Duration::from_millis(1))? {
+            if let Notification::Marker(marker) =
+                self.source.wait(expected, Duration::from_millis(1))?
+            {
                 return Ok(Some(marker));
             }
         }
