@@ -124,10 +124,8 @@ impl Ring {
                 .unwrap();
             drop(state);
             // SAFETY: loom fails the test if another thread writes to the cell at the same time.
-            assert_eq!(
-                self.entries[got.entry].with(|data| unsafe { *data }),
-                got.metadata.sequence
-            );
+            let written = self.entries[got.entry].with(|data| unsafe { *data });
+            assert_eq!(written, got.metadata.sequence);
             reading.0.store(true, Ordering::Release);
             known += got.lost_before + 1;
             assert_eq!(known, got.metadata.sequence + 1);

@@ -35,7 +35,7 @@ pub struct Capabilities {
     pub flags: Flags,
     /// Whether the marker words can be read and trusted.
     pub words: bool,
-    /// Whether an epoch's first notice may be left over from the epoch before.
+    /// Whether an epoch's first notification may be left over from the epoch before.
     pub stale_notifications: bool,
     /// The least time that a stop takes.
     pub quiet: Duration,

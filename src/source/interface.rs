@@ -43,7 +43,7 @@ pub trait Source: Send {
     /// Arms the card, which may write to the slots from now on.
     fn start(&mut self) -> Result<()>;
 
-    /// Waits for the marker `expected` or any other notice. It may return before the timeout.
+    /// Waits for the marker `expected` or any other notification. It may return before the timeout.
     fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notification>;
 
     /// Whether the card has overflowed in this epoch.

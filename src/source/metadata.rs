@@ -27,7 +27,7 @@ pub struct RecordedFacts {
     pub crc32: Option<u32>,
     /// Whether the buffer's valid flags could not be trusted.
     pub flags_uncertain: bool,
-    /// Whether the buffer was judged by notices alone.
+    /// Whether the buffer was judged by notifications alone.
     pub unverified: bool,
 }
 
@@ -92,7 +92,7 @@ impl SourceMetadata {
             .is_some_and(|recorded| recorded.flags_uncertain)
     }
 
-    /// Whether the source knows that the buffer was once judged by notices alone.
+    /// Whether the source knows that the buffer was once judged by notifications alone.
     pub fn unverified(&self) -> bool {
         self.recorded
             .as_ref()

@@ -1,5 +1,5 @@
 //! The card emulator. It writes samples from the host to the two slots as the ADQ7 does, and reproduces the card's
-//! faults: overwrites, overflows, stale notices and lost markers.
+//! faults: overwrites, overflows, stale notifications and lost markers.
 //!
 //! An emulator that runs free has a thread of its own. One that waits is stepped by the acquisition thread.
 

@@ -1,4 +1,4 @@
-//! What the emulated card shows to the acquisition thread. It stands for a real card's registers and its driver's notices.
+//! What the emulated card shows to the acquisition thread. It stands for a real card's registers and its driver's notifications.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -103,7 +103,7 @@ impl CardStatus {
         Some(metadata.clone())
     }
 
-    /// Takes the most urgent notice: a failure, then a marker, then an alarm, then the end.
+    /// Takes the most urgent notification: a failure, then a marker, then an alarm, then the end.
     pub fn take_notice(&self) -> Result<Notification> {
         let mut epoch = self.epoch.lock();
         if let Some(failure) = epoch.failure.take() {

@@ -32,7 +32,7 @@ enum Work {
     Finish(u64),
 }
 
-/// The work on the engine's two queues, in the order of its submission.
+/// The work on the run loop's two queues, in the order of its submission.
 #[derive(Default)]
 pub struct Backlog {
     work: Mutex<VecDeque<Work>>,
@@ -70,7 +70,7 @@ impl Backlog {
     }
 }
 
-/// The host, with the engine's queues stalled.
+/// The host, with the run loop's queues stalled.
 pub struct Stalling(pub Host, pub Arc<Backlog>);
 
 impl Backend for Stalling {
@@ -137,7 +137,7 @@ impl Backend for Stalling {
     }
 }
 
-/// The card emulator, and a driver whose notices come when the test lets them.
+/// The card emulator, and a driver whose notifications come when the test lets them.
 pub struct Hardware {
     pub card: EmulatedCard,
     pub on_their_way: VecDeque<Marker>,
@@ -160,7 +160,7 @@ impl Source for HandSource {
     }
     fn set_up(&mut self, sequence: u64) -> Result<(Arc<Slots>, Option<Marker>)> {
         let hardware = &mut *self.0.lock();
-        // Samples differ between epochs too, and the last epoch's last notice is still to come.
+        // Samples differ between epochs too, and the last epoch's last notification is still to come.
         (hardware.number, hardware.epochs) =
             (sequence + 1000 * hardware.epochs, hardware.epochs + 1);
         (hardware.on_their_way, hardware.arrived) =

@@ -29,7 +29,7 @@ fn lost(world: &World, cause: LossCause) -> u64 {
     world.counters().lost.of(cause)
 }
 
-/// The engine has submitted its work for the next buffer, and the queue has run only so much of it.
+/// The run loop has submitted its work for the next buffer, and the queue has run only so much of it.
 fn stall_queue(world: &mut World, ops: usize) {
     world.card(CARD_STEPS);
     world.notices(1);

@@ -1,4 +1,4 @@
-//! The real engine between the card emulator and a reader, moved by hand and held against the model's truth.
+//! The real run loop between the card emulator and a reader, moved by hand and held against the emulator's truth.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,7 +27,7 @@ const LINE: usize = 16;
 /// The card writes a line at a time, and then the marker.
 pub const CARD_STEPS: usize = LINES + 1;
 
-/// What the engine got wrong.
+/// What the run loop got wrong.
 pub type Checked<T = ()> = Result<T, String>;
 
 macro_rules! ensure {
@@ -186,7 +186,7 @@ impl World {
         }
     }
 
-    /// Lets so many notices arrive. The driver keeps only the latest.
+    /// Lets so many notifications arrive. The driver keeps only the latest.
     pub fn notices(&mut self, count: usize) {
         let hardware = &mut *self.hardware.lock();
         hardware.arrived = hardware
@@ -196,7 +196,7 @@ impl World {
             .or(hardware.arrived);
     }
 
-    /// Lets the engine take so many steps.
+    /// Lets the run loop take so many steps.
     pub fn engine(&mut self, steps: usize) {
         for _ in 0..steps {
             self.backlog.new_step();
@@ -204,7 +204,7 @@ impl World {
         }
     }
 
-    /// Lets the engine's queues run so many operations.
+    /// Lets the run loop's queues run so many operations.
     pub fn queue(&mut self, ops: usize) {
         (0..ops).take_while(|_| self.backlog.run_one()).count();
     }
@@ -227,7 +227,7 @@ impl World {
         }
     }
 
-    /// Lets the engine and its queues do all that they can.
+    /// Lets the run loop and its queues do all that they can.
     pub fn work(&mut self) {
         for _ in 0..12 {
             self.queue(usize::MAX);
@@ -235,7 +235,7 @@ impl World {
         }
     }
 
-    /// Lets every notice arrive, and the engine catch up. It must then know of every buffer.
+    /// Lets every notification arrive, and the run loop catch up. It must then know of every buffer.
     pub fn catch_up(&mut self) -> Checked {
         self.work();
         let before = self.counters();

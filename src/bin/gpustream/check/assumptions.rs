@@ -146,7 +146,7 @@ fn try_timeout_status(report: &Report, card: &teledyne::Card, rig: &mut Rig) -> 
     const TIMEOUT: Duration = Duration::from_millis(20);
     configure(card, "adq7_trigger", "software")?;
     rig.start()?;
-    // The first wait may bring the last epoch's notice.
+    // The first wait may bring the last epoch's notification.
     card.wait(Marker::FIRST, TIMEOUT);
     let status = match card.wait(Marker::FIRST, TIMEOUT) {
         Some((status, _)) => status,

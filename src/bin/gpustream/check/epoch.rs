@@ -8,7 +8,7 @@ use super::rig::{CARD_TIMEOUT, Rig};
 
 /// What one epoch showed.
 pub struct Observation {
-    /// The first marker. It is taken from the marker words if the card wrote them, and otherwise from the notice.
+    /// The first marker. It is taken from the marker words if the card wrote them, and otherwise from the notification.
     pub first_marker: Marker,
     /// Whether the card wrote to the marker words.
     pub wrote_marker_words: bool,
@@ -24,7 +24,7 @@ pub struct Observation {
 
 /// The first sign that the card has completed a buffer.
 struct FirstSign {
-    /// The marker that was seen, in the marker words or else in a notice.
+    /// The marker that was seen, in the marker words or else in a notification.
     marker: Marker,
     /// The marker words at that time.
     words: Snapshot,
@@ -36,7 +36,7 @@ fn wait_for_first_buffer(rig: &mut Rig) -> Result<Option<FirstSign>> {
         let notice = rig.wait_for_notice(Marker::FIRST, Duration::from_millis(1))?;
         let words = rig.read_markers()?;
         if let Some(marker) = words.markers().next().or(notice) {
-            // A notice that comes before any sample is left over from the last epoch.
+            // A notification that comes before any sample is left over from the last epoch.
             if words != Snapshot::BLANK || rig.first_samples_written(marker.slot())? {
                 return Ok(Some(FirstSign { marker, words }));
             }

@@ -96,7 +96,7 @@ impl Rig {
         Ok(last_write)
     }
 
-    /// Waits for the card's next notice, and returns its marker if it comes in time.
+    /// Waits for the card's next notification, and returns its marker if it comes in time.
     pub fn wait_for_notice(
         &mut self,
         expected: Marker,
