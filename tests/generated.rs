@@ -405,7 +405,7 @@ fn the_macros_are_fresh() {
 #[test]
 fn the_page_of_keys_is_fresh() {
     let mut page = String::from(
-        "# Keys\n\n<!-- Generated from src/settings/table.rs and src/stream/counters_and_facts.rs: do not edit. -->\n\n\
+        "# Keys\n\n<!-- Generated from src/settings/table.rs and src/stream/queryable_keys.rs: do not edit. -->\n\n\
          ## Settings\n\n\
          Set one with `gpustream_config_set`, as a flag of `gpustream run` (`record_len` is `--record-len`), or in a TOML\n\
          file for `--config`. A path in such a file is relative to that file. The file may have 4 MiB and 131072 values;\n\

@@ -14,17 +14,17 @@ mod protocol;
 /// The files of the ring that need no device.
 #[path = "../src/ring"]
 mod ring {
+    pub mod acquired_entry;
     pub mod buffer_metadata;
     pub mod counters;
-    pub mod delivery;
     pub mod entry;
     pub mod free_entries;
-    pub mod overflow_check;
+    pub mod overflow_check_requests;
     pub mod reader_set;
     pub mod reader_state;
     pub mod ring_state;
-    pub mod run_state;
-    pub mod shared;
+    pub mod shared_lock;
+    pub mod stream_state;
     pub mod wait_outcome;
 }
 mod sync {
@@ -45,7 +45,7 @@ use ring::entry::RingEvent;
 use ring::free_entries::RingSizes;
 use ring::reader_state::{ReaderId, ReaderMode};
 use ring::ring_state::{ReaderRole, RingState};
-use ring::shared::SharedLock;
+use ring::shared_lock::SharedLock;
 use ring::wait_outcome::Outcome;
 
 #[derive(Clone)]
@@ -77,8 +77,8 @@ impl Ring {
             Default::default(),
             Duration::MAX,
         );
-        shared.lock().run.request_start();
-        shared.lock().run.note_card_armed();
+        shared.lock().stream.request_start();
+        shared.lock().stream.note_card_armed();
         Arc::new(Ring {
             shared,
             entries: (0..entries).map(|_| UnsafeCell::new(u64::MAX)).collect(),
@@ -108,7 +108,7 @@ impl Ring {
                 None => state.ring.publish_loss(sequence, 1, LossCause::RingFull),
             });
         }
-        self.shared.notify_readers(|state| state.run.end(None));
+        self.shared.notify_readers(|state| state.stream.end(None));
     }
 
     /// Releases each buffer before it reads it, as a kernel on a queue would. Gives the buffers that it knows of.
@@ -212,7 +212,7 @@ fn a_cancel_wakes_every_waiter() {
         let ring = Ring::new(1);
         let waiters = [ring.clone(), ring.clone()]
             .map(|ring| spawn(move || ring.shared.acquire(ReaderId::OWN, Deadline::NEVER)));
-        ring.shared.notify_readers(|state| state.run.cancel());
+        ring.shared.notify_readers(|state| state.stream.cancel());
         assert!(
             waiters
                 .map(|waiter| waiter.join().unwrap())

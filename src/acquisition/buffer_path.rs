@@ -9,18 +9,21 @@
 //! 5. `queue_for_readers`: an intact buffer goes to the publisher, and any other is counted as
 //!    lost. The publisher has the buffer's result made, and then wakes the readers.
 //!
-//! Only step 1 waits. Each call of `step` does one piece of this, and returns.
+//! Each call of `step` does one piece of this, and returns. It never blocks on the device.
+//!
+//! In direct delivery step 2 copies no samples, and the verdict of step 4 only decides whether the
+//! buffer is offered. `stream/direct_verdict.rs` gives the final verdict, after the reader's reads.
 
 use std::time::Duration;
 
-use super::active_epoch::{ActiveEpoch, EpochEnd, PendingAction, SequenceRange};
+use super::active_run::ActiveRun;
+use super::card_epoch::{CardEpoch, EpochEnd, PendingAction, SequenceRange};
 use super::components::Components;
 use super::poll_timing::OtherDuties;
-use super::run_progress::RunProgress;
 use crate::device::Event;
 use crate::error::{Result, bail};
 use crate::os::StallTimer;
-use crate::protocol::{Action, Verdict};
+use crate::protocol::{Action, SnapshotFinding, Verdict};
 use crate::ring::{BufferMetadata, Health, LossCause};
 use crate::source::{Flags, Pace, SourceMetadata};
 
@@ -53,8 +56,8 @@ struct Judgement {
 
 /// Moves the buffers of the active epoch along their way.
 pub struct BufferPath<'a> {
-    epoch: &'a mut ActiveEpoch,
-    run: &'a mut RunProgress,
+    epoch: &'a mut CardEpoch,
+    run: &'a mut ActiveRun,
     parts: &'a mut Components,
     /// The time at which this step began.
     now: Duration,
@@ -63,8 +66,8 @@ pub struct BufferPath<'a> {
 impl<'a> BufferPath<'a> {
     /// Prepares one step at the time `now`.
     pub fn new(
-        epoch: &'a mut ActiveEpoch,
-        run: &'a mut RunProgress,
+        epoch: &'a mut CardEpoch,
+        run: &'a mut ActiveRun,
         parts: &'a mut Components,
         now: Duration,
     ) -> BufferPath<'a> {
@@ -83,7 +86,7 @@ impl<'a> BufferPath<'a> {
         stop_requested: bool,
         publisher_stalled: Option<Duration>,
     ) -> Result<Pause> {
-        if self.epoch.pending_mut().is_some() {
+        if self.epoch.has_pending_action() {
             return self.poll_pending_action();
         }
         if self.epoch.end().is_some() {
@@ -123,7 +126,7 @@ impl<'a> BufferPath<'a> {
         drop(state);
 
         let readers_are_busy = slot_is_in_use || !ring_has_room;
-        let source_must_wait = readers_are_busy && self.source_waits_for_readers();
+        let source_must_wait = readers_are_busy && self.hold_back_source();
         if self.parts.capabilities.pace != Pace::Free && !source_must_wait {
             self.parts
                 .source
@@ -150,14 +153,14 @@ impl<'a> BufferPath<'a> {
         }
         if check_is_requested {
             self.epoch.check_overflow(self.run, self.parts)?;
-        } else if self.epoch.pending_mut().is_none() {
+        } else if !self.epoch.has_pending_action() {
             self.check_on_silent_card()?;
         }
         Ok(())
     }
 
-    /// Whether the source must hold back its next buffer while the readers have no room.
-    fn source_waits_for_readers(&self) -> bool {
+    /// The readers have no room. This decides whether the source must hold back its next buffer.
+    fn hold_back_source(&self) -> bool {
         if self.parts.capabilities.pace != Pace::Readers {
             return false;
         }
@@ -170,9 +173,14 @@ impl<'a> BufferPath<'a> {
         if !self.parts.memory.is_direct() || self.parts.capabilities.backlog == 0 {
             return false;
         }
+        self.let_stop_return_before_backlog()
+    }
+
+    /// Lets a waiting stop return, and says whether the backlog is still wanted.
+    fn let_stop_return_before_backlog(&self) -> bool {
         self.parts.shared.notify_readers(|state| {
-            state.run.note_delivering_backlog();
-            !state.run.is_closed() && !state.run.start_is_waiting()
+            state.stream.note_delivering_backlog();
+            !state.stream.is_closed() && !state.stream.start_is_waiting()
         })
     }
 
@@ -348,7 +356,7 @@ impl<'a> BufferPath<'a> {
             Action::CopySlot(index) => self.finish_copy(index)?,
             Action::ReadMarkers => {
                 *self.epoch.pending_mut() = None;
-                self.take_latest_snapshot()?;
+                self.note_latest_snapshot()?;
             }
         }
         self.parts.publisher.publish_ready(self.now)?;
@@ -363,7 +371,7 @@ impl<'a> BufferPath<'a> {
             self.queue_for_readers(copy, &judgement)?;
         }
         if judgement.by_snapshots {
-            self.take_latest_snapshot()?;
+            self.note_latest_snapshot()?;
             // If that snapshot shows a newer buffer, the copy was late, and the snapshot may be out
             // of date too. Copying what it shows could keep the thread one buffer behind for good.
             if self.epoch.has_work() {
@@ -376,10 +384,12 @@ impl<'a> BufferPath<'a> {
     }
 
     /// Tells the marker tracker what the latest snapshot shows.
-    fn take_latest_snapshot(&mut self) -> Result<()> {
+    fn note_latest_snapshot(&mut self) -> Result<()> {
         let snapshot = self.parts.copier.latest_snapshot();
-        let makes_sense = self.epoch.tracker_mut().take_snapshot(snapshot);
-        if !makes_sense && !self.epoch.check_overflow(self.run, self.parts)? {
+        let finding = self.epoch.tracker_mut().note_snapshot(snapshot);
+        if finding == SnapshotFinding::WrongFirstMarker
+            && !self.epoch.check_overflow(self.run, self.parts)?
+        {
             bail!(
                 Card,
                 "the card's marker words read {:?}, and its first marker should be {}; set adq7_first_marker as \
@@ -388,9 +398,9 @@ impl<'a> BufferPath<'a> {
                 self.epoch.tracker().marker(0).0
             );
         }
-        if !self.epoch.tracker().uses_snapshots() {
+        if finding == SnapshotFinding::WordsNeverMove {
             // Later epochs need not find this out again.
-            self.parts.capabilities.words = false;
+            self.parts.capabilities.writes_marker_words = false;
             self.parts.diagnostics.warn(
                 "the card does not write its marker words, so every buffer is GPUSTREAM_UNVERIFIED"
                     .into(),
@@ -438,15 +448,13 @@ impl<'a> BufferPath<'a> {
     /// Where the marker words cannot be read, this takes the place of the snapshot rule: the source
     /// must have told of no later buffer, and must not have ended the epoch.
     fn no_notification_came_after(&mut self, index: u64) -> Result<bool> {
-        let this_copy = Some(Action::CopySlot(index));
         let end_before = self.epoch.end();
-        // A notification of a later buffer replaces this action with its own.
-        self.epoch.tracker_mut().set_next_action(this_copy);
         self.epoch
             .poll_notification(Duration::ZERO, self.run, self.parts)?;
-        if self.epoch.tracker().next_action() != this_copy {
+        if self.epoch.tracker().known_complete() > index + 1 {
             return Ok(false);
         }
+        // A repeated notification of this very buffer must not lead to a second copy.
         self.epoch.tracker_mut().set_next_action(None);
         Ok(self.epoch.end() == end_before)
     }
@@ -472,9 +480,12 @@ impl<'a> BufferPath<'a> {
                 let metadata = self.describe(buffer.first, copy.began, judgement, source_metadata);
                 return self.queue_intact_buffer(entry, metadata, source_metadata, copy.event);
             }
+            // No reader had room, or a stop could not extend the ring.
             (Verdict::Intact, None, _) => LossCause::RingFull,
-            _ if self.epoch.has_overflowed() => LossCause::Overflow,
-            _ => LossCause::Late,
+            // The source has gone so far ahead that it has forgotten the buffer.
+            (Verdict::Intact, Some(_), None) => LossCause::Late,
+            (Verdict::Torn, ..) if self.epoch.has_overflowed() => LossCause::Overflow,
+            (Verdict::Torn, ..) => LossCause::Late,
         };
         self.cancel_reservation(copy.entry);
         self.parts
@@ -517,7 +528,7 @@ impl<'a> BufferPath<'a> {
             marker,
             slot_marker,
             epoch: self.run.epochs() - 1,
-            overflows: self.run.overflows(),
+            overflows: self.epoch.overflows_before(self.run),
             generation: self.epoch.generation(),
             first_line,
             flags_uncertain: card_flags_uncertain || source_metadata.flags_uncertain(),

@@ -4,23 +4,23 @@
 //! Start at `buffer_path.rs`, which follows one buffer from the card's notification to the readers.
 //! `run_loop.rs` starts, restarts and ends the card around that.
 
-mod active_epoch;
+mod active_run;
 mod buffer_path;
+mod card_epoch;
 mod components;
 mod entry_reclaimer;
-mod health_reporter;
-mod loss_log;
+mod loss_warnings;
 mod poll_timing;
 mod publisher;
 mod run_loop;
-mod run_progress;
 mod slot_copier;
+mod stream_health;
 
 pub use buffer_path::Pause;
 pub use components::Components;
 pub use entry_reclaimer::EntryReclaimer;
-pub use health_reporter::HealthReporter;
 pub use poll_timing::PollTiming;
 pub use publisher::Publisher;
 pub use run_loop::RunLoop;
 pub use slot_copier::SlotCopier;
+pub use stream_health::HealthReporter;

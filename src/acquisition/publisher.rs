@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::loss_log::LossLog;
+use super::loss_warnings::LossWarnings;
 use crate::device::{Event, Queue};
 use crate::error::Result;
 use crate::os::StallTimer;
@@ -46,7 +46,7 @@ pub struct Publisher {
     /// Counts what has been published, so that `stall_timer` can tell progress from a stall.
     published: u64,
     stall_timer: StallTimer,
-    loss_log: LossLog,
+    loss_warnings: LossWarnings,
 }
 
 impl Publisher {
@@ -60,7 +60,7 @@ impl Publisher {
         Publisher {
             // Each entry can be queued once, with a loss before it and a loss after the last.
             queued: VecDeque::with_capacity(2 * memory.entry_count() + 1),
-            loss_log: LossLog::new(memory.device().is_host()),
+            loss_warnings: LossWarnings::new(memory.device().is_host()),
             pipeline,
             shared,
             memory,
@@ -72,7 +72,7 @@ impl Publisher {
 
     /// Begins a run.
     pub fn begin_run(&mut self) {
-        self.loss_log = LossLog::new(self.memory.device().is_host());
+        self.loss_warnings = LossWarnings::new(self.memory.device().is_host());
         if let Some(pipeline) = &mut self.pipeline {
             pipeline.begin_run();
         }
@@ -83,7 +83,7 @@ impl Publisher {
         if count == 0 {
             return;
         }
-        self.loss_log.note_loss(first, cause);
+        self.loss_warnings.note_loss(first, cause);
         if let Some(Queued::Loss {
             count: earlier_count,
             cause: earlier_cause,
@@ -111,7 +111,7 @@ impl Publisher {
         copied: Event,
     ) -> Result<()> {
         let submitted = Instant::now();
-        self.loss_log.note_intact_buffer();
+        self.loss_warnings.note_intact_buffer();
         match self.submit_device_work(entry, &mut metadata, line_is_valid) {
             Ok(last_work) => {
                 let writing_event = share_event(last_work.unwrap_or(copied));

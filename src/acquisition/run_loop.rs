@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use super::active_epoch::{ActiveEpoch, EpochEnd};
+use super::active_run::ActiveRun;
 use super::buffer_path::{BufferPath, Pause};
+use super::card_epoch::{CardEpoch, EpochEnd};
 use super::components::Components;
 use super::poll_timing::PollTiming;
-use super::run_progress::RunProgress;
 use crate::error::{Error, Result, bail, contain, error};
 use crate::log::log;
 use crate::ring::{LossCause, Phase};
@@ -23,9 +23,9 @@ pub struct RunLoop {
     settings: AcquisitionSettings,
     is_running: bool,
     /// The present run, or the last.
-    run: RunProgress,
+    run: ActiveRun,
     /// The epoch that is under way. There is none between a stop of the card and its restart.
-    epoch: Option<ActiveEpoch>,
+    epoch: Option<CardEpoch>,
 }
 
 impl RunLoop {
@@ -35,7 +35,7 @@ impl RunLoop {
             parts,
             settings,
             is_running: false,
-            run: RunProgress::default(),
+            run: ActiveRun::default(),
             epoch: None,
         }
     }
@@ -59,7 +59,7 @@ impl RunLoop {
     }
 
     fn try_step(&mut self) -> Result<Pause> {
-        let phase = self.parts.shared.lock().run.phase();
+        let phase = self.parts.shared.lock().stream.phase();
         if !self.is_running {
             return self.step_without_run(phase);
         }
@@ -124,16 +124,16 @@ impl RunLoop {
     /// Answers a stop that came with no run under way. If the card could not be stopped earlier,
     /// this tries again.
     fn stop_idle_card(&mut self) {
-        let card_may_write = self.parts.shared.lock().run.card_may_write();
+        let card_may_write = self.parts.shared.lock().stream.card_may_write();
         let has_stopped = !card_may_write || self.parts.source.stop().is_ok();
         self.parts.shared.notify_readers(|state| {
-            state.run.note_card_stop(has_stopped);
-            state.run.end(None);
+            state.stream.note_card_stop(has_stopped);
+            state.stream.end(None);
         });
     }
 
     fn begin_run(&mut self) -> Result<()> {
-        self.run = RunProgress::new(self.settings.buffer_limit);
+        self.run = ActiveRun::new(self.settings.buffer_limit);
         self.is_running = true;
         if let Some(why) = self.parts.memory.device().abandoned() {
             bail!(State, "{why}; close the stream, and open a new one");
@@ -145,14 +145,14 @@ impl RunLoop {
         self.begin_epoch()?;
         self.parts
             .shared
-            .notify_readers(|state| state.run.note_card_armed());
+            .notify_readers(|state| state.stream.note_card_armed());
         Ok(())
     }
 
     /// Arms the card. The vendor's guide asks for this order: stop, set up, preset, start.
     fn begin_epoch(&mut self) -> Result<()> {
         self.drop_unused_slots();
-        self.epoch = Some(ActiveEpoch::set_up(&mut self.run, &mut self.parts)?);
+        self.epoch = Some(CardEpoch::set_up(&mut self.run, &mut self.parts)?);
         self.parts.source.start()?;
         self.parts.timing.note_armed(self.parts.clock.now());
         Ok(())
@@ -174,7 +174,7 @@ impl RunLoop {
 
     /// The card has stopped, and all its buffers are accounted for. This decides whether the run
     /// ends or the card is restarted.
-    fn finish_epoch(&mut self, mut epoch: ActiveEpoch, end: EpochEnd) {
+    fn finish_epoch(&mut self, mut epoch: CardEpoch, end: EpochEnd) {
         if end == EpochEnd::SourceEnded
             && !epoch.has_overflowed()
             && let Some(metadata) = self
@@ -187,7 +187,7 @@ impl RunLoop {
         }
         self.run.end_epoch(epoch.sequence());
         if epoch.has_halted() {
-            self.parts.shared.lock().run.totals_mut().halts += 1;
+            self.parts.shared.lock().stream.totals_mut().halts += 1;
         }
 
         if let Some(outcome) = self.outcome_after(&epoch, end) {
@@ -196,7 +196,7 @@ impl RunLoop {
                 state
                     .overflow_check
                     .answer_all(epoch.first_unknown_sequence());
-                state.run.begin_stopping();
+                state.stream.begin_stopping();
             });
             return;
         }
@@ -211,7 +211,7 @@ impl RunLoop {
     }
 
     /// How the run ends after this epoch, or `None` if it goes on.
-    fn outcome_after(&self, epoch: &ActiveEpoch, end: EpochEnd) -> Option<Result<()>> {
+    fn outcome_after(&self, epoch: &CardEpoch, end: EpochEnd) -> Option<Result<()>> {
         if epoch.has_overflowed() && self.settings.on_overflow == OnOverflow::Stop {
             return Some(Err(error!(
                 Overflow,
@@ -235,7 +235,7 @@ impl RunLoop {
         }
         self.parts
             .shared
-            .notify_readers(|state| state.run.end(fault));
+            .notify_readers(|state| state.stream.end(fault));
     }
 
     /// Ends the run at once. The buffers that were under way are counted as lost.
@@ -245,7 +245,11 @@ impl RunLoop {
             .publisher
             .invalidate_direct_buffers(LossCause::Device);
         let stopped = contain(|| self.parts.source.stop());
-        self.parts.shared.lock().run.note_card_stop(stopped.is_ok());
+        self.parts
+            .shared
+            .lock()
+            .stream
+            .note_card_stop(stopped.is_ok());
         if let Err(second_fault) = stopped
             && second_fault != fault
         {
@@ -258,7 +262,7 @@ impl RunLoop {
         self.end_run(Some(fault));
     }
 
-    fn lose_buffers_under_way(&mut self, mut epoch: ActiveEpoch) {
+    fn lose_buffers_under_way(&mut self, mut epoch: CardEpoch) {
         let first = epoch.sequence();
         let end = epoch
             .first_unknown_sequence()

@@ -130,7 +130,7 @@ pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
     with_stream(stream, |stream| {
-        Pusher::new(stream)?.report(true).map(run_status)
+        Pusher::new(stream)?.report_overflow().map(run_status)
     })
 }
 
@@ -140,7 +140,7 @@ pub extern "C" fn gpustream_external_overflow(stream: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_end(stream: u64) -> i32 {
     with_stream(stream, |stream| {
-        Pusher::new(stream)?.report(false)?;
+        Pusher::new(stream)?.report_end()?;
         Ok(GPUSTREAM_OK)
     })
 }

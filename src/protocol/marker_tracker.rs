@@ -19,6 +19,17 @@ pub enum Action {
     CopySlot(u64),
 }
 
+/// What a snapshot has shown about the card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SnapshotFinding {
+    /// The marker words are as they should be.
+    Plausible,
+    /// The card does not write its marker words. From now on, notifications decide.
+    WordsNeverMove,
+    /// The card's markers do not begin where they should.
+    WrongFirstMarker,
+}
+
 /// What is known of the markers of one epoch.
 pub struct MarkerTracker {
     /// The marker of the buffer at index 0. It is a guess until `first_is_known`.
@@ -156,10 +167,10 @@ impl MarkerTracker {
 
     /// Takes in a notification. It returns false if notifications decide and have gone backwards,
     /// so that they can no longer be followed.
-    pub fn take_notification(&mut self, marker: Marker) -> bool {
+    pub fn note_notification(&mut self, marker: Marker) -> bool {
         let last = self.last_notification.replace(marker);
         if self.uses_snapshots {
-            self.take_notification_as_hint(marker, last);
+            self.note_notification_as_hint(marker, last);
             return true;
         }
         if !self.trusts_notifications {
@@ -177,10 +188,10 @@ impl MarkerTracker {
 
     /// Only the very marker that was expected leads straight to a copy. Any other news is checked
     /// with a snapshot first, since a copy also resets flags.
-    fn take_notification_as_hint(&mut self, marker: Marker, last: Option<Marker>) {
+    fn note_notification_as_hint(&mut self, marker: Marker, last: Option<Marker>) {
         let is_rising = last.is_none_or(|last| marker.since(last).is_some_and(|ahead| ahead > 0));
         if is_rising {
-            self.rising_notifications += 1;
+            self.rising_notifications = self.rising_notifications.saturating_add(1);
         } else {
             self.rising_notifications = 1;
         }
@@ -195,21 +206,25 @@ impl MarkerTracker {
         };
     }
 
-    /// Takes in a snapshot. It returns false if the card's markers do not begin where they should.
-    pub fn take_snapshot(&mut self, snapshot: Snapshot) -> bool {
+    /// Takes in a snapshot.
+    pub fn note_snapshot(&mut self, snapshot: Snapshot) -> SnapshotFinding {
         if snapshot == self.preset {
-            if self.rising_notifications >= UNCONFIRMED_LIMIT && self.accounted == 0 {
-                self.uses_snapshots = false;
-                self.trusts_notifications = true;
+            if self.rising_notifications < UNCONFIRMED_LIMIT || self.accounted > 0 {
+                return SnapshotFinding::Plausible;
             }
-            return true;
+            self.uses_snapshots = false;
+            self.trusts_notifications = true;
+            return SnapshotFinding::WordsNeverMove;
         }
         if let Some(oldest) = snapshot.oldest() {
             self.learn_first_marker(oldest);
         }
         self.next_action = self.newest_in(snapshot).map(Action::CopySlot);
         self.trusts_notifications = true;
-        self.next_action.is_some() || self.accounted > 0
+        if self.next_action.is_none() && self.accounted == 0 {
+            return SnapshotFinding::WrongFirstMarker;
+        }
+        SnapshotFinding::Plausible
     }
 }
 

@@ -12,5 +12,5 @@ mod rules;
 pub use code_range::{CodeRange, KnownSamples};
 pub use geometry::Geometry;
 pub use marker::{Marker, Slot, Snapshot};
-pub use marker_tracker::{Action, MarkerTracker};
+pub use marker_tracker::{Action, MarkerTracker, SnapshotFinding};
 pub use rules::{Rules, Verdict};

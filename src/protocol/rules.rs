@@ -2,13 +2,16 @@
 //!
 //! The card fills two slots in turn and waits for nobody. After each buffer it writes a marker to
 //! that slot's marker word. A snapshot is a copy of both marker words.
+//!
+//! Where the marker words cannot be read, the snapshot rule cannot be applied. Notifications, which
+//! lag, then take its place. That proves less, so every such buffer is flagged as unverified.
 
 use super::marker::{Marker, Snapshot};
 
 /// What is known about a buffer that has been read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// The reads saw this buffer, whole.
+    /// The reads so far saw this buffer, whole.
     Intact,
     /// The reads may have seen anything.
     Torn,

@@ -17,7 +17,7 @@ pub struct BufferMetadata {
     pub epoch: u64,
     /// How many overflows the run had before the buffer.
     pub overflows: u64,
-    /// Tells the buffer's epoch from every other epoch of the stream, in any run.
+    /// In direct delivery, the buffer can be intact only while this generation lasts.
     pub generation: u64,
     /// The number of the buffer's first line in its epoch.
     pub first_line: u64,

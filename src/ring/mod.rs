@@ -5,32 +5,35 @@
 //! A reader has a quota of entries. When its quota is full, new buffers are dropped for that reader
 //! alone, and counted.
 //!
-//! `ring_state.rs` does the bookkeeping, and `shared.rs` has the one lock around it.
+//! `ring_state.rs` does the bookkeeping, and `shared_lock.rs` has the one lock around it. Other
+//! folders know that lock as [`Shared`].
 
+mod acquired_entry;
 mod buffer_metadata;
 mod counters;
-mod delivery;
 mod entry;
 mod entry_memory;
 mod free_entries;
-mod overflow_check;
+mod overflow_check_requests;
 mod reader_set;
 mod reader_state;
 mod ring_state;
-mod run_state;
-mod shared;
 mod shared_event;
+mod shared_lock;
+mod stream_state;
+mod type_aliases;
 mod wait_outcome;
 
+pub use acquired_entry::Delivery;
 pub use buffer_metadata::BufferMetadata;
 pub use counters::{Counters, LossCause, RunTotals};
-pub use delivery::Delivery;
 pub use entry_memory::{EntrySamples, RingMemory};
 
-pub use overflow_check::CheckProgress;
+pub use overflow_check_requests::CheckProgress;
 pub use reader_set::MAX_READERS;
 pub use reader_state::{ReaderId, ReaderMode};
 pub use ring_state::{ReaderRole, RingState};
-pub use run_state::{Health, Phase};
-pub use shared_event::{Shared, SharedEvent, SharedState, share_event, stock_shared_events};
+pub use shared_event::{SharedEvent, share_event, stock_shared_events};
+pub use stream_state::{Health, Phase};
+pub use type_aliases::{Shared, SharedState};
 pub use wait_outcome::Outcome;

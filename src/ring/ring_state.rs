@@ -4,9 +4,9 @@
 //! events of all its readers have finished. This is plain logic, which never waits and calls no
 //! driver.
 
+use super::acquired_entry::Delivery;
 use super::buffer_metadata::{BufferMetadata, RunPosition};
 use super::counters::{Counters, LossCause};
-use super::delivery::Delivery;
 use super::entry::{Access, RingEntry, RingEvent};
 use super::free_entries::{FreeEntries, RingSizes};
 use super::reader_set::{MAX_READERS, ReaderSet};
@@ -41,7 +41,7 @@ pub struct RingState<E> {
     quotas_lifted: bool,
     /// The latest number that was given to a reader or a reservation.
     last_serial: u64,
-    run: u64,
+    run_number: u64,
     /// The first buffer whose readers have not been decided, and the latest published epoch.
     position: RunPosition,
 }
@@ -66,7 +66,7 @@ impl<E: RingEvent> RingState<E> {
             spare_for_recorder: sizes.for_recorder,
             quotas_lifted: false,
             last_serial: 0,
-            run: 0,
+            run_number: 0,
             position,
         }
     }
@@ -127,8 +127,8 @@ impl<E: RingEvent> RingState<E> {
         if quota > spare {
             bail!(
                 Argument,
-                "the recorder needs {quota} places of the ring, and the readers leave {spare}; raise ring_buffers, and set \
-                 recording_ring to give it places of its own"
+                "the recorder needs {quota} entries of the ring, and the readers leave {spare}; raise ring_buffers, and set \
+                 recording_ring to give it entries of its own"
             );
         }
         self.unused_reader_index()?;
@@ -147,7 +147,7 @@ impl<E: RingEvent> RingState<E> {
         if entries == 0 || entries > spare {
             bail!(
                 Argument,
-                "a share of {entries} places was asked for, and {spare} are to spare; ask for 1 or more, or raise ring_buffers"
+                "a quota of {entries} entries was asked for, and {spare} are to spare; ask for 1 or more, or raise ring_buffers"
             );
         }
         let from_recorder = match role {
@@ -199,8 +199,8 @@ impl<E: RingEvent> RingState<E> {
 // The acquisition thread's side: runs, and reserving and publishing entries.
 impl<E: RingEvent> RingState<E> {
     /// The number of the latest run. It is 0 before the first.
-    pub fn run(&self) -> u64 {
-        self.run
+    pub fn run_number(&self) -> u64 {
+        self.run_number
     }
 
     /// How far the run has got.
@@ -210,7 +210,7 @@ impl<E: RingEvent> RingState<E> {
 
     /// Begins a run. Waiting buffers are dropped, held ones stay, and the counters start from 0.
     pub fn begin_run(&mut self) {
-        self.run += 1;
+        self.run_number += 1;
         self.position = RunPosition::default();
         self.quotas_lifted = false;
         for reader in self.open_readers().iter() {
@@ -251,6 +251,8 @@ impl<E: RingEvent> RingState<E> {
     /// Reserves an entry for the buffer `sequence`, on behalf of each reader that has room.
     pub fn reserve(&mut self, sequence: u64) -> Option<usize> {
         self.advance_to(sequence + 1);
+        // A reader of the newest gives up its waiting buffer now, because the new buffer needs
+        // that entry. If the new buffer then turns out to be late, the reader gets neither.
         let full_of_older = self
             .readers_where(|reader| reader.mode() == ReaderMode::Newest && reader.quota_is_full());
         for reader in full_of_older.iter() {
@@ -368,7 +370,7 @@ impl<E: RingEvent> RingState<E> {
             lost_before: metadata.sequence - expected.sequence,
             after_overflow: metadata.overflows != expected.overflows,
             after_restart: metadata.epoch != expected.epoch,
-            run: self.run,
+            run_number: self.run_number,
             reservation: self.entries[entry].reservation(),
         }))
     }
@@ -426,7 +428,7 @@ impl<E: RingEvent> RingState<E> {
     pub fn release(&mut self, delivery: &Delivery, verdict: Verdict) -> Result<()> {
         let reader = delivery.reader.index();
         self.held_entry(delivery)?.mark_released(reader);
-        let counts_as_torn = verdict == Verdict::Torn && delivery.run == self.run;
+        let counts_as_torn = verdict == Verdict::Torn && delivery.run_number == self.run_number;
         self.reader_at(reader).count_released(counts_as_torn);
 
         self.remove_finished_owners(delivery.entry);

@@ -1,19 +1,12 @@
 //! Device events that the ring and its readers hold together.
-//!
-//! The ring's bookkeeping is generic over its events, so that `tests/loom.rs` can run it without a
-//! device. This file fills in the real kind.
 
 use super::entry::RingEvent;
-use super::shared::{Guarded, SharedLock};
+
 use crate::device::Event;
 use crate::recycled::{Recycled, Spares};
 
 /// A device event with several owners.
 pub type SharedEvent = Recycled<Event>;
-/// What the acquisition thread and the application's threads share, with its lock.
-pub type Shared = SharedLock<SharedEvent>;
-/// What the lock of [`Shared`] guards.
-pub type SharedState = Guarded<SharedEvent>;
 
 static SPARE_ALLOCATIONS: Spares<Event> = Spares::new();
 

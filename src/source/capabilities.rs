@@ -8,7 +8,7 @@ pub enum Pace {
     /// The source waits for nothing, like a real card, and overwrites the slots.
     Free,
     /// The source waits for the acquisition thread, so buffers are lost only when the ring is full.
-    Engine,
+    AcquisitionThread,
     /// The source waits for the readers, so no buffer is lost.
     Readers,
 }
@@ -34,7 +34,7 @@ pub struct Capabilities {
     /// What the source does with the valid flags.
     pub flags: Flags,
     /// Whether the marker words can be read and trusted.
-    pub words: bool,
+    pub writes_marker_words: bool,
     /// Whether an epoch's first notification may be left over from the epoch before.
     pub stale_notifications: bool,
     /// The least time that a stop takes.

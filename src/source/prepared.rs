@@ -20,7 +20,7 @@ use crate::settings::{
 #[derive(Default)]
 pub struct Ports {
     /// Takes the application's samples, if the source is `external`.
-    pub inlet: Option<Arc<ExternalInput>>,
+    pub external_input: Option<Arc<ExternalInput>>,
     /// The card, if the source is `adq7`.
     pub card: Option<Arc<teledyne::Card>>,
 }
@@ -92,7 +92,7 @@ impl Prepared {
                 let external = ExternalSettings::new(settings);
                 let (source, input) =
                     external::open(&external, &EmulatorSettings::new(settings)?, context)?;
-                ports.inlet = Some(input);
+                ports.external_input = Some(input);
                 source
             }
             Prepared::Adq7(card) => {

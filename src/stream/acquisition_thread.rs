@@ -37,7 +37,7 @@ impl AcquisitionThread {
         let worker = Worker::spawn("gpustream", move || {
             let _ = report_tuning.send(tune_this_thread(settings.priority, settings.core));
             let outcome = contain(|| run_and_free(run_loop, &thread_shared, resources));
-            thread_shared.notify_readers(|state| state.run.note_thread_ended(outcome.err()));
+            thread_shared.notify_readers(|state| state.stream.note_thread_ended(outcome.err()));
         })?;
         Ok(AcquisitionThread {
             worker,
@@ -77,7 +77,7 @@ impl AcquisitionThread {
             back_off(waited);
         }
         self.worker.join(timeout);
-        match self.shared.lock().run.fault() {
+        match self.shared.lock().stream.fault() {
             Some(fault) => Err(fault.clone()),
             None => Ok(()),
         }
@@ -87,7 +87,7 @@ impl AcquisitionThread {
 /// The whole life of the thread.
 fn run_and_free(mut run_loop: RunLoop, shared: &Shared, resources: Arc<Resources>) -> Result<()> {
     let device = resources.memory().device().clone();
-    while run_loop.is_running() || !shared.lock().run.is_closed() {
+    while run_loop.is_running() || !shared.lock().stream.is_closed() {
         match run_loop.step() {
             Pause::None => {}
             Pause::ForDevice(waited) => back_off(waited),

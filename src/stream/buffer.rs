@@ -152,7 +152,8 @@ impl Buffer {
         if !resources.memory().is_direct() {
             return Ok(Verdict::Intact);
         }
-        let pending = PendingVerdict::request(&self.delivery, resources, self.shared())?;
+        let rules = &self.stream.facts().rules;
+        let pending = PendingVerdict::request(&self.delivery, resources, self.shared(), rules)?;
         Ok(pending.wait(self.shared()))
     }
 
@@ -400,7 +401,7 @@ impl Buffer {
                 outcome = Outcome::Got(());
                 return Ok(true);
             }
-            if self.shared().lock().run.is_cancelled() {
+            if self.shared().lock().stream.is_cancelled() {
                 outcome = Outcome::Cancelled;
                 return Ok(true);
             }

@@ -24,6 +24,7 @@ impl PendingVerdict {
         delivery: &Delivery,
         resources: &Resources,
         shared: &Shared,
+        rules: &Rules,
     ) -> Result<PendingVerdict> {
         let buffer = delivery.metadata;
         let undisturbed = match resources.memory().slots(delivery.entry) {
@@ -31,7 +32,7 @@ impl PendingVerdict {
             Some(_) if buffer.judged_by_notifications => true,
             Some(slots) => {
                 let snapshot = resources.readback().snapshot(&slots)?;
-                (Rules::ALL.snapshot_passes)(buffer.slot_marker, &[snapshot])
+                (rules.snapshot_passes)(buffer.slot_marker, &[snapshot])
             }
         };
         let request = shared.lock().overflow_check.request();
@@ -52,7 +53,7 @@ impl PendingVerdict {
             .progress(self.request, self.buffer.generation)
         {
             CheckProgress::Invalidated => Some(Verdict::Torn),
-            CheckProgress::Pending if state.run.phase() == Phase::Ended => Some(Verdict::Torn),
+            CheckProgress::Pending if state.stream.phase() == Phase::Ended => Some(Verdict::Torn),
             CheckProgress::Pending => None,
             CheckProgress::Clean { first_unknown } => {
                 // Once the card has completed the next buffer, it overwrites this one.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::acquisition_thread::AcquisitionThread;
-use super::counters_and_facts::Statistics;
-use super::disk_timeout::DiskTimeout;
+use super::disk_calls::DiskTimeout;
 use super::exit_handler::StopsAtExit;
-use super::float_conversion::FloatConverter;
+use super::queryable_keys::Statistics;
 use super::recorder::{Extent, Origin, Recordings};
 use super::resources::Resources;
+use super::results_as_floats::FloatConverter;
 use super::run_requests::RunRequests;
 use super::stream_facts::StreamFacts;
 use crate::error::{Result, bail, error};
@@ -134,7 +134,7 @@ impl Stream {
 
     /// Wakes every waiter, and turns away later ones until the next start.
     pub fn cancel(&self) {
-        self.shared.notify_readers(|state| state.run.cancel());
+        self.shared.notify_readers(|state| state.stream.cancel());
     }
 
     /// Stops the stream, wakes every waiter, and frees everything. An error says what had to be
@@ -144,8 +144,8 @@ impl Stream {
             return Ok(());
         }
         self.shared.notify_readers(|state| {
-            state.run.cancel();
-            state.run.begin_closing();
+            state.stream.cancel();
+            state.stream.begin_closing();
         });
         self.take_back_card();
         if self.recordings.is_active() {
@@ -176,11 +176,11 @@ impl Stream {
             resources.take_back_card();
         }
         let known_hang = self.shared.notify_all(|state| {
-            state.run.close();
+            state.stream.close();
             state
-                .run
+                .stream
                 .fault()
-                .filter(|_| state.run.thread_is_gone())
+                .filter(|_| state.stream.thread_is_gone())
                 .cloned()
         });
         match thread {
@@ -264,7 +264,7 @@ impl Stream {
 impl StopsAtExit for Stream {
     fn begin_exit(&self) {
         // From now on the card cannot be locked again.
-        self.shared.lock().run.begin_closing();
+        self.shared.lock().stream.begin_closing();
         self.take_back_card();
         self.run_requests().request_stop();
     }
@@ -276,7 +276,7 @@ impl StopsAtExit for Stream {
             deadline
         };
         self.shared
-            .wait(deadline, |state| state.run.has_stopped().then_some(()));
+            .wait(deadline, |state| state.stream.has_stopped().then_some(()));
         let _ = self.recordings.stop();
     }
 }

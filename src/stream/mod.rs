@@ -5,28 +5,28 @@
 
 mod acquisition_thread;
 mod buffer;
-mod card_lock;
-mod counters_and_facts;
 mod direct_verdict;
-mod disk_timeout;
+mod disk_calls;
 mod exit_handler;
-mod float_conversion;
+mod lend_card_for_sdk_calls;
 mod lent_handles;
 mod lifecycle;
 mod open;
-mod push;
+mod push_samples;
+mod queryable_keys;
 mod readback;
 mod recorder;
 mod resources;
+mod results_as_floats;
 mod run_requests;
 #[cfg(test)]
 mod stepped_tests;
 mod stream_facts;
 
 pub use buffer::{Buffer, ReadingEvents};
-pub use card_lock::{lock_card, unlock_card};
-pub use counters_and_facts::REPORTS;
+pub use lend_card_for_sdk_calls::{lock_card, unlock_card};
 pub use lifecycle::Stream;
 pub use open::open;
-pub use push::Pusher;
+pub use push_samples::Pusher;
+pub use queryable_keys::REPORTS;
 pub use recorder::Extent;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::acquisition_thread::AcquisitionThread;
-use super::disk_timeout::DiskTimeout;
+use super::disk_calls::DiskTimeout;
 use super::exit_handler;
 use super::lifecycle::Stream;
 use super::readback::Readback;
@@ -226,6 +226,7 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
         device: device.info().clone(),
         run_length: known_lengths.into_iter().flatten().min(),
         result_shape,
+        rules,
     };
     let resources = Resources::new(memory, readback, ports);
     Ok((

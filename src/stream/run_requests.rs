@@ -23,8 +23,8 @@ impl<'a> RunRequests<'a> {
     /// Waits for a run that is ending, and refuses a stream that cannot be started.
     pub fn wait_until_startable(&self) -> Result<()> {
         self.wait(|state| {
-            if state.run.phase() == Phase::Stopping && !state.run.is_closed() {
-                state.run.note_waiting_start();
+            if state.stream.phase() == Phase::Stopping && !state.stream.is_closed() {
+                state.stream.note_waiting_start();
                 self.shared.wakeup().wake();
                 return None;
             }
@@ -33,15 +33,15 @@ impl<'a> RunRequests<'a> {
     }
 
     fn check_startable(&self, state: &SharedState) -> Result<()> {
-        state.run.check_open()?;
-        if state.run.thread_is_gone() {
+        state.stream.check_open()?;
+        if state.stream.thread_is_gone() {
             return Err(state
-                .run
+                .stream
                 .fault()
                 .cloned()
                 .unwrap_or_else(|| self.shared.hang_error()));
         }
-        if !state.run.phase().is_idle() {
+        if !state.stream.phase().is_idle() {
             bail!(State, "the stream is running; stop it before you start it");
         }
         Ok(())
@@ -52,7 +52,7 @@ impl<'a> RunRequests<'a> {
         self.shared.notify_all(|state| {
             self.check_startable(state)?;
             state.ring.begin_run();
-            state.run.request_start();
+            state.stream.request_start();
             state.overflow_check.begin_generation(None);
             Ok(())
         })
@@ -62,34 +62,35 @@ impl<'a> RunRequests<'a> {
     pub fn start(&self) -> Result<()> {
         self.request_start()?;
         let started = self.wait(|state| {
-            if state.run.card_was_armed() {
+            if state.stream.card_was_armed() {
                 return Some(Ok(()));
             }
-            match (state.run.phase(), state.run.fault()) {
+            match (state.stream.phase(), state.stream.fault()) {
                 (Phase::Ended, Some(fault)) => Some(Err(fault.clone())),
                 (Phase::Ended, None) => Some(Ok(())),
                 _ => None,
             }
         });
         if started.is_err() {
-            self.shared.notify_all(|state| state.run.begin_stopping());
+            self.shared
+                .notify_all(|state| state.stream.begin_stopping());
         }
         started
     }
 
     /// Asks for the run to be stopped, and does not wait.
     pub fn request_stop(&self) {
-        self.shared.notify_all(|state| state.run.request_stop());
+        self.shared.notify_all(|state| state.stream.request_stop());
     }
 
     /// Stops the run, and returns once the card has stopped.
     pub fn stop(&self) -> Result<()> {
         self.request_stop();
         self.wait(|state| {
-            if !state.run.has_stopped() {
+            if !state.stream.has_stopped() {
                 return None;
             }
-            match state.run.fault() {
+            match state.stream.fault() {
                 // An overflow that ended the run is reported by an acquire, after the intact buffers.
                 Some(fault) if fault.kind != Kind::Overflow => Some(Err(fault.clone())),
                 _ => Some(Ok(())),

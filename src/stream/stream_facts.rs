@@ -2,7 +2,7 @@
 
 use crate::device::Info;
 use crate::pipeline::Shape;
-use crate::protocol::Geometry;
+use crate::protocol::{Geometry, Rules};
 use crate::settings::Settings;
 
 /// The facts about a stream that never change.
@@ -17,4 +17,6 @@ pub struct StreamFacts {
     pub run_length: Option<u64>,
     /// The type and shape of a result.
     pub result_shape: Shape,
+    /// The rules that decide whether a buffer is intact.
+    pub rules: Rules,
 }

@@ -27,7 +27,7 @@ pub fn capabilities(pace: Pace, settings: &EmulatorSettings) -> Capabilities {
         } else {
             Flags::Off
         },
-        words: true,
+        writes_marker_words: true,
         stale_notifications: true,
         quiet: Duration::ZERO,
         backlog: 0,
@@ -59,7 +59,7 @@ pub fn open_as(
     let card = Arc::new(FairMutex::new(card));
     let thread = match capabilities.pace {
         Pace::Free => Some(CardThread::spawn(card.clone(), context)?),
-        Pace::Engine | Pace::Readers => None,
+        Pace::AcquisitionThread | Pace::Readers => None,
     };
     Ok(Box::new(EmulatorSource {
         thread,

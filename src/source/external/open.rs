@@ -20,7 +20,7 @@ pub fn open(
 ) -> Result<(Box<dyn Source>, Arc<ExternalInput>)> {
     let pace = match emulator_settings.rate {
         SourceRate::WaitForReaders => Pace::Readers,
-        SourceRate::Max => Pace::Engine,
+        SourceRate::Max => Pace::AcquisitionThread,
         SourceRate::BytesPerSecond(_) => bail!(
             Value,
             "source=external runs at your pace; use rate=0 to wait for readers, or rate=max to drop buffers"

@@ -103,7 +103,7 @@ fn capabilities(settings: &Adq7Settings, device: &Device) -> Capabilities {
             Adq7Flags::MarksValid => Flags::MarksValid,
             Adq7Flags::Unknown => Flags::Unknown,
         },
-        words: has_marker_words(device, &settings.peer) && settings.verify,
+        writes_marker_words: has_marker_words(device, &settings.peer) && settings.verify,
         stale_notifications: uses_sdk_wait(device),
         quiet: settings.quiet,
         backlog: 0,

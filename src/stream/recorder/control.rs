@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::fetch_thread::Fetcher;
-use super::file_layout::recording_layout;
 use super::index_settings::first_line;
+use super::recorded_arrays::recording_layout;
 use super::ring_reader::{Extent, Recorder, RecorderState};
 use crate::error::{Error, Result, bail, contain, error};
 use crate::os::{Clock, Monotonic, Mutex, StallTimer, Worker, back_off};
@@ -13,7 +13,7 @@ use crate::recording::Writer;
 use crate::recording::index::Gap;
 use crate::ring::{ReaderMode, ReaderRole, Shared};
 use crate::source::Diagnostics;
-use crate::stream::disk_timeout::DiskTimeout;
+use crate::stream::disk_calls::DiskTimeout;
 use crate::stream::resources::Resources;
 use crate::stream::stream_facts::StreamFacts;
 
@@ -101,7 +101,7 @@ impl Recordings {
         // A refusal should come before the disk is touched.
         self.shared.lock().ring.quota_for_recorder()?;
 
-        let still_open = || self.shared.lock().run.check_open();
+        let still_open = || self.shared.lock().stream.check_open();
         let writer = self.disk.run_while("the recording", still_open, move || {
             Writer::create(layout, start)
         })?;
@@ -122,15 +122,15 @@ impl Recordings {
 
     fn join_ring(&self, extent: Extent) -> Result<Joined> {
         self.shared.notify_all(|state| {
-            state.run.check_open()?;
+            state.stream.check_open()?;
             let quota = state.ring.quota_for_recorder()?;
             let reader = state
                 .ring
                 .add_reader(ReaderMode::InOrder, quota, ReaderRole::Recorder)?;
             let recorder_of =
                 |run: u64| Arc::new(Recorder::new(self.shared.clone(), reader, run, extent));
-            if state.run.phase().is_idle() {
-                let recorder = recorder_of(state.ring.run() + 1);
+            if state.stream.phase().is_idle() {
+                let recorder = recorder_of(state.ring.run_number() + 1);
                 return Ok(Joined {
                     recorder,
                     before: Gap::default(),
@@ -144,9 +144,9 @@ impl Recordings {
                 overflows: position.overflows,
             };
             Ok(Joined {
-                recorder: recorder_of(state.ring.run()),
+                recorder: recorder_of(state.ring.run_number()),
                 before,
-                card_armed: state.run.card_was_armed(),
+                card_armed: state.stream.card_was_armed(),
             })
         })
     }

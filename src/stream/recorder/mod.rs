@@ -3,12 +3,12 @@
 
 mod control;
 mod fetch_thread;
-mod file_layout;
 mod index_settings;
+mod recorded_arrays;
 mod ring_reader;
 mod write_thread;
 
 pub use control::{Origin, Recordings};
-pub use file_layout::recording_layout;
 pub use index_settings::supply_from_recording;
+pub use recorded_arrays::recording_layout;
 pub use ring_reader::{Extent, Recorder, RecorderState};

@@ -52,7 +52,7 @@ pub struct Recorder {
     shared: Arc<Shared>,
     reader: ReaderId,
     /// The number of the run that it records.
-    run: u64,
+    run_number: u64,
     extent: Extent,
     requests: Mutex<RecorderRequests>,
     state: Mutex<RecorderState>,
@@ -65,7 +65,7 @@ pub struct Recorder {
 
 impl Recorder {
     /// A recording of the run with this number, by a `reader` that has joined the ring.
-    pub fn new(shared: Arc<Shared>, reader: ReaderId, run: u64, extent: Extent) -> Recorder {
+    pub fn new(shared: Arc<Shared>, reader: ReaderId, run_number: u64, extent: Extent) -> Recorder {
         let skipped = if extent.volume_lines > 1 {
             None
         } else {
@@ -74,7 +74,7 @@ impl Recorder {
         Recorder {
             shared,
             reader,
-            run,
+            run_number,
             extent,
             requests: Mutex::default(),
             state: Mutex::default(),
@@ -95,14 +95,17 @@ impl Recorder {
     pub fn request_stop(&self) {
         self.shared.notify_all(|state| {
             state.ring.refuse_new_buffers(self.reader);
-            self.requests.lock().stop.get_or_insert(state.run.totals());
+            self.requests
+                .lock()
+                .stop
+                .get_or_insert(state.stream.totals());
         });
     }
 
     /// Whether the recorded run is over.
     pub fn run_has_ended(&self) -> bool {
         let state = self.shared.lock();
-        state.run.phase() == Phase::Ended && state.ring.run() >= self.run
+        state.stream.phase() == Phase::Ended && state.ring.run_number() >= self.run_number
     }
 
     /// Where the recording has got to.
@@ -159,7 +162,7 @@ impl Recorder {
                 .ring
                 .counters(self.reader)
                 .ok()
-                .filter(|_| state.ring.run() == self.run)
+                .filter(|_| state.ring.run_number() == self.run_number)
         };
         if let Some(counters) = counters
             && let Some(skipped) = *self.skipped.lock()
@@ -192,7 +195,7 @@ impl Recorder {
     pub fn wait_for_publishing(&self) -> bool {
         let decided = |state: &mut SharedState| {
             let requests = *self.requests.lock();
-            (requests.publish || requests.stop.is_some() || state.run.is_closed())
+            (requests.publish || requests.stop.is_some() || state.stream.is_closed())
                 .then_some(requests.publish)
         };
         self.shared.wait(Deadline::NEVER, decided) == Some(true)
@@ -213,14 +216,14 @@ impl Recorder {
 
     fn poll(&self, state: &mut SharedState) -> Result<Option<NextToRecord>> {
         let stop = self.requests.lock().stop;
-        if state.ring.run() < self.run {
-            let ended = stop.is_some() || state.run.is_closed();
+        if state.ring.run_number() < self.run_number {
+            let ended = stop.is_some() || state.stream.is_closed();
             return Ok(ended.then_some(NextToRecord::End {
                 totals: Gap::default(),
                 error: None,
             }));
         }
-        if state.ring.run() > self.run {
+        if state.ring.run_number() > self.run_number {
             return Err(error!(
                 Internal,
                 "a new run began before the last was recorded; please report it"
@@ -229,16 +232,16 @@ impl Recorder {
         if let Some(delivery) = state.ring.take(self.reader)? {
             return Ok(Some(NextToRecord::Buffer(delivery)));
         }
-        if stop.is_none() && !state.run.is_closed() && state.run.phase() != Phase::Ended {
+        if stop.is_none() && !state.stream.is_closed() && state.stream.phase() != Phase::Ended {
             return Ok(None);
         }
         let RunTotals {
             restarts,
             overflows,
             ..
-        } = stop.unwrap_or(state.run.totals());
+        } = stop.unwrap_or(state.stream.totals());
         let lost = state.ring.counters(self.reader)?.lost.total();
-        let error = state.run.fault().map(|fault| fault.text.clone());
+        let error = state.stream.fault().map(|fault| fault.text.clone());
         Ok(Some(NextToRecord::End {
             totals: Gap {
                 lost,

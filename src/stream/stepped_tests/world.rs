@@ -398,6 +398,7 @@ impl World {
                 buffer.delivery(),
                 &self.stream.resources().unwrap(),
                 self.stream.shared(),
+                &self.stream.facts().rules,
             )
             .unwrap();
             self.work();
@@ -458,7 +459,7 @@ impl World {
         let ended = Buffer::acquire(&self.stream, ReaderId::OWN, Deadline::after(Duration::ZERO));
         ensure!(matches!(ended, Ok(Outcome::End)), "the run did not end");
         let (totals, overflows) = (
-            self.stream.shared().lock().run.totals(),
+            self.stream.shared().lock().stream.totals(),
             self.overflowed_epochs.len() as u64,
         );
         ensure!(

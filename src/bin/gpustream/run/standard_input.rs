@@ -23,7 +23,7 @@ impl InputThread {
             if let Err(cause) = push_all(&stream) {
                 let _ = sender.send(cause);
             }
-            let _ = Pusher::new(&stream).and_then(|pusher| pusher.report(false));
+            let _ = Pusher::new(&stream).and_then(|pusher| pusher.report_end());
         });
         InputThread { failure }
     }

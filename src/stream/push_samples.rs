@@ -29,7 +29,7 @@ impl<'a> Pusher<'a> {
     }
 
     fn input(&self) -> Result<&ExternalInput> {
-        let input = self.resources.ports().inlet.as_deref();
+        let input = self.resources.ports().external_input.as_deref();
         input.ok_or_else(|| {
             error!(
                 State,
@@ -72,16 +72,25 @@ impl<'a> Pusher<'a> {
     /// Takes back the lent memory, with `count` samples in it. It returns whether the run goes on.
     pub fn commit(&self, count: usize) -> Result<bool> {
         let input_is_open = self.input()?.commit(count)?;
-        Ok(input_is_open && self.shared.lock().run.phase() != Phase::Ended)
+        Ok(input_is_open && self.shared.lock().stream.phase() != Phase::Ended)
     }
 
-    /// Tells the stream that the application's digitizer has overflowed or, without `overflow`,
-    /// that it has ended. It returns whether the run was going on.
-    pub fn report(&self, overflow: bool) -> Result<bool> {
+    /// Tells the stream that the application's digitizer has overflowed. It returns whether the
+    /// run was going on.
+    pub fn report_overflow(&self) -> Result<bool> {
+        self.report(true)
+    }
+
+    /// Tells the stream that no more samples will come. It returns whether the run was going on.
+    pub fn report_end(&self) -> Result<bool> {
+        self.report(false)
+    }
+
+    fn report(&self, overflow: bool) -> Result<bool> {
         let input = self.input()?;
         let state = self.shared.lock();
-        state.run.check_started()?;
-        let run_had_ended = state.run.phase() == Phase::Ended;
+        state.stream.check_started()?;
+        let run_had_ended = state.stream.phase() == Phase::Ended;
         drop(state);
         Ok(input.report(overflow)? && !run_had_ended)
     }
@@ -109,10 +118,12 @@ impl<'a> Pusher<'a> {
     /// Waits for a start that is under way. It returns `None` if the stream is then running, and
     /// otherwise what the call must return.
     fn outcome_unless_running<T>(&self, deadline: Deadline) -> Result<Option<Outcome<T>>> {
-        let after_start = self.shared.wait(deadline, |state| match state.run.phase() {
-            Phase::Starting => None,
-            _ => Some(state.run.outcome_unless_running()),
-        });
+        let after_start = self
+            .shared
+            .wait(deadline, |state| match state.stream.phase() {
+                Phase::Starting => None,
+                _ => Some(state.stream.outcome_unless_running()),
+            });
         after_start.unwrap_or(Ok(Some(Outcome::Timeout)))
     }
 }

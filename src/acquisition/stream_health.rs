@@ -38,7 +38,7 @@ impl HealthReporter {
             }
             _ => {}
         }
-        self.shared.lock().run.set_health(health);
+        self.shared.lock().stream.set_health(health);
     }
 
     /// Forgets the last report, so that the next run's first report counts as a change.

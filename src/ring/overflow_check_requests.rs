@@ -3,6 +3,10 @@
 //! A direct reader reads the card's slot itself, so the overflow rule must be applied after its
 //! reads. Only the acquisition thread may call the card. So the reader makes a request here, after
 //! its snapshot, and the acquisition thread answers it with its next clean check.
+//!
+//! Marker values repeat after a restart, so a snapshot alone cannot tell that a buffer is still in
+//! its slot. Each buffer therefore bears a generation number, and passes only while that generation
+//! lasts. An overflow, a restart, a failure and a new run each begin a new generation.
 
 use super::counters::LossCause;
 
@@ -20,10 +24,10 @@ pub enum CheckProgress {
     Invalidated,
 }
 
-/// The requests for overflow checks in the present epoch, and their answers.
+/// The requests for overflow checks in the present generation, and their answers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OverflowCheck {
-    /// Names the epoch whose slots can still be vouched for.
+    /// The present generation. Only its buffers can be vouched for in their slots.
     generation: u64,
     /// The number of the latest request.
     requested: u64,
@@ -36,7 +40,7 @@ pub struct OverflowCheck {
 }
 
 impl OverflowCheck {
-    /// Names the epoch whose slots can still be vouched for.
+    /// The present generation. Only its buffers can be vouched for in their slots.
     pub fn generation(&self) -> u64 {
         self.generation
     }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::delivery::Delivery;
+use super::acquired_entry::Delivery;
 use super::entry::RingEvent;
-use super::overflow_check::OverflowCheck;
+use super::overflow_check_requests::OverflowCheck;
 use super::reader_state::ReaderId;
 use super::ring_state::RingState;
-use super::run_state::RunState;
+use super::stream_state::StreamState;
 use super::wait_outcome::Outcome;
 use crate::error::{Error, Result, error};
 use crate::os::{Clock, Deadline, Heartbeat, Monotonic, StallTimer, Wakeup};
@@ -25,7 +25,7 @@ pub struct Guarded<E> {
     /// Who owns which entry of the ring.
     pub ring: RingState<E>,
     /// The stream's life cycle.
-    pub run: RunState,
+    pub stream: StreamState,
     /// The overflow checks that a direct reader has asked for.
     pub overflow_check: OverflowCheck,
     /// Measures for how long the acquisition thread has shown no sign of life.
@@ -57,7 +57,7 @@ impl<E: RingEvent> SharedLock<E> {
     ) -> SharedLock<E> {
         let state = Guarded {
             ring,
-            run: RunState::default(),
+            stream: StreamState::default(),
             overflow_check: OverflowCheck::default(),
             heartbeat_timer: StallTimer::default(),
         };
@@ -109,7 +109,7 @@ impl<E: RingEvent> SharedLock<E> {
     /// Ends the run if the acquisition thread has shown no sign of life for too long. That thread
     /// cannot report its own hang, so the threads that wait for it call this.
     pub fn check_heartbeat(&self, state: &mut Guarded<E>) {
-        if state.run.phase().is_idle() {
+        if state.stream.phase().is_idle() {
             state.heartbeat_timer = StallTimer::default();
             return;
         }
@@ -118,7 +118,7 @@ impl<E: RingEvent> SharedLock<E> {
             .heartbeat_timer
             .stalled_for(beats, Monotonic.now(), self.timeout);
         if silent_for > self.timeout {
-            state.run.note_thread_hung(self.hang_error());
+            state.stream.note_thread_hung(self.hang_error());
         }
     }
 
@@ -126,7 +126,7 @@ impl<E: RingEvent> SharedLock<E> {
     pub fn hang_error(&self) -> Error {
         error!(
             Hung,
-            "a driver or SDK call on the engine's thread has not returned for {:.1?}; close the stream, which will leak \
+            "a driver or SDK call on the acquisition thread has not returned for {:.1?}; close the stream, which will leak \
              its memory, and look for a fault of the GPU or the card in the system log",
             self.timeout
         )
@@ -187,12 +187,12 @@ fn poll_for_buffer<E: RingEvent>(
     reader: ReaderId,
     has_waited: bool,
 ) -> Result<Option<Outcome<Delivery>>> {
-    if state.run.is_cancelled() {
+    if state.stream.is_cancelled() {
         return Ok(Some(Outcome::Cancelled));
     }
     match state.ring.take(reader) {
         Ok(Some(delivery)) => Ok(Some(Outcome::Got(delivery))),
-        Ok(None) => state.run.outcome_unless_running(),
+        Ok(None) => state.stream.outcome_unless_running(),
         // Another thread has closed the reader while this one was waiting.
         Err(_) if has_waited => Ok(Some(Outcome::Cancelled)),
         Err(closed) => Err(closed),

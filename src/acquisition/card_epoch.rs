@@ -6,8 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::active_run::ActiveRun;
 use super::components::Components;
-use super::run_progress::RunProgress;
 use crate::device::Event;
 use crate::error::Result;
 use crate::os::StallTimer;
@@ -55,13 +55,13 @@ pub struct SequenceRange {
 }
 
 /// The state of the epoch that is under way.
-pub struct ActiveEpoch {
+pub struct CardEpoch {
     tracker: MarkerTracker,
     slots: Arc<Slots>,
     pending: Option<PendingAction>,
     /// A buffer's sequence number is its index in the epoch plus this.
     sequence_offset: u64,
-    /// Tells this epoch from every other epoch of the stream.
+    /// The generation at the epoch's start. See `ring/overflow_check_requests.rs`.
     generation: u64,
     /// Set once the card has been stopped. The buffers that it completed before are still dealt with.
     end: Option<EpochEnd>,
@@ -72,18 +72,18 @@ pub struct ActiveEpoch {
 }
 
 // The card.
-impl ActiveEpoch {
+impl CardEpoch {
     /// Sets the card up, and presets its marker words and flags. The card is not started yet.
-    pub fn set_up(run: &mut RunProgress, parts: &mut Components) -> Result<ActiveEpoch> {
+    pub fn set_up(run: &mut ActiveRun, parts: &mut Components) -> Result<CardEpoch> {
         let (slots, first_marker) = parts.source.set_up(run.next_sequence())?;
         let tracker = MarkerTracker::new(
             first_marker,
-            parts.capabilities.words,
+            parts.capabilities.writes_marker_words,
             parts.capabilities.stale_notifications,
         );
         parts.copier.preset(&slots, tracker.preset())?;
         run.begin_epoch(&parts.shared);
-        Ok(ActiveEpoch {
+        Ok(CardEpoch {
             tracker,
             slots,
             pending: None,
@@ -101,16 +101,16 @@ impl ActiveEpoch {
     pub fn poll_notification(
         &mut self,
         timeout: Duration,
-        run: &mut RunProgress,
+        run: &mut ActiveRun,
         parts: &mut Components,
     ) -> Result<()> {
-        let expected = self.tracker.marker(self.tracker.known_complete());
+        let expected = self.tracker.marker(self.known_complete());
         match parts.source.wait(expected, timeout)? {
             Notification::Nothing => {}
             Notification::Alarm => parts.timing.hasten_overflow_check(),
             Notification::Marker(marker) => {
-                if !self.tracker.take_notification(marker) {
-                    run.log_restart("the card's notices went backwards, so it is restarted");
+                if !self.tracker.note_notification(marker) {
+                    run.log_restart("the card's notifications went backwards, so it is restarted");
                     self.stop_card(EpochEnd::Restart, run, parts)?;
                 }
             }
@@ -126,17 +126,15 @@ impl ActiveEpoch {
 
     /// Asks the card whether it has overflowed in this epoch. A clean check also answers the
     /// requests that a direct reader has made so far.
-    pub fn check_overflow(
-        &mut self,
-        run: &mut RunProgress,
-        parts: &mut Components,
-    ) -> Result<bool> {
+    pub fn check_overflow(&mut self, run: &mut ActiveRun, parts: &mut Components) -> Result<bool> {
         if self.has_overflowed {
             return Ok(true);
         }
         let request = parts.shared.lock().overflow_check.open_request();
         if request.is_some() && !self.tracker.uses_snapshots() && self.pending.is_none() {
-            // Without snapshots, the answer must say how far the notifications have got.
+            // Without snapshots, the answer must say how far the notifications have got. If this
+            // notification ends the epoch, `stop_card` makes checks of its own. Those cannot stop
+            // the card again, because `stop_card` acts only once.
             self.poll_notification(Duration::ZERO, run, parts)?;
             if self.has_overflowed {
                 return Ok(true);
@@ -155,7 +153,7 @@ impl ActiveEpoch {
         Ok(false)
     }
 
-    fn note_overflow(&mut self, run: &mut RunProgress, parts: &mut Components) {
+    fn note_overflow(&mut self, run: &mut ActiveRun, parts: &mut Components) {
         self.has_overflowed = true;
         run.count_overflow(self.sequence(), &parts.shared);
         parts.health.report(Health::Overflowed);
@@ -176,7 +174,7 @@ impl ActiveEpoch {
     pub fn stop_card(
         &mut self,
         end: EpochEnd,
-        run: &mut RunProgress,
+        run: &mut ActiveRun,
         parts: &mut Components,
     ) -> Result<()> {
         if self.end.is_some() {
@@ -204,7 +202,7 @@ impl ActiveEpoch {
 }
 
 // Sequence numbers.
-impl ActiveEpoch {
+impl CardEpoch {
     /// The sequence number of the first buffer that has not been accounted for.
     pub fn sequence(&self) -> u64 {
         self.sequence_offset + self.tracker.accounted()
@@ -212,6 +210,11 @@ impl ActiveEpoch {
 
     /// The sequence number of the first buffer that is not known to be complete.
     pub fn first_unknown_sequence(&self) -> u64 {
+        self.sequence_offset + self.known_complete()
+    }
+
+    /// How many buffers the card is known to have completed, the one being copied included.
+    fn known_complete(&self) -> u64 {
         let mut known = self.tracker.known_complete();
         if let Some(PendingAction {
             action: Action::CopySlot(index),
@@ -220,7 +223,7 @@ impl ActiveEpoch {
         {
             known = known.max(index + 1);
         }
-        self.sequence_offset + known
+        known
     }
 
     /// Accounts for the next `count` buffers, or for fewer if the run ends among them. The caller
@@ -228,7 +231,7 @@ impl ActiveEpoch {
     pub fn advance_sequence(
         &mut self,
         count: u64,
-        run: &RunProgress,
+        run: &ActiveRun,
         parts: &Components,
     ) -> SequenceRange {
         let first = self.sequence();
@@ -237,13 +240,13 @@ impl ActiveEpoch {
         if count > 0 && self.sequence() == run.sequence_limit() {
             // This comes before the last buffer is published, so that a start that follows that
             // buffer is not refused.
-            parts.shared.lock().run.begin_stopping();
+            parts.shared.lock().stream.begin_stopping();
         }
         SequenceRange { first, count }
     }
 
     /// Counts the buffers that the source itself lacks before the next one as lost.
-    pub fn count_source_gap(&mut self, gap: Gap, run: &mut RunProgress, parts: &mut Components) {
+    pub fn count_source_gap(&mut self, gap: Gap, run: &mut ActiveRun, parts: &mut Components) {
         if gap == Gap::default() {
             return;
         }
@@ -256,7 +259,7 @@ impl ActiveEpoch {
 }
 
 // Plain access.
-impl ActiveEpoch {
+impl CardEpoch {
     /// What is known of the epoch's markers.
     pub fn tracker(&self) -> &MarkerTracker {
         &self.tracker
@@ -277,7 +280,7 @@ impl ActiveEpoch {
         &mut self.pending
     }
 
-    /// Tells this epoch from every other epoch of the stream.
+    /// The generation at the epoch's start. See `ring/overflow_check_requests.rs`.
     pub fn generation(&self) -> u64 {
         self.generation
     }
@@ -285,6 +288,11 @@ impl ActiveEpoch {
     /// Why the card has been stopped. It is `None` while the card runs.
     pub fn end(&self) -> Option<EpochEnd> {
         self.end
+    }
+
+    /// Whether an action has been submitted and not dealt with.
+    pub fn has_pending_action(&self) -> bool {
+        self.pending.is_some()
     }
 
     /// Whether an action is pending, or due to be submitted.
@@ -295,6 +303,15 @@ impl ActiveEpoch {
     /// Whether a check has found an overflow.
     pub fn has_overflowed(&self) -> bool {
         self.has_overflowed
+    }
+
+    /// How many overflows the run had before this epoch.
+    pub fn overflows_before(&self, run: &ActiveRun) -> u64 {
+        if self.has_overflowed {
+            run.overflows() - 1
+        } else {
+            run.overflows()
+        }
     }
 
     /// Whether any buffer of the epoch was intact.

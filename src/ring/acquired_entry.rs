@@ -20,7 +20,7 @@ pub struct Delivery {
     /// Whether the card has been restarted since this reader's last buffer.
     pub after_restart: bool,
     /// The number of the run that the buffer belongs to.
-    pub(super) run: u64,
+    pub(super) run_number: u64,
     /// Tells this use of the entry from all others, so that a second release can be refused.
     pub(super) reservation: u64,
 }

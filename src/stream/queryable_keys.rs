@@ -142,10 +142,10 @@ impl<'a> Statistics<'a> {
     ) -> Result<Statistics<'a>> {
         let mut state = shared.lock();
         shared.check_heartbeat(&mut state);
-        let health = if state.run.fault().is_some() {
+        let health = if state.stream.fault().is_some() {
             "failed"
-        } else if state.run.is_running() {
-            health_name(state.run.health())
+        } else if state.stream.is_running() {
+            health_name(state.stream.health())
         } else {
             "stopped"
         };
@@ -154,8 +154,8 @@ impl<'a> Statistics<'a> {
             diagnostics,
             pipeline,
             counters: state.ring.counters(reader)?,
-            totals: state.run.totals(),
-            is_running: state.run.is_running(),
+            totals: state.stream.totals(),
+            is_running: state.stream.is_running(),
             health,
             recorder,
         })

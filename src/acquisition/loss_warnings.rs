@@ -4,7 +4,7 @@ use crate::log::{Throttle, log};
 use crate::ring::LossCause;
 
 /// Logs the first loss of each series with one cause, and each cause only every so often.
-pub struct LossLog {
+pub struct LossWarnings {
     /// Whether the buffers are in host memory, where no GPU can be the reason for lateness.
     on_host: bool,
     /// The cause of the present series of losses.
@@ -12,10 +12,10 @@ pub struct LossLog {
     throttles: [Throttle; LossCause::COUNT],
 }
 
-impl LossLog {
+impl LossWarnings {
     /// A log for a run that has lost nothing yet.
-    pub fn new(on_host: bool) -> LossLog {
-        LossLog {
+    pub fn new(on_host: bool) -> LossWarnings {
+        LossWarnings {
             on_host,
             present_cause: None,
             throttles: Default::default(),

@@ -14,7 +14,7 @@ const FAILED_EPOCHS_WARNING: u32 = 5;
 
 /// The acquisition thread's own record of one run.
 #[derive(Default)]
-pub struct RunProgress {
+pub struct ActiveRun {
     /// The run ends at this sequence number.
     sequence_limit: u64,
     /// The sequence number at which the next epoch begins.
@@ -34,12 +34,12 @@ pub struct RunProgress {
     restart_log: Throttle,
 }
 
-impl RunProgress {
+impl ActiveRun {
     /// A run that ends after `buffer_limit` buffers, if there is a limit.
-    pub fn new(buffer_limit: Option<u64>) -> RunProgress {
-        RunProgress {
+    pub fn new(buffer_limit: Option<u64>) -> ActiveRun {
+        ActiveRun {
             sequence_limit: buffer_limit.unwrap_or(u64::MAX),
-            ..RunProgress::default()
+            ..ActiveRun::default()
         }
     }
 
@@ -65,7 +65,7 @@ impl RunProgress {
 
     /// Counts an epoch that begins.
     pub fn begin_epoch(&mut self, shared: &Shared) {
-        shared.lock().run.totals_mut().restarts = self.epochs;
+        shared.lock().stream.totals_mut().restarts = self.epochs;
         self.epochs += 1;
     }
 
@@ -80,7 +80,7 @@ impl RunProgress {
         if self.overflow_log.allows() {
             log!(Warning, "the card overflowed after {sequence} buffers");
         }
-        shared.lock().run.totals_mut().overflows = self.overflows;
+        shared.lock().stream.totals_mut().overflows = self.overflows;
     }
 
     /// Counts the restarts and overflows in a gap that the source reports.
@@ -88,8 +88,8 @@ impl RunProgress {
         self.epochs += gap.restarts;
         self.overflows += gap.overflows;
         let mut state = shared.lock();
-        state.run.totals_mut().restarts = self.epochs - 1;
-        state.run.totals_mut().overflows = self.overflows;
+        state.stream.totals_mut().restarts = self.epochs - 1;
+        state.stream.totals_mut().overflows = self.overflows;
     }
 
     /// Logs a restart that has another cause than an overflow.
@@ -110,7 +110,7 @@ impl RunProgress {
         self.restart_at = parts.clock.now() + delay.min(LONGEST_RESTART_DELAY);
         if self.failed_epochs == FAILED_EPOCHS_WARNING {
             parts.diagnostics.warn(
-                "the card overflows before it completes a sound buffer, so restarts are slowing to one a second; lower the \
+                "the card overflows before it completes an intact buffer, so restarts are slowing to one a second; lower the \
                  trigger rate or the record length, or check the PCIe link with `gpustream check`"
                     .into(),
             );
@@ -128,7 +128,7 @@ impl RunProgress {
         if self.source_is_finishing {
             return true;
         }
-        let is_closed = parts.shared.lock().run.is_closed();
+        let is_closed = parts.shared.lock().stream.is_closed();
         if is_closed || !parts.source.finish() {
             return false;
         }

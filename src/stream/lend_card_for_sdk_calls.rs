@@ -27,9 +27,9 @@ pub fn lock_card(stream: &Stream, deadline: Deadline) -> Result<Outcome<CardAddr
 
         let mut state = stream.shared().lock();
         stream.shared().check_heartbeat(&mut state);
-        let is_closing = state.run.is_closing();
-        let is_cancelled = state.run.is_cancelled();
-        let hang = state.run.hang().cloned();
+        let is_closing = state.stream.is_closing();
+        let is_cancelled = state.stream.is_cancelled();
+        let hang = state.stream.hang().cloned();
         drop(state);
 
         if is_locked && !is_closing {

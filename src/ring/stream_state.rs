@@ -45,7 +45,7 @@ pub enum Health {
 
 /// The phase of a stream, what has been asked of it, and how its latest run has gone.
 #[derive(Default)]
-pub struct RunState {
+pub struct StreamState {
     phase: Phase,
     /// Whether the latest start has armed the card.
     card_was_armed: bool,
@@ -70,7 +70,7 @@ pub struct RunState {
 }
 
 // What the application's threads ask for.
-impl RunState {
+impl StreamState {
     /// Asks for a new run.
     pub fn request_start(&mut self) {
         self.phase = Phase::Starting;
@@ -121,7 +121,7 @@ impl RunState {
 }
 
 // What the acquisition thread reports.
-impl RunState {
+impl StreamState {
     /// Notes that the start has armed the card.
     pub fn note_card_armed(&mut self) {
         self.card_was_armed = true;
@@ -175,7 +175,7 @@ impl RunState {
 }
 
 // What any thread can ask.
-impl RunState {
+impl StreamState {
     /// Where the stream is in its life.
     pub fn phase(&self) -> Phase {
         self.phase
