@@ -20,7 +20,7 @@ mod ring {
     pub mod entry;
     pub mod free_entries;
     pub mod overflow_check_requests;
-    pub mod reader_set;
+    pub mod reader_bit_mask;
     pub mod reader_state;
     pub mod ring_state;
     pub mod shared_lock;

@@ -4,8 +4,9 @@
 //! 2. `start_copy`: a ring entry is reserved. The device takes a snapshot of the marker words,
 //!    copies the slot to the entry, resets the slot's valid flags, and takes another snapshot.
 //! 3. `poll_pending_action`: that work is polled until it has finished.
-//! 4. `verify_copy`: the three rules of `protocol/rules.rs` give the verdict. If the card began to
-//!    overwrite the slot before the copy had ended, the second snapshot shows a newer marker.
+//! 4. `verify_copy`: two rules of `protocol/rules.rs` give the verdict, and the third says whether
+//!    the valid flags can be trusted. If the card began to overwrite the slot before the copy had
+//!    ended, the second snapshot shows a newer marker.
 //! 5. `queue_for_readers`: an intact buffer goes to the publisher, and any other is counted as
 //!    lost. The publisher has the buffer's result made, and then wakes the readers.
 //!
@@ -16,7 +17,7 @@
 
 use std::time::Duration;
 
-use super::active_run::ActiveRun;
+use super::active_run_state::ActiveRun;
 use super::card_epoch::{CardEpoch, EpochEnd, PendingAction, SequenceRange};
 use super::components::Components;
 use super::poll_timing::OtherDuties;
@@ -431,9 +432,10 @@ impl<'a> BufferPath<'a> {
         let overflowed = self.epoch.check_overflow(self.run, self.parts)?;
         let verdict = rules.verdict(undisturbed, overflowed);
 
-        // The reset rule. The reset that came with this copy was in time if the copy was.
+        // The reset rule, which judges the reset that was made two buffers ago.
         let tracker = self.epoch.tracker_mut();
         let flags_are_right = (rules.reset_passes)(index, tracker.reset_in_time_for(index));
+        // This copy has reset the flags for the slot's next buffer. That was in time if the copy was.
         tracker.note_reset(index, undisturbed);
 
         Ok(Judgement {

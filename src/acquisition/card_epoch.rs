@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::active_run::ActiveRun;
+use super::active_run_state::ActiveRun;
 use super::components::Components;
 use crate::device::Event;
 use crate::error::Result;

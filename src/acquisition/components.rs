@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::entry_reclaimer::EntryReclaimer;
+use super::health_status_updates::HealthReporter;
 use super::poll_timing::PollTiming;
 use super::publisher::Publisher;
 use super::slot_copier::SlotCopier;
-use super::stream_health::HealthReporter;
 use crate::os::Clock;
 use crate::protocol::Rules;
 use crate::ring::{RingMemory, Shared};

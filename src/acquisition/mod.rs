@@ -4,23 +4,23 @@
 //! Start at `buffer_path.rs`, which follows one buffer from the card's notification to the readers.
 //! `run_loop.rs` starts, restarts and ends the card around that.
 
-mod active_run;
+mod active_run_state;
 mod buffer_path;
 mod card_epoch;
 mod components;
 mod entry_reclaimer;
+mod health_status_updates;
 mod loss_warnings;
 mod poll_timing;
 mod publisher;
 mod run_loop;
 mod slot_copier;
-mod stream_health;
 
 pub use buffer_path::Pause;
 pub use components::Components;
 pub use entry_reclaimer::EntryReclaimer;
+pub use health_status_updates::HealthReporter;
 pub use poll_timing::PollTiming;
 pub use publisher::Publisher;
 pub use run_loop::RunLoop;
 pub use slot_copier::SlotCopier;
-pub use stream_health::HealthReporter;

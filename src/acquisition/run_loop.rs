@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::active_run::ActiveRun;
+use super::active_run_state::ActiveRun;
 use super::buffer_path::{BufferPath, Pause};
 use super::card_epoch::{CardEpoch, EpochEnd};
 use super::components::Components;

@@ -11,7 +11,8 @@ use super::marker::{Marker, Snapshot};
 /// What is known about a buffer that has been read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// The reads so far saw this buffer, whole.
+    /// The reads so far saw this buffer, whole. For a buffer that is flagged as unverified, this
+    /// means only that no notification has said otherwise.
     Intact,
     /// The reads may have seen anything.
     Torn,

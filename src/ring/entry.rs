@@ -1,7 +1,7 @@
 //! The bookkeeping for one ring entry: which readers own it, and which events are pending on it.
 
 use super::buffer_metadata::BufferMetadata;
-use super::reader_set::ReaderSet;
+use super::reader_bit_mask::ReaderSet;
 use crate::error::{Result, bail};
 
 /// The most unfinished events that one reader may have on one buffer.

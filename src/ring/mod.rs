@@ -15,7 +15,7 @@ mod entry;
 mod entry_memory;
 mod free_entries;
 mod overflow_check_requests;
-mod reader_set;
+mod reader_bit_mask;
 mod reader_state;
 mod ring_state;
 mod shared_event;
@@ -30,7 +30,7 @@ pub use counters::{Counters, LossCause, RunTotals};
 pub use entry_memory::{EntrySamples, RingMemory};
 
 pub use overflow_check_requests::CheckProgress;
-pub use reader_set::MAX_READERS;
+pub use reader_bit_mask::MAX_READERS;
 pub use reader_state::{ReaderId, ReaderMode};
 pub use ring_state::{ReaderRole, RingState};
 pub use shared_event::{SharedEvent, share_event, stock_shared_events};

@@ -9,7 +9,7 @@ use super::buffer_metadata::{BufferMetadata, RunPosition};
 use super::counters::{Counters, LossCause};
 use super::entry::{Access, RingEntry, RingEvent};
 use super::free_entries::{FreeEntries, RingSizes};
-use super::reader_set::{MAX_READERS, ReaderSet};
+use super::reader_bit_mask::{MAX_READERS, ReaderSet};
 use super::reader_state::{Quota, ReaderId, ReaderMode, ReaderState};
 use crate::error::{Result, bail};
 use crate::protocol::Verdict;

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
-use super::resources::Resources;
+use super::resources_used_by_calls::Resources;
 use crate::acquisition::{Pause, RunLoop};
 use crate::error::{Error, Kind, Result, contain};
 use crate::os::{Clock, Monotonic, StallTimer, Worker, back_off, poll_until, tune_this_thread};

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::buffer_views_and_events::LentHandles;
 use super::direct_verdict::PendingVerdict;
-use super::lent_handles::LentHandles;
-use super::lifecycle::Stream;
-use super::resources::Resources;
+use super::resources_used_by_calls::Resources;
+use super::stream_object::Stream;
 use crate::device::Span;
 use crate::error::{Error, Kind, Result, bail, error};
 use crate::os::{Deadline, Mutex, poll_until};

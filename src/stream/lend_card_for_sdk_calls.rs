@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::lifecycle::Stream;
-use super::resources::Resources;
+use super::resources_used_by_calls::Resources;
+use super::stream_object::Stream;
 use crate::error::{Result, bail, error};
 use crate::os::Deadline;
 use crate::ring::Outcome;

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::acquisition_thread::AcquisitionThread;
 use super::disk_calls::DiskTimeout;
 use super::exit_handler;
-use super::lifecycle::Stream;
 use super::readback::Readback;
 use super::recorder::{recording_layout, supply_from_recording};
-use super::resources::Resources;
+use super::resources_used_by_calls::Resources;
 use super::stream_facts::StreamFacts;
+use super::stream_object::Stream;
 use crate::acquisition::{
     Components, EntryReclaimer, HealthReporter, PollTiming, Publisher, RunLoop, SlotCopier,
 };

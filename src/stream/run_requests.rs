@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::resources::Resources;
+use super::resources_used_by_calls::Resources;
 use crate::error::{Kind, Result, bail};
 use crate::os::{Deadline, StallTimer};
 use crate::ring::{Phase, Shared, SharedState};

@@ -166,3 +166,12 @@ def test_each_calibration_file_has_its_own_format(tmp_path):
         assert np.array_equal(spectra(samples, tmp_path, **files, **formats)[0], expected)
     with refused(K.ERROR_FILE, "curve.txt", "is text", "resample_format"):
         spectra(samples, tmp_path, calibration_format="f32", **files)
+
+
+@pytest.mark.parametrize(("line", "mark"), [(2, "n/a"), (2, "#VALUE!"), (30, "#N/A")])
+def test_a_spreadsheets_missing_value_is_refused_not_skipped(line, mark, tmp_path):
+    lines = ["position", *map(str, SAMPLES)]
+    lines[line - 1] = mark
+    (tmp_path / "curve.csv").write_text("\n".join(lines))
+    with refused(K.ERROR_FILE, f"line {line}", mark):
+        spectra(mirror(SAMPLES), tmp_path, resample_file=tmp_path / "curve.csv")

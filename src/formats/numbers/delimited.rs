@@ -7,6 +7,11 @@ use crate::formats::text::no_memory_to_read;
 const MINUS_SIGN: char = '\u{2212}';
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
+/// What spreadsheets write in place of a value. It must not pass for a comment or a heading.
+const MISSING_VALUES: [&str; 7] = [
+    "N/A", "#N/A", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?",
+];
+
 /// A line that is not blank.
 struct TextLine<'a> {
     /// The line's place in the file, counted from 1.
@@ -66,6 +71,23 @@ fn begins_with_number(line: &str) -> bool {
         || first.starts_with(|start: char| start.is_ascii_digit() || "+-.".contains(start))
 }
 
+/// Refuses a line that begins with a spreadsheet's mark for a missing value. Without that line,
+/// every later value would move up by one.
+fn check_value_is_present(line: &str, number: usize) -> Result<()> {
+    let first_field = line.split([',', ';', '\t']).next().unwrap_or_default();
+    let word = first_field.trim_matches([' ', '"']);
+    if MISSING_VALUES
+        .iter()
+        .any(|mark| word.eq_ignore_ascii_case(mark))
+    {
+        bail!(
+            File,
+            "line {number} has \"{word}\" where a number should be; correct it"
+        );
+    }
+    Ok(())
+}
+
 /// The text with only its numbers and their separators. Headings become blank lines, so every line keeps its number.
 fn clean(text: String) -> Result<String> {
     let mut cleaned = String::new();
@@ -73,7 +95,8 @@ fn clean(text: String) -> Result<String> {
         .try_reserve_exact(text.len() + 1)
         .map_err(|_| no_memory_to_read())?;
     let mut in_headings = true;
-    for line in text.lines() {
+    for (line, number) in text.lines().zip(1..) {
+        check_value_is_present(line, number)?;
         let start = cleaned.len();
         append_cleaned(line, &mut cleaned);
         if in_headings && !begins_with_number(&cleaned[start..]) {

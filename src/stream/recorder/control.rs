@@ -14,7 +14,7 @@ use crate::recording::index::Gap;
 use crate::ring::{ReaderMode, ReaderRole, Shared};
 use crate::source::Diagnostics;
 use crate::stream::disk_calls::DiskTimeout;
-use crate::stream::resources::Resources;
+use crate::stream::resources_used_by_calls::Resources;
 use crate::stream::stream_facts::StreamFacts;
 
 /// Who asks for a recording.

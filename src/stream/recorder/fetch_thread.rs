@@ -17,7 +17,7 @@ use crate::recording::{Array, Content, Writer};
 use crate::ring::{Delivery, RingMemory};
 use crate::settings::recorded::calibration_to_json;
 use crate::stream::readback::Readback;
-use crate::stream::resources::Resources;
+use crate::stream::resources_used_by_calls::Resources;
 
 /// So many buffers can be on the host at once, so that one is fetched while another is written.
 const HOST_BUFFERS: usize = 3;

@@ -19,8 +19,8 @@ use crate::source::emulator::{self, EmulatedCard, NextStep, Overflow};
 use crate::source::{Pace, Ports, SourceContext, sim};
 use crate::stream::buffer::Buffer;
 use crate::stream::direct_verdict::PendingVerdict;
-use crate::stream::lifecycle::Stream;
 use crate::stream::open::{Assembly, assemble};
+use crate::stream::stream_object::Stream;
 
 pub const LINES: usize = 4;
 const LINE: usize = 16;

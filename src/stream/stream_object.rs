@@ -7,7 +7,7 @@ use super::disk_calls::DiskTimeout;
 use super::exit_handler::StopsAtExit;
 use super::queryable_keys::Statistics;
 use super::recorder::{Extent, Origin, Recordings};
-use super::resources::Resources;
+use super::resources_used_by_calls::Resources;
 use super::results_as_floats::FloatConverter;
 use super::run_requests::RunRequests;
 use super::stream_facts::StreamFacts;
