@@ -40,9 +40,14 @@ impl RunLoop {
         }
     }
 
-    /// Whether a run is under way.
-    pub fn is_running(&self) -> bool {
-        self.is_running
+    /// Whether the stream has been closed, and nothing is left to do. A start that came just before
+    /// the close must still be answered, because its caller keeps the stream from being freed.
+    pub fn is_finished(&self) -> bool {
+        if self.is_running {
+            return false;
+        }
+        let state = self.parts.shared.lock();
+        state.stream.is_closed() && state.stream.phase().is_idle()
     }
 
     /// Does the next piece of work. Only arming the card, stopping it and waiting for its

@@ -90,7 +90,7 @@ impl StreamState {
 
     /// Asks for the card to be stopped, if a run is under way or the last stop failed.
     pub fn request_stop(&mut self) {
-        let must_try_again = self.card_may_write && !self.thread_is_gone;
+        let must_try_again = self.card_may_write && !self.thread_is_gone && !self.closed;
         if !self.phase.is_idle() || must_try_again {
             self.phase = Phase::Stopping;
         }

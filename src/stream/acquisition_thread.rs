@@ -87,7 +87,7 @@ impl AcquisitionThread {
 /// The whole life of the thread.
 fn run_and_free(mut run_loop: RunLoop, shared: &Shared, resources: Arc<Resources>) -> Result<()> {
     let device = resources.memory().device().clone();
-    while run_loop.is_running() || !shared.lock().stream.is_closed() {
+    while !run_loop.is_finished() {
         match run_loop.step() {
             Pause::None => {}
             Pause::ForDevice(waited) => back_off(waited),

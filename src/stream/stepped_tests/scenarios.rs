@@ -5,7 +5,7 @@ use super::world::{CARD_STEPS, Checked, LINES, World};
 use crate::error::Kind;
 use crate::os::Deadline;
 use crate::protocol::{Rules, Verdict};
-use crate::ring::{LossCause, Outcome, ReaderId};
+use crate::ring::{LossCause, Outcome, Phase, ReaderId};
 use crate::source::emulator::Overflow;
 use crate::stream::buffer::Buffer;
 
@@ -390,4 +390,18 @@ fn a_queue_that_never_moves_ends_the_run_with_the_cause() -> Checked {
     );
     assert!(!world.backlog.is_empty());
     world.sums_close()
+}
+
+#[test]
+fn a_start_that_a_close_overtakes_is_answered_before_the_thread_ends() -> Checked {
+    let mut world = warm(&[])?;
+    world.stream.run_requests().request_stop();
+    world.work();
+    world.stream.run_requests().request_start().unwrap();
+    world.stream.close().unwrap();
+    assert!(!world.run_loop_is_finished());
+    world.engine(1);
+    assert!(world.run_loop_is_finished());
+    assert_eq!(world.stream.shared().lock().stream.phase(), Phase::Ended);
+    Ok(())
 }

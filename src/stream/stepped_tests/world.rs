@@ -204,6 +204,11 @@ impl World {
         }
     }
 
+    /// Whether the acquisition thread would leave the run loop now.
+    pub fn run_loop_is_finished(&self) -> bool {
+        self.engine.is_finished()
+    }
+
     /// Lets the run loop's queues run so many operations.
     pub fn queue(&mut self, ops: usize) {
         (0..ops).take_while(|_| self.backlog.run_one()).count();
