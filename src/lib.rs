@@ -41,17 +41,21 @@ pub mod internal {
     pub use crate::formats::read_text;
     pub use crate::log::{Level, poll as poll_log, set_level as set_log_level};
     pub use crate::os::{Deadline, now_ns};
-    pub use crate::pipeline::{Job, LEVELS, Plan, describe_kernels, open as open_processor};
+    pub use crate::pipeline::{
+        ARRAY_FACTS, AXIS_FACTS, Axis, Element, Executor, Job, KINDS, LEVELS, Plan, Shape, Stage,
+        Unit, describe_kernels, make_plan, open_executor,
+    };
     pub use crate::protocol::Verdict;
     pub use crate::protocol::{Geometry, KnownSamples, Marker, Slot, Snapshot};
     pub use crate::recording::paths::file_or_parts;
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::ring::{Outcome, ReaderId};
     pub use crate::settings::{
-        Adq7Settings, DeviceSettings, Key, ProcessKind, SETTINGS, Setting, Settings, SourceKind,
-        SpectrumOutput, SpectrumSettings, Type, Value, find as find_setting, unused_keys,
+        Adq7Settings, DeviceSettings, Key, ProcessKind, SETTINGS, STAGE_SETTINGS, Setting,
+        Settings, SourceKind, Type, Value, find as find_setting, find_for_stage, split_stage_key,
+        unused_keys,
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{Notification, Slots, Source, SourceContext, teledyne};
-    pub use crate::stream::{Buffer, Pusher, REPORTS, Stream, open as open_stream};
+    pub use crate::stream::{Buffer, BufferArray, Pusher, REPORTS, Stream, open as open_stream};
 }

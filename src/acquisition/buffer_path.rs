@@ -18,7 +18,7 @@
 use std::time::Duration;
 
 use super::active_run_state::ActiveRun;
-use super::card_epoch::{CardEpoch, EpochEnd, PendingAction, SequenceRange};
+use super::card_epoch::{CardEpoch, EpochEnd, PendingAction, Reservation, SequenceRange};
 use super::components::Components;
 use super::poll_timing::OtherDuties;
 use crate::device::Event;
@@ -235,7 +235,7 @@ impl<'a> BufferPath<'a> {
             Action::ReadMarkers => Some(PendingAction {
                 action,
                 event: self.parts.copier.read_markers(self.epoch.slots())?,
-                entry: None,
+                entry: Err(LossCause::RingFull),
                 source_metadata: None,
                 began,
                 stall_timer: StallTimer::default(),
@@ -269,7 +269,9 @@ impl<'a> BufferPath<'a> {
         }
 
         let entry = self.reserve_entry()?;
-        let destination = entry.and_then(|entry| self.parts.memory.copied_samples(entry));
+        let destination = entry
+            .ok()
+            .and_then(|entry| self.parts.memory.copied_samples(entry));
         let with_snapshots = self.epoch.tracker().uses_snapshots();
         let submitted = self.parts.copier.copy_slot(
             self.epoch.slots(),
@@ -298,26 +300,28 @@ impl<'a> BufferPath<'a> {
     }
 
     /// Reserves a ring entry for the next buffer, if any reader has room.
-    fn reserve_entry(&mut self) -> Result<Option<usize>> {
+    fn reserve_entry(&mut self) -> Result<Reservation> {
         let has_room = self.parts.shared.lock().ring.has_room();
         if !has_room {
             self.parts.reclaimer.free_finished_entries()?;
         }
-        let reserved = self.parts.shared.lock().ring.reserve(self.epoch.sequence());
-        if let Some(entry) = reserved
-            && let Err(failure) = self.parts.memory.ensure_allocated(entry)
-        {
-            self.cancel_reservation(reserved);
+        let mut state = self.parts.shared.lock();
+        let Some(entry) = state.ring.reserve(self.epoch.sequence()) else {
+            return Ok(Err(state.ring.cause_of_no_room()));
+        };
+        drop(state);
+        if let Err(failure) = self.parts.memory.ensure_allocated(entry) {
+            self.cancel_reservation(Ok(entry));
             self.parts.diagnostics.warn(format!(
                 "buffers that were pushed before the stop are lost, since {failure}"
             ));
-            return Ok(None);
+            return Ok(Err(LossCause::RingFull));
         }
-        Ok(reserved)
+        Ok(Ok(entry))
     }
 
-    fn cancel_reservation(&self, entry: Option<usize>) {
-        if let Some(entry) = entry {
+    fn cancel_reservation(&self, entry: Reservation) {
+        if let Ok(entry) = entry {
             self.parts.shared.lock().ring.cancel(entry);
         }
     }
@@ -478,14 +482,14 @@ impl<'a> BufferPath<'a> {
             }
         };
         let cause = match (judgement.verdict, copy.entry, &copy.source_metadata) {
-            (Verdict::Intact, Some(entry), Some(source_metadata)) => {
+            (Verdict::Intact, Ok(entry), Some(source_metadata)) => {
                 let metadata = self.describe(buffer.first, copy.began, judgement, source_metadata);
                 return self.queue_intact_buffer(entry, metadata, source_metadata, copy.event);
             }
             // No reader had room, or a stop could not extend the ring.
-            (Verdict::Intact, None, _) => LossCause::RingFull,
+            (Verdict::Intact, Err(cause), _) => cause,
             // The source has gone so far ahead that it has forgotten the buffer.
-            (Verdict::Intact, Some(_), None) => LossCause::Late,
+            (Verdict::Intact, Ok(_), None) => LossCause::Late,
             (Verdict::Torn, ..) if self.epoch.has_overflowed() => LossCause::Overflow,
             (Verdict::Torn, ..) => LossCause::Late,
         };

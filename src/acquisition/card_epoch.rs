@@ -16,6 +16,9 @@ use crate::recording::index::Gap;
 use crate::ring::{Health, LossCause};
 use crate::source::{Notification, Slots, SourceMetadata};
 
+/// The ring entry that was reserved for a buffer, or why no reader had room for it.
+pub type Reservation = std::result::Result<usize, LossCause>;
+
 /// Why an epoch ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EpochEnd {
@@ -35,8 +38,8 @@ pub struct PendingAction {
     pub action: Action,
     /// Finishes after the action.
     pub event: Event,
-    /// For a copy: the ring entry that was reserved for the buffer, if any reader had room.
-    pub entry: Option<usize>,
+    /// For a copy: the ring entry that was reserved for the buffer. Other actions have none.
+    pub entry: Reservation,
     /// For a copy: what the source knows of the buffer. Without it, the buffer is not delivered.
     pub source_metadata: Option<SourceMetadata>,
     /// When the action was decided on, which is the buffer's timestamp.

@@ -54,6 +54,9 @@ impl LossWarnings {
             LossCause::Late => {
                 "the engine was late; use larger buffers, and keep allocations and long kernels off the GPU"
             }
+            LossCause::Processing => {
+                "the stages are too slow for the rate; `gpustream bench --kernels` shows which, and what rate they keep up with"
+            }
             LossCause::Device => "the stream failed",
             LossCause::Recorded => "they are missing from the recording",
         }

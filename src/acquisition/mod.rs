@@ -21,6 +21,6 @@ pub use components::Components;
 pub use entry_reclaimer::EntryReclaimer;
 pub use health_status_updates::HealthReporter;
 pub use poll_timing::PollTiming;
-pub use publisher::Publisher;
+pub use publisher::{DeviceWork, Publisher};
 pub use run_loop::RunLoop;
 pub use slot_copier::SlotCopier;

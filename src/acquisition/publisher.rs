@@ -1,6 +1,6 @@
 //! Hands intact buffers and losses to the readers, in order.
 //!
-//! An intact buffer may still need device work: its valid flags, and its result. It waits in a
+//! An intact buffer may still need device work: its valid flags, and its results. It waits in a
 //! queue here until that work has finished, and so does everything behind it.
 
 use std::collections::VecDeque;
@@ -11,17 +11,19 @@ use super::loss_warnings::LossWarnings;
 use crate::device::{Event, Queue};
 use crate::error::Result;
 use crate::os::StallTimer;
-use crate::pipeline::{BufferInput, PipelineRunner};
+use crate::pipeline::{BufferToProcess, PipelineRunner};
 use crate::ring::{
-    BufferMetadata, LossCause, ReaderId, RingMemory, Shared, SharedEvent, SharedState, share_event,
+    BufferMetadata, FlagUpdate, LossCause, ReaderId, RingMemory, Shared, SharedEvent, SharedState,
+    share_event,
 };
 
 /// An intact buffer that waits to be published.
 struct QueuedBuffer {
     entry: usize,
     metadata: BufferMetadata,
-    /// Finishes after the last device work on the buffer.
-    writing_event: SharedEvent,
+    /// Finishes after the last device work on the buffer. It is `None` until the pipeline's thread
+    /// has submitted that work.
+    writing_event: Option<SharedEvent>,
     submitted: Instant,
 }
 
@@ -35,13 +37,28 @@ enum Queued {
     },
 }
 
+impl QueuedBuffer {
+    fn is_seen_finished(&self) -> bool {
+        self.writing_event
+            .as_ref()
+            .is_some_and(|event| event.seen_finished())
+    }
+}
+
+/// Who submits the device work that an intact buffer still needs.
+pub enum DeviceWork {
+    /// The stream has no stages, so the publisher itself submits the valid flags to this queue.
+    FlagsOnly(Queue),
+    /// The pipeline's thread submits the valid flags and the stages.
+    Pipeline(PipelineRunner),
+}
+
 /// The queue of buffers and losses on their way to the readers.
 pub struct Publisher {
     /// This comes before `memory`, so that its work has stopped before the memory is freed.
-    pipeline: Option<PipelineRunner>,
+    work: DeviceWork,
     shared: Arc<Shared>,
     memory: Arc<RingMemory>,
-    device_queue: Queue,
     queued: VecDeque<Queued>,
     /// Counts what has been published, so that `stall_timer` can tell progress from a stall.
     published: u64,
@@ -50,21 +67,15 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    /// A publisher that submits its own work, and that of the `pipeline`, to `device_queue`.
-    pub fn new(
-        shared: Arc<Shared>,
-        memory: Arc<RingMemory>,
-        device_queue: Queue,
-        pipeline: Option<PipelineRunner>,
-    ) -> Publisher {
+    /// A publisher for the ring with this `memory`.
+    pub fn new(shared: Arc<Shared>, memory: Arc<RingMemory>, work: DeviceWork) -> Publisher {
         Publisher {
             // Each entry can be queued once, with a loss before it and a loss after the last.
             queued: VecDeque::with_capacity(2 * memory.entry_count() + 1),
             loss_warnings: LossWarnings::new(memory.device().is_host()),
-            pipeline,
+            work,
             shared,
             memory,
-            device_queue,
             published: 0,
             stall_timer: StallTimer::default(),
         }
@@ -73,7 +84,7 @@ impl Publisher {
     /// Begins a run.
     pub fn begin_run(&mut self) {
         self.loss_warnings = LossWarnings::new(self.memory.device().is_host());
-        if let Some(pipeline) = &mut self.pipeline {
+        if let DeviceWork::Pipeline(pipeline) = &mut self.work {
             pipeline.begin_run();
         }
     }
@@ -112,9 +123,11 @@ impl Publisher {
     ) -> Result<()> {
         let submitted = Instant::now();
         self.loss_warnings.note_intact_buffer();
-        match self.submit_device_work(entry, &mut metadata, line_is_valid) {
+        let flags = self.memory.set_valid_flags(entry, line_is_valid);
+        metadata.invalid_lines = flags.invalid_lines;
+        match self.submit_device_work(entry, &metadata, flags, copied) {
             Ok(last_work) => {
-                let writing_event = share_event(last_work.unwrap_or(copied));
+                let writing_event = last_work.map(share_event);
                 self.queued.push_back(Queued::Buffer(QueuedBuffer {
                     entry,
                     metadata,
@@ -130,40 +143,32 @@ impl Publisher {
         }
     }
 
-    /// Submits the update of an entry's valid flags and the making of its result, as far as they
-    /// are needed, and completes `metadata`. It returns the event of the last of that work.
+    /// Starts the update of an entry's valid flags and the making of its results, as far as they are
+    /// needed. It returns the event of the last work on the buffer, unless the pipeline has yet to
+    /// submit that.
     fn submit_device_work(
         &mut self,
         entry: usize,
-        metadata: &mut BufferMetadata,
-        line_is_valid: impl Fn(usize) -> bool,
+        metadata: &BufferMetadata,
+        flags: FlagUpdate,
+        copied: Event,
     ) -> Result<Option<Event>> {
-        let update = self.memory.set_valid_flags(entry, line_is_valid);
-        metadata.invalid_lines = update.invalid_lines;
-        let mut last_work = None;
-        if let Some(op) = update.device_op {
-            last_work = Some(self.device_queue.submit(&[op])?);
+        match &mut self.work {
+            DeviceWork::FlagsOnly(queue) => match self.memory.flags_op(entry, flags) {
+                Some(op) => queue.submit(&[op]).map(Some),
+                None => Ok(Some(copied)),
+            },
+            DeviceWork::Pipeline(pipeline) => {
+                pipeline.request(BufferToProcess {
+                    entry,
+                    slot: metadata.slot_marker.slot(),
+                    sequence: metadata.sequence,
+                    first_line: metadata.first_line,
+                    flags,
+                })?;
+                Ok(None)
+            }
         }
-        if let Some(pipeline) = &mut self.pipeline
-            && let Some(samples) = self.memory.samples(entry, metadata.slot_marker.slot())
-            && let Some(result) = self.memory.result(entry)
-        {
-            let geometry = self.memory.geometry();
-            let valid_lines = geometry.lines as u64 - u64::from(update.invalid_lines);
-            let input = BufferInput {
-                entry,
-                sequence: metadata.sequence,
-                samples: samples.span(),
-                valid_flags: self.memory.valid_flags(entry),
-                valid_records: valid_lines * geometry.records as u64,
-                result,
-            };
-            let submitted = pipeline.submit(&self.device_queue, input)?;
-            metadata.calibration = submitted.calibration;
-            metadata.result_records = submitted.result_records;
-            last_work = Some(submitted.event);
-        }
-        Ok(last_work)
     }
 
     /// Gives up on an intact buffer whose device work has failed, and counts it as lost.
@@ -176,19 +181,11 @@ impl Publisher {
     /// Publishes all that is ready, and waits for nothing. If a buffer's device work is unfinished,
     /// this returns for how long nothing could be published.
     pub fn publish_ready(&mut self, now: Duration) -> Result<Option<Duration>> {
-        while let Some(next) = self.queued.front() {
-            if let Queued::Buffer(buffer) = next {
-                if !buffer.writing_event.finished()? {
-                    return self.time_stalled(now).map(Some);
-                }
-                if let Some(pipeline) = &mut self.pipeline {
-                    let BufferMetadata {
-                        invalid_lines,
-                        calibration,
-                        ..
-                    } = buffer.metadata;
-                    pipeline.note_finished(invalid_lines, calibration, buffer.submitted.elapsed());
-                }
+        while let Some(next) = self.queued.front_mut() {
+            if let Queued::Buffer(buffer) = next
+                && !poll_device_work(buffer, &mut self.work)?
+            {
+                return self.time_stalled(now).map(Some);
             }
             if let Some(ready) = self.queued.pop_front() {
                 self.published += 1;
@@ -229,10 +226,10 @@ impl Publisher {
                 .unwrap_or(LossCause::Late);
             state.ring.cancel(buffer.entry);
             state.ring.publish_loss(buffer.metadata.sequence, 1, cause);
-        } else {
+        } else if let Some(writing_event) = buffer.writing_event {
             state
                 .ring
-                .publish(buffer.entry, buffer.metadata, buffer.writing_event);
+                .publish(buffer.entry, buffer.metadata, writing_event);
         }
     }
 
@@ -249,9 +246,12 @@ impl Publisher {
 
     /// After a failure: publishes what is known to be ready, and counts the rest as lost.
     pub fn flush_after_failure(&mut self) {
+        if let DeviceWork::Pipeline(pipeline) = &mut self.work {
+            pipeline.abandon_requests();
+        }
         for item in std::mem::take(&mut self.queued) {
             match item {
-                Queued::Buffer(buffer) if !buffer.writing_event.seen_finished() => {
+                Queued::Buffer(buffer) if !buffer.is_seen_finished() => {
                     self.discard(buffer.entry, buffer.metadata.sequence);
                 }
                 ready => self.queued.push_back(ready),
@@ -259,4 +259,30 @@ impl Publisher {
         }
         let _ = self.publish_ready(Duration::ZERO);
     }
+}
+
+/// Whether the device has finished all work on `buffer`, which must be the oldest that is queued.
+fn poll_device_work(buffer: &mut QueuedBuffer, work: &mut DeviceWork) -> Result<bool> {
+    if buffer.writing_event.is_none()
+        && let DeviceWork::Pipeline(pipeline) = work
+        && let Some(answer) = pipeline.poll()
+    {
+        let submitted = answer?;
+        buffer.metadata.calibration = submitted.calibration;
+        buffer.metadata.result_records = submitted.result_records;
+        buffer.writing_event = Some(share_event(submitted.event));
+    }
+    let Some(event) = &buffer.writing_event else {
+        return Ok(false);
+    };
+    if !event.finished()? {
+        return Ok(false);
+    }
+    // Invalid lines take no time, so their buffers say nothing of the kernels' speed.
+    if let DeviceWork::Pipeline(pipeline) = work
+        && buffer.metadata.invalid_lines == 0
+    {
+        pipeline.note_finished(buffer.metadata.calibration, buffer.submitted.elapsed());
+    }
+    Ok(true)
 }

@@ -273,7 +273,7 @@ impl RunLoop {
             .first_unknown_sequence()
             .min(self.run.sequence_limit());
         if let Some(pending) = epoch.pending_mut()
-            && let Some(entry) = pending.entry
+            && let Ok(entry) = pending.entry
         {
             self.parts.shared.lock().ring.cancel(entry);
         }

@@ -27,8 +27,12 @@ pub fn describe(handle: u64, buffer: &Buffer) -> gpustream_buffer {
         invalid_lines: metadata.invalid_lines,
         first_line: metadata.first_line,
         result: addresses.result,
-        result_bytes: facts.result_shape.bytes() as u64,
-        result_type: facts.result_shape.element as u32,
+        result_bytes: facts
+            .process_shape()
+            .map_or(0, |shape| shape.bytes() as u64),
+        result_type: facts
+            .process_shape()
+            .map_or(0, |shape| shape.element as u32),
         memory_kind: facts.device.kind as u32,
         ..Default::default()
     }

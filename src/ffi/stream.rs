@@ -104,11 +104,12 @@ pub extern "C" fn gpustream_cancel(stream: u64) -> i32 {
     })
 }
 
-/// Changes the spectrum's background, resampling curve, window, dispersion or display range to those that are set in
-/// `config`. All changes take effect together, from one of the next buffers on. `number` receives the new
-/// calibration's number, and each buffer's field `calibration` says which one it used. After an error, the old
-/// calibration stays in use. You still own the config.
-/// Blocks while it reads the calibration files, for `watchdog_ms` + 30 s at most. If another thread is calibrating
+/// Changes the keys that are set in `config`: any keys of `process`, and any `stage.NAME.KEY`, that leave the shape
+/// and the type of every result as they are. All changes take effect together, from one of the next buffers on.
+/// `number` receives the new calibration's number, and each buffer's field `calibration` says which one it used. After
+/// an error, the old calibration stays in use. You still own the config.
+/// Blocks while it reads the calibration files, for `watchdog_ms` + 30 s at most. If the change needs a kernel that
+/// the stream has not had yet, it also has the driver compile that on your thread. If another thread is calibrating
 /// the stream, it waits for that call first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_calibrate(stream: u64, config: u64, number: *mut u64) -> i32 {

@@ -77,6 +77,8 @@ pub const GPUSTREAM_RESULT_FLOAT64: u32 = 2;
 pub const GPUSTREAM_RESULT_COMPLEX64: u32 = 3;
 /// Result type: unsigned bytes.
 pub const GPUSTREAM_RESULT_UINT8: u32 = 4;
+/// Result type: 16-bit samples, as a `select` of the samples gives them.
+pub const GPUSTREAM_RESULT_INT16: u32 = 5;
 
 /// Index among a channel's levels: the lowest sample, or NaN if no line was valid.
 pub const GPUSTREAM_LEVEL_MIN: u32 = 0;
@@ -134,7 +136,8 @@ pub struct gpustream_buffer {
     /// The buffer's valid flags, in memory of `memory_kind`: a uint32 for each line, which is 1 if the line is
     /// valid.
     pub valid: u64,
-    /// The buffer's result, in memory of `memory_kind`, or 0 if there is none.
+    /// The result of the key `process`, which is the stage named `result`, in memory of `memory_kind`. It is 0 if
+    /// there is none. `gpustream_view_stage` gives the results of other stages.
     pub result: u64,
     /// The marker that the card wrote after this buffer.
     pub marker: u32,
@@ -203,6 +206,7 @@ const _: () = {
     assert!(Element::F64 as u32 == GPUSTREAM_RESULT_FLOAT64);
     assert!(Element::Complex as u32 == GPUSTREAM_RESULT_COMPLEX64);
     assert!(Element::U8 as u32 == GPUSTREAM_RESULT_UINT8);
+    assert!(Element::I16 as u32 == GPUSTREAM_RESULT_INT16);
     assert!(LEVELS as u32 == GPUSTREAM_LEVELS);
 
     assert!(Level::Error as u32 == GPUSTREAM_LOG_ERROR);

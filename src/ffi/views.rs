@@ -1,7 +1,9 @@
 //! Exports that give views of a part of a buffer.
 
+use std::ffi::c_char;
+
 use super::guard::with_buffer;
-use super::pointers::Out;
+use super::pointers::{Out, input_text};
 use super::types::{GPUSTREAM_OK, gpustream_view};
 use crate::error::{Result, bail};
 use crate::stream::Buffer;
@@ -58,6 +60,35 @@ pub unsafe extern "C" fn gpustream_view_records(
         // SAFETY: the caller passes null or the address of a writable `gpustream_view` as `out`.
         let out = unsafe { Out::new(out, "out") }?;
         out.put(view_of_records(buffer, first, count)?);
+        Ok(GPUSTREAM_OK)
+    })
+}
+
+/// Gives a view of the result of the stage `name`, on the device. The key `results` lists the names, and the name
+/// `samples` gives the buffer's samples. The view's `samples` and `parent` are both the result's address or `cl_mem`.
+/// The buffer owns the view, which is valid until you release the buffer.
+/// Does not block.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_view_stage(
+    buffer: u64,
+    name: *const c_char,
+    out: *mut gpustream_view,
+) -> i32 {
+    with_buffer(buffer, |buffer| {
+        // SAFETY: the caller passes null or a terminated string as `name`, which is used only during this call.
+        let name = unsafe { input_text(name, "name") }?;
+        // SAFETY: the caller passes null or the address of a writable `gpustream_view` as `out`.
+        let out = unsafe { Out::new(out, "out") }?;
+        let facts = buffer.stream().facts();
+        let array = facts.find_array(name)?;
+        let address = buffer.address_of(array)?;
+        out.put(gpustream_view {
+            samples: address,
+            parent: address,
+            offset: 0,
+            bytes: facts.shape_of(array).bytes() as u64,
+            alignment: facts.device.alignment as u64,
+        });
         Ok(GPUSTREAM_OK)
     })
 }

@@ -1,29 +1,28 @@
-//! Built-in processing, which gives one result for each buffer and works alike on every device.
+//! The stages that make each buffer's results, alike on every device.
 //!
-//! A [`Plan`] is made from the settings before anything is allocated. [`open`] makes a [`Processor`] for the plan, which
-//! then takes one [`Job`] for each buffer. Each kind of processing has a folder in `stages`. The folders `host` and `gpu`
-//! hold what the kinds share on each type of device, and `calibration` makes the tables of a spectrum.
+//! Each part imports only from those below it:
+//!
+//! - `execution` runs the steps of a plan for each buffer, on a thread of its own.
+//! - `plan` turns the settings into steps, before anything is allocated.
+//! - `stages` has a folder for each kind of stage, and `operation.rs` says what a kind provides.
+//! - `host` and `gpu` hold what the kinds share on each type of device, and `calibration` makes a spectrum's tables.
+//! - `arrays` describes what a step reads and writes.
 
+mod arrays;
 mod calibration;
+mod execution;
 mod gpu;
 mod host;
 mod job;
-mod kernel_report;
-mod open;
+mod operation;
 mod plan;
-mod processor;
-mod runner;
-mod shape;
 mod stages;
-mod status;
 
-pub use calibration::Tables;
+pub use arrays::{Axis, Element, Shape, Unit};
+pub use execution::{
+    BufferToProcess, Calibrator, Executor, PipelineRunner, PipelineStatus, check_room_for_results,
+    describe_kernels, open_executor, open_runner,
+};
 pub use job::Job;
-pub use kernel_report::describe_kernels;
-pub use open::open;
-pub use plan::Plan;
-pub use processor::Processor;
-pub use runner::{BufferInput, PipelineRunner};
-pub use shape::{Element, Shape};
-pub use stages::levels::LEVELS;
-pub use status::PipelineStatus;
+pub use plan::{ARRAY_FACTS, AXIS_FACTS, Plan, Stage, make_plan, revise_plan, stage_fact};
+pub use stages::{KINDS, LEVELS};

@@ -15,11 +15,13 @@ pub enum LossCause {
     Device,
     /// The source lacked the buffer, because it is missing from a recording that is being replayed.
     Recorded,
+    /// The reader's quota was full, and most of it held buffers whose results were not ready.
+    Processing,
 }
 
 impl LossCause {
     /// How many causes there are.
-    pub const COUNT: usize = 6;
+    pub const COUNT: usize = 7;
 }
 
 /// Counts of lost buffers, by cause.

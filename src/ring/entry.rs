@@ -35,6 +35,8 @@ pub struct RingEntry<E> {
     owners: ReaderSet,
     /// The owners that have released the entry, and whose events may still be unfinished.
     released: ReaderSet,
+    /// The readers that are no owners because their quotas were full of unpublished buffers.
+    waiting_for_results: ReaderSet,
     /// Tells this use of the entry from all others.
     reservation: u64,
     metadata: BufferMetadata,
@@ -49,6 +51,7 @@ impl<E: RingEvent> RingEntry<E> {
         RingEntry {
             owners: ReaderSet::default(),
             released: ReaderSet::default(),
+            waiting_for_results: ReaderSet::default(),
             reservation: 0,
             metadata: BufferMetadata::default(),
             writing_event: None,
@@ -71,9 +74,15 @@ impl<E: RingEvent> RingEntry<E> {
         self.metadata
     }
 
-    /// Reserves the free entry for these readers.
-    pub fn reserve(&mut self, owners: ReaderSet, reservation: u64) {
+    /// Whether a reader had no room for the entry because its quota was full of unpublished buffers.
+    pub fn was_waiting_for_results(&self, reader: usize) -> bool {
+        self.waiting_for_results.contains(reader)
+    }
+
+    /// Reserves the free entry for these `owners`. The quotas of those `waiting_for_results` have no room for it.
+    pub fn reserve(&mut self, owners: ReaderSet, waiting_for_results: ReaderSet, reservation: u64) {
         self.owners = owners;
+        self.waiting_for_results = waiting_for_results;
         self.reservation = reservation;
     }
 

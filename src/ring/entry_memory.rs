@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::free_entries::RingSizes;
-use crate::device::{Device, Memory, Op, Pinned, Span, Usage};
+use crate::device::{Device, Memory, Op, OwnedSpan, Pinned, Span, Usage};
 use crate::error::Result;
 use crate::os::Mutex;
 use crate::protocol::{Geometry, Slot};
@@ -29,33 +29,16 @@ struct EntryMemory {
     samples: SampleStorage,
     /// The card's flags are reset at once, so each entry has a copy of them.
     valid_flags: Memory,
-    result: Option<Memory>,
-}
-
-/// The samples of an entry's buffer. This keeps them allocated.
-pub enum EntrySamples<'a> {
-    /// The entry's own copy.
-    Copy(Span<'a>),
-    /// One of the card's slots.
-    InSlot(Arc<Slots>, Slot),
-}
-
-impl EntrySamples<'_> {
-    /// Where the samples are on the device.
-    pub fn span(&self) -> Span<'_> {
-        match self {
-            EntrySamples::Copy(span) => *span,
-            EntrySamples::InSlot(slots, slot) => slots.samples(*slot),
-        }
-    }
+    results: Vec<Memory>,
 }
 
 /// The result of giving an entry new valid flags on the host.
-pub struct FlagUpdate<'a> {
+#[derive(Clone, Copy, Debug)]
+pub struct FlagUpdate {
     /// How many lines are invalid.
     pub invalid_lines: u32,
-    /// What must be submitted to give the device the same flags, unless it has them already.
-    pub device_op: Option<Op<'a>>,
+    /// Whether the device has other flags for the entry.
+    pub has_changed: bool,
 }
 
 /// The memory of all entries of a ring.
@@ -63,7 +46,8 @@ pub struct RingMemory {
     device: Arc<Device>,
     geometry: Geometry,
     is_direct: bool,
-    result_bytes: usize,
+    /// The size of each result.
+    result_bytes: Vec<usize>,
     /// The entries that only a stop uses come last, and get their memory when they are first needed.
     entries: Vec<OnceLock<EntryMemory>>,
     /// The valid flags of all entries, on the host.
@@ -88,13 +72,13 @@ impl RingMemory {
         }
     }
 
-    /// The device memory that a stream with this ring needs, the card's two slots included.
-    pub fn bytes_needed(settings: RingSettings, geometry: Geometry, result_bytes: usize) -> u128 {
+    /// The device memory that a stream with this ring needs, with the card's two slots and without results.
+    pub fn bytes_needed(settings: RingSettings, geometry: Geometry) -> u128 {
         let entries = RingMemory::sizes(settings, 0).regular() as u128;
         let copies = if settings.is_direct() { 0 } else { entries };
         let sample_bytes = (copies + 2) * geometry.bytes() as u128;
         let flag_bytes = 2 * geometry.lines as u128 * FLAG_BYTES as u128;
-        sample_bytes + entries * (flag_bytes + result_bytes as u128)
+        sample_bytes + entries * flag_bytes
     }
 
     /// Allocates the regular entries of a ring.
@@ -103,7 +87,7 @@ impl RingMemory {
         geometry: Geometry,
         sizes: RingSizes,
         is_direct: bool,
-        result_bytes: usize,
+        result_bytes: Vec<usize>,
     ) -> Result<RingMemory> {
         let host_flags = device.pinned(sizes.total() * geometry.lines * FLAG_BYTES)?;
         for flag in host_flags.words() {
@@ -130,15 +114,15 @@ impl RingMemory {
         } else {
             SampleStorage::Copy(filled_with(0, self.geometry.bytes())?)
         };
-        let result = match self.result_bytes {
-            0 => None,
-            bytes => Some(filled_with(0, bytes)?),
-        };
+        let mut results = Vec::new();
+        for &bytes in &self.result_bytes {
+            results.push(filled_with(0, bytes)?);
+        }
         let valid_flags = filled_with(1, self.geometry.lines * FLAG_BYTES)?;
         let _ = self.entries[entry].set(EntryMemory {
             samples,
             valid_flags,
-            result,
+            results,
         });
         Ok(())
     }
@@ -148,8 +132,9 @@ impl RingMemory {
         if self.entries[entry].get().is_some() {
             return Ok(());
         }
+        let result_bytes: usize = self.result_bytes.iter().sum();
         self.device
-            .check_room(self.geometry.bytes() as u128 + self.result_bytes as u128)?;
+            .check_room((self.geometry.bytes() + result_bytes) as u128)?;
         self.allocate(entry)
     }
 
@@ -205,16 +190,16 @@ impl RingMemory {
     }
 
     /// The samples of an entry in use, whose buffer the card wrote to `slot`.
-    pub fn samples(&self, entry: usize, slot: Slot) -> Option<EntrySamples<'_>> {
+    pub fn samples(&self, entry: usize, slot: Slot) -> Option<OwnedSpan> {
         match self.copied_samples(entry) {
-            Some(span) => Some(EntrySamples::Copy(span)),
-            None => Some(EntrySamples::InSlot(self.slots(entry)?, slot)),
+            Some(span) => Some(span.owned()),
+            None => Some(self.slots(entry)?.samples(slot).owned()),
         }
     }
 
-    /// An entry's result, if the stream makes results.
-    pub fn result(&self, entry: usize) -> Option<Span<'_>> {
-        self.entry(entry).result.as_ref().map(Memory::span)
+    /// The memory of each of an entry's results.
+    pub fn results(&self, entry: usize) -> &[Memory] {
+        &self.entry(entry).results
     }
 
     /// An entry's valid flags on the device.
@@ -229,11 +214,7 @@ impl RingMemory {
     }
 
     /// Sets the valid flags of a reserved entry on the host.
-    pub fn set_valid_flags(
-        &self,
-        entry: usize,
-        is_valid: impl Fn(usize) -> bool,
-    ) -> FlagUpdate<'_> {
+    pub fn set_valid_flags(&self, entry: usize, is_valid: impl Fn(usize) -> bool) -> FlagUpdate {
         let mut invalid_lines = 0;
         let mut has_changed = false;
         for (line, word) in self.host_valid_flags(entry).iter().enumerate() {
@@ -244,6 +225,15 @@ impl RingMemory {
                 invalid_lines += 1;
             }
         }
+        FlagUpdate {
+            invalid_lines,
+            has_changed,
+        }
+    }
+
+    /// What must be submitted after an `update` to give the device an entry's flags, unless it has them already.
+    pub fn flags_op(&self, entry: usize, update: FlagUpdate) -> Option<Op<'_>> {
+        let invalid_lines = update.invalid_lines;
         let lines = self.geometry.lines;
         let on_device = self.valid_flags(entry);
         // An upload would queue behind the card emulator's samples, so it is the last resort.
@@ -254,10 +244,7 @@ impl RingMemory {
         } else {
             Op::Upload(on_device, self.host_flags.word_span(entry * lines, lines))
         };
-        FlagUpdate {
-            invalid_lines,
-            device_op: has_changed.then_some(op),
-        }
+        update.has_changed.then_some(op)
     }
 
     /// After a failure the device may have other flags than the host. This makes the entry's next

@@ -27,13 +27,13 @@ mod wait_outcome;
 pub use acquired_entry::Delivery;
 pub use buffer_metadata::BufferMetadata;
 pub use counters::{Counters, LossCause, RunTotals};
-pub use entry_memory::{EntrySamples, RingMemory};
+pub use entry_memory::{FlagUpdate, RingMemory};
 
 pub use overflow_check_requests::CheckProgress;
 pub use reader_bit_mask::MAX_READERS;
 pub use reader_state::{ReaderId, ReaderMode};
 pub use ring_state::{ReaderRole, RingState};
 pub use shared_event::{SharedEvent, share_event, stock_shared_events};
-pub use stream_state::{Health, Phase};
+pub use stream_state::{Health, Phase, stream_closed};
 pub use type_aliases::{Shared, SharedState};
 pub use wait_outcome::Outcome;

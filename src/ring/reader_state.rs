@@ -57,6 +57,8 @@ pub struct ReaderState {
     quota: Quota,
     /// The entries that count against the quota: reserved, waiting, held, or still being read.
     used: usize,
+    /// Those among the used entries whose buffers have not been published yet.
+    unpublished: usize,
     /// The entries that the reader can acquire, the oldest first.
     waiting: VecDeque<usize>,
     counters: Counters,
@@ -75,6 +77,7 @@ impl ReaderState {
             is_open: true,
             quota,
             used: 0,
+            unpublished: 0,
             waiting: VecDeque::with_capacity(quota.from_ring + quota.from_recorder),
             counters: Counters::default(),
             first_sequence: position.sequence,
@@ -132,9 +135,20 @@ impl ReaderState {
         self.used > self.quota.from_ring + self.quota.from_recorder
     }
 
-    /// Counts one more entry against the quota.
+    /// Whether the quota is full, and most of it holds buffers that the reader cannot have yet.
+    pub fn quota_is_full_of_unpublished(&self) -> bool {
+        self.quota_is_full() && 2 * self.unpublished > self.used
+    }
+
+    /// Counts one more entry against the quota. Its buffer has not been published.
     pub fn charge_entry(&mut self) {
         self.used += 1;
+        self.unpublished += 1;
+    }
+
+    /// Notes that an entry of the quota has been published, or never will be.
+    pub fn end_reservation(&mut self) {
+        self.unpublished -= 1;
     }
 
     /// Counts one entry less against the quota.

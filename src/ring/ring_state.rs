@@ -39,6 +39,8 @@ pub struct RingState<E> {
     spare_for_recorder: usize,
     /// Set once a stop lets the readers that want every buffer exceed their quotas.
     quotas_lifted: bool,
+    /// Whether a reserved entry waits for results before it is published.
+    makes_results: bool,
     /// The latest number that was given to a reader or a reservation.
     last_serial: u64,
     run_number: u64,
@@ -65,10 +67,16 @@ impl<E: RingEvent> RingState<E> {
             readers,
             spare_for_recorder: sizes.for_recorder,
             quotas_lifted: false,
+            makes_results: false,
             last_serial: 0,
             run_number: 0,
             position,
         }
+    }
+
+    /// From now on a quota that is full of unpublished buffers is put down to slow processing.
+    pub fn expect_results(&mut self) {
+        self.makes_results = true;
     }
 
     /// The reader at an index that is known to have one, open or closed.
@@ -238,6 +246,20 @@ impl<E: RingEvent> RingState<E> {
         self.free.has_one(self.quotas_lifted) && full.is_empty()
     }
 
+    /// The readers whose quotas are full of buffers that wait for their results.
+    fn readers_waiting_for_results(&self) -> ReaderSet {
+        self.readers_where(|reader| self.makes_results && reader.quota_is_full_of_unpublished())
+    }
+
+    /// Why a buffer is lost if no entry can be reserved for it now.
+    pub fn cause_of_no_room(&self) -> LossCause {
+        if self.readers_waiting_for_results().is_empty() {
+            LossCause::RingFull
+        } else {
+            LossCause::Processing
+        }
+    }
+
     /// Whether an entry is reserved, waiting, held or still being read.
     pub fn is_in_use(&self, entry: usize) -> bool {
         !self.entries[entry].owners().is_empty()
@@ -267,11 +289,12 @@ impl<E: RingEvent> RingState<E> {
             self.reclaim_from_own_reader();
         }
         let entry = self.free.take(self.quotas_lifted)?;
+        let waiting_for_results = self.readers_waiting_for_results();
         for reader in owners.iter() {
             self.reader_at(reader).charge_entry();
         }
         self.last_serial += 1;
-        self.entries[entry].reserve(owners, self.last_serial);
+        self.entries[entry].reserve(owners, waiting_for_results, self.last_serial);
         Some(entry)
     }
 
@@ -294,6 +317,7 @@ impl<E: RingEvent> RingState<E> {
     /// Gives back a reserved entry that will not be published.
     pub fn cancel(&mut self, entry: usize) {
         for reader in self.entries[entry].owners().iter() {
+            self.reader_at(reader).end_reservation();
             self.remove_owner(entry, reader);
         }
     }
@@ -307,14 +331,21 @@ impl<E: RingEvent> RingState<E> {
         self.entries[entry].fill(metadata, writing_event);
 
         let owners = self.entries[entry].owners();
+        for reader in owners.iter() {
+            self.reader_at(reader).end_reservation();
+        }
         let wanting = self.readers_where(|reader| reader.wants(metadata.sequence));
         for reader in owners.without(wanting).iter() {
             self.remove_owner(entry, reader);
         }
         for reader in wanting.iter() {
             if !owners.contains(reader) {
-                self.reader_at(reader)
-                    .add_lost(metadata.sequence, 1, LossCause::RingFull);
+                let cause = if self.entries[entry].was_waiting_for_results(reader) {
+                    LossCause::Processing
+                } else {
+                    LossCause::RingFull
+                };
+                self.reader_at(reader).add_lost(metadata.sequence, 1, cause);
                 continue;
             }
             if self.reader_at(reader).mode() == ReaderMode::Newest {

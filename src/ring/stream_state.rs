@@ -250,7 +250,7 @@ impl StreamState {
     /// Refuses a stream whose close has begun.
     pub fn check_open(&self) -> Result<()> {
         if self.closing || self.closed {
-            bail!(Handle, "the stream has been closed");
+            return Err(stream_closed());
         }
         Ok(())
     }
@@ -279,4 +279,9 @@ impl StreamState {
             _ => Ok(None),
         }
     }
+}
+
+/// The error of a call on a stream that has been closed.
+pub fn stream_closed() -> Error {
+    error!(Handle, "the stream has been closed")
 }

@@ -7,7 +7,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::key_type::Type;
-use super::lookup::find;
+use super::lookup::{find, find_for_stage};
+use super::stage_texts::{GivenKeys, PROCESS_STAGE, split_stage_key};
 use super::store::Settings;
 use super::table::{Key, SETTINGS, Setting};
 use super::typed::{RAW_KEYS, gives_list_of, may_change};
@@ -52,14 +53,17 @@ const REUSED_OF_THE_CARD: [Key; 5] = [
     Key::Adq7SampleSkip,
 ];
 
-/// A JSON object of the `chosen` keys that have a value.
+/// A JSON object of the `chosen` keys that have a value, and of the keys of all stages.
 fn to_json(settings: &Settings, chosen: impl Fn(Key) -> bool) -> Result<Box<RawValue>> {
     let mut object = BTreeMap::new();
     for setting in SETTINGS.iter().filter(|setting| chosen(setting.key)) {
         let value = settings.get(setting.key);
         if value != Value::from("") {
-            object.insert(setting.name, value);
+            object.insert(setting.name.to_string(), value);
         }
+    }
+    for (name, value) in settings.stages.full_keys() {
+        object.insert(name, value.clone());
     }
     to_raw_value(&object).map_err(|cause| error!(Internal, "{cause}; please report it"))
 }
@@ -97,11 +101,25 @@ pub fn calibration_files(settings: &Settings) -> serde_json::Map<String, serde_j
             files.insert(setting.name.into(), file.to_json());
         }
     }
+    for (name, value) in settings.stages.full_keys() {
+        if names_file_of_stage(&name) {
+            files.insert(name, value.to_json());
+        }
+    }
     files
 }
 
-/// Gives every key of the calibration in `settings` the value that it has in `calibration`.
+/// Whether `name` is a key of a stage that takes the path of a file.
+fn names_file_of_stage(name: &str) -> bool {
+    let Ok(Some((_, key))) = split_stage_key(name) else {
+        return false;
+    };
+    find_for_stage(key).is_some_and(|setting| matches!(setting.kind, Type::Path))
+}
+
+/// Gives the stages, and every key of the calibration in `settings`, the values that they have in `calibration`.
 pub fn replace_calibration(settings: &mut Settings, calibration: &Settings) {
+    settings.stages = calibration.stages.clone();
     for setting in SETTINGS {
         if may_change(setting.key) {
             settings.copy(setting.key, calibration);
@@ -134,7 +152,8 @@ impl<'de> Visitor<'de> for ReusedSettings {
     ) -> std::result::Result<Settings, A::Error> {
         let mut settings = Settings::default();
         while let Some((name, json)) = object.next_entry::<String, &RawValue>()? {
-            if find(&name).is_some_and(is_reused) {
+            let is_of_stage = matches!(split_stage_key(&name), Ok(Some(_)));
+            if find(&name).is_some_and(is_reused) || (is_of_stage && !names_file_of_stage(&name)) {
                 let set = Value::from_json(json.get()).and_then(|value| settings.set(&name, value));
                 set.map_err(serde::de::Error::custom)?;
             }
@@ -160,10 +179,48 @@ pub fn fill_in(given: &Settings, recorded: &Settings) -> Settings {
     let mut settings = given.clone();
     for setting in SETTINGS {
         let key = setting.key;
-        let overruled = given.given(key).is_some() || gives_list_of(given, key);
-        if !overruled && recorded.get(key) != defaults.get(key) {
+        if !overrules(given, key) && recorded.get(key) != defaults.get(key) {
             settings.copy(key, recorded);
         }
     }
+    for (name, recorded_keys) in recorded.stages.iter() {
+        let merged = merge_stage(given, name, recorded_keys);
+        settings.stages.replace(name, merged);
+    }
     settings
+}
+
+/// The keys of the stage `name` in `given`, with those that they leave out taken from `recorded`.
+fn merge_stage(given: &Settings, name: &str, recorded: &GivenKeys) -> GivenKeys {
+    let mut merged = given.stages.of(name).cloned().unwrap_or_default();
+    let kind_of = |keys: &GivenKeys| keys.get(Key::Kind.name()).cloned();
+    if kind_of(&merged).is_some_and(|kind| Some(kind) != kind_of(recorded)) {
+        return merged;
+    }
+    // The keys of `process` are the stream's own.
+    let mut overruling = if name == PROCESS_STAGE {
+        given.clone()
+    } else {
+        Settings::default()
+    };
+    for (key, value) in &merged {
+        if let Some(setting) = find_for_stage(key) {
+            // A value that does not suit its key is reported when the stage is planned.
+            let _ = overruling.set_key(setting.key, value.clone());
+        }
+    }
+    for (key, value) in recorded {
+        let is_overruled =
+            find_for_stage(key).is_some_and(|setting| overrules(&overruling, setting.key));
+        if !is_overruled {
+            merged.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+    }
+    merged
+}
+
+/// Whether the `given` settings leave no place for a recorded value of `key`.
+fn overrules(given: &Settings, key: Key) -> bool {
+    let replaces_code = key == Key::Code && given.given(Key::CodeFile).is_some();
+    given.given(key).is_some() || gives_list_of(given, key) || replaces_code
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::adopted::{CardAddress, Context};
 use super::key_type::Type;
 use super::lookup::{find, unknown_key};
-use super::table::{Key, SETTINGS};
+use super::stage_texts::{StageTexts, split_stage_key};
+use super::table::{ALL_KEYS, Key};
 use super::value::Value;
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
@@ -13,8 +14,10 @@ use crate::protocol::Geometry;
 /// Everything that a stream is opened with.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The value that was given for each key, in the order of `SETTINGS`.
+    /// The value that was given for each key, in the order of the table.
     given: Vec<Option<Value>>,
+    /// What was given as `stage.NAME.KEY`. It is checked at open, when each stage's kind is known.
+    pub stages: StageTexts,
     /// The application's own context, if it gave one.
     pub context: Option<Context>,
     /// The card to adopt, if the application has opened one.
@@ -24,7 +27,8 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Settings {
         Settings {
-            given: vec![None; SETTINGS.len()],
+            given: vec![None; ALL_KEYS.len()],
+            stages: StageTexts::default(),
             context: None,
             card: None,
         }
@@ -34,7 +38,18 @@ impl Default for Settings {
 impl Settings {
     /// Sets the key `name`. Empty text unsets a key that takes it. After an error, the key keeps its old value.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
+        if let Some((stage, key)) = split_stage_key(name)? {
+            self.stages.set(stage, key, value.into());
+            return Ok(());
+        }
         let setting = find(name).ok_or_else(|| unknown_key(name, std::iter::empty()))?;
+        self.set_key(setting.key, value)
+    }
+
+    /// Sets `key`. Empty text unsets a key that takes it. After an error, the key keeps its old value.
+    pub fn set_key(&mut self, key: Key, value: impl Into<Value>) -> Result<()> {
+        let setting = key.setting();
+        let name = setting.name;
         let mut value = value.into();
         if let (Type::Numbers, Value::Text(text)) = (setting.kind, &value) {
             // `admit` would do this too, but could not say that the list is too long.
@@ -58,7 +73,7 @@ impl Settings {
         if self.given(key).is_some() {
             return Ok(());
         }
-        self.set(key.name(), value)
+        self.set_key(key, value)
     }
 
     /// Gives `key` the value that it was given in `other`, or unsets it if it was given none there.
@@ -81,7 +96,7 @@ impl Settings {
         if let Some(value) = self.given(key) {
             return value.clone();
         }
-        let setting = &SETTINGS[key as usize];
+        let setting = key.setting();
         let default = setting.kind.admit(&Value::from(setting.default));
         default.unwrap_or_else(|| Value::from(""))
     }
@@ -129,7 +144,7 @@ mod tests {
 
     #[test]
     fn every_default_is_a_value_of_its_key() {
-        for setting in SETTINGS
+        for setting in ALL_KEYS
             .iter()
             .filter(|setting| !setting.default.is_empty())
         {

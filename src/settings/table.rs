@@ -17,25 +17,35 @@ pub struct Setting {
     pub help: &'static str,
 }
 
-/// Defines `Key` and `SETTINGS` from rows of the form `Variant "name": type, "default", "help";`.
+/// Defines `Key` and `ALL_KEYS` from rows of the form `Variant "name": type, "default", "help";`.
 macro_rules! settings {
     ($($key:ident $name:literal: $kind:expr, $default:literal, $help:literal;)+) => {
-        /// A setting's index in [`SETTINGS`].
+        /// The index of a key's row in the table.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Key { $(#[doc = $help] $key),+ }
 
-        /// Every setting.
-        pub const SETTINGS: &[Setting] = {
+        /// The keys of a stream, and then those that only a stage has.
+        pub(super) const ALL_KEYS: &[Setting] = {
             use Type::*;
             &[$(Setting { key: Key::$key, name: $name, kind: $kind, default: $default, help: $help }),+]
         };
     };
 }
 
+/// The keys of a stream.
+pub const SETTINGS: &[Setting] = ALL_KEYS.split_at(Key::Kind as usize).0;
+/// The keys that exist only as `stage.NAME.KEY`. A stage also takes those keys of a stream that suit its kind.
+pub const STAGE_SETTINGS: &[Setting] = ALL_KEYS.split_at(Key::Kind as usize).1;
+
 impl Key {
+    /// The key's row in the table.
+    pub fn setting(self) -> &'static Setting {
+        &ALL_KEYS[self as usize]
+    }
+
     /// The key as users spell it.
     pub fn name(self) -> &'static str {
-        SETTINGS[self as usize].name
+        self.setting().name
     }
 }
 
@@ -166,7 +176,8 @@ settings! {
 
     // Processing
     Process "process": Choice(&["none", "levels", "average", "spectrum"]), "none",
-        "The result that is computed for each buffer.";
+        "The result that is computed for each buffer. It is the stage named `result`, and takes its keys from the \
+         stream's own. The keys `stage.NAME.KEY` set more stages.";
     Threshold "threshold": Int(0, 32768), "30000",
         "`process=levels` counts the samples whose magnitude is this or more.";
     ClipLow "clip_low": CODE, "",
@@ -235,22 +246,27 @@ settings! {
     CalibrationFormat "calibration_format": LIST_FORMAT, "auto",
         "The format of every calibration file whose own format key is not set. `auto` reads text or .npy. The other \
          formats are raw and little-endian.";
-    FftLen "fft_len": Int(0, 16384), "0",
-        "The length of the FFT: a power of two, 64 or more. 0 chooses the shortest that fits the record.";
-    SpectrumOutput "spectrum_output": Choice(&["db", "magnitude", "complex", "u8"]), "db",
+    FftLen "fft_len": Int(0, 1 << 24), "0",
+        "The length of the spectrum's FFT: any length from 2 that holds the record. 0 chooses the least power of two \
+         that holds it, and at least 64.";
+    SpectrumOutput "spectrum_output": Choice(&["db", "magnitude", "complex", "u8", "power"]), "db",
         "The form in which the spectrum gives each bin.";
-    FirstBin "first_bin": Int(0, 8191), "0",
+    FirstBin "first_bin": Int(0, (1 << 24) - 1), "0",
         "The first bin that the spectrum gives, from 0.";
-    Bins "bins": Int(0, 8192), "0",
-        "The number of bins that the spectrum gives. 0 gives all from `first_bin` up to `fft_len`/2.";
+    Bins "bins": Int(0, 1 << 24), "0",
+        "The number of bins that the spectrum gives. 0 gives all from `first_bin` up to `fft_len`/2, or up to \
+         `fft_len` for complex input.";
     DisplayMinDb "display_min_db": Real(-200.0, 400.0), "60",
-        "The level in dB that `spectrum_output=u8` shows as 0.";
+        "The level in dB that `spectrum_output=u8`, or a conversion to `u8`, shows as 0.";
     DisplayMaxDb "display_max_db": Real(-200.0, 400.0), "120",
-        "The level in dB that `spectrum_output=u8` shows as 255.";
+        "The level in dB that `spectrum_output=u8`, or a conversion to `u8`, shows as 255.";
     LaunchBudgetMs "launch_budget_ms": Real(0.001, 1000.0), "10",
         "The longest that one kernel launch should take, in milliseconds. Longer work is split into several launches.";
     HostThreads "host_threads": Int(0, 1024), "0",
         "The number of threads that process buffers when the device is `host`. 0 means one for each core.";
+    NvrtcLibrary "nvrtc_library": Path, "",
+        "The file of NVIDIA's run-time compiler, if the system does not find it. Only a `kernel` stage on CUDA needs \
+         it.";
 
     // Recording
     Record "record": Path, "",
@@ -271,15 +287,16 @@ settings! {
     RecordText "recording_text": Text, "",
         "Any text that describes a recording. It is stored in a recording's index, and has no other effect.";
     SampleRate "sample_rate": Real(0.0, 1e15), "",
-        "The samples a second in each channel. It is stored in a recording's index, and has no other effect.";
+        "The samples a second in each channel. It gives the axes of results their units, and is stored in a \
+         recording's index.";
     VoltsPerCode "volts_per_code": Real(-1e9, 1e9), "",
-        "A sample in volts is its code times this number, plus `volts_offset`. It is stored in a recording's index, \
-         and has no other effect.";
+        "A sample in volts is its code times this number, plus `volts_offset`. A conversion to `volts` uses it, and \
+         it is stored in a recording's index.";
     VoltsOffset "volts_offset": Real(-1e9, 1e9), "",
-        "The voltage of code 0. It is stored in a recording's index, and has no other effect.";
+        "The voltage of code 0. A conversion to `volts` uses it, and it is stored in a recording's index.";
     TriggerDelay "trigger_delay": Real(-1e9, 1e9), "",
-        "The time in seconds from the trigger to a record's first sample. It is stored in a recording's index, and \
-         has no other effect.";
+        "The time in seconds from the trigger to a record's first sample. It is the start of the axis `sample`, and \
+         is stored in a recording's index.";
     SettingsFrom "settings_from": Path, "",
         "A recording that supplies the keys that you do not set: its geometry, trigger, sample rate, volts, \
          processing and calibration.";
@@ -297,4 +314,46 @@ settings! {
         "The core on which the acquisition thread runs. -1 allows any core.";
     WatchdogMs "watchdog_ms": Int(100, 3_600_000), "10000",
         "How long a device, a card or a driver call may fail to answer before the stream gives up, in milliseconds.";
+
+    // The keys that only a stage has. `Kind` must be the first of them.
+    Kind "kind": Text, "",
+        "What the stage computes. Every stage needs this key.";
+    Input "input": Text, "samples",
+        "What the stage reads: `samples`, or the name of another stage.";
+    Keep "keep": SWITCH, "0",
+        "1 delivers the stage's result even though another stage reads it.";
+    Flip "flip": Choice(&["none", "odd", "even"]), "none",
+        "`select` reverses the records of the odd or the even lines. Lines are numbered as in the buffer's \
+         `first_line`.";
+    Along "along": Text, "",
+        "The axis along which `fft` transforms.";
+    Shift "shift": SWITCH, "0",
+        "1 makes `fft` put frequency 0 in the middle of the axis, as NumPy's `fftshift` does.";
+    To "to": Choice(&["magnitude", "power", "db", "phase", "volts", "u8"]), "",
+        "What `convert` makes of each element.";
+    Min "min": Real(-1e30, 1e30), "",
+        "The value that a conversion to `u8` shows as 0. With `max`, it chooses a linear scale in place of decibels.";
+    Max "max": Real(-1e30, 1e30), "",
+        "The value that a conversion to `u8` shows as 255. With `min`, it chooses a linear scale in place of decibels.";
+    Op "op": Choice(&["sum", "mean", "min", "max", "argmax", "var"]), "",
+        "What `reduce` computes.";
+    Over "over": Text, "",
+        "The axes that `reduce` works over, with commas between them.";
+    Group "group": Int(1, 1 << 30), "",
+        "`reduce` works on runs of this many elements along its one axis, which then stays.";
+    BlockBuffers "buffers": Int(1, 1 << 24), "1",
+        "`reduce` also works over blocks of this many buffers. Each buffer's result is that of its block so far.";
+    Code "code": Text, "",
+        "The body of the C function with which `kernel` computes one element of its result.";
+    CodeFile "code_file": Path, "",
+        "A file that holds the `code` of a `kernel`.";
+    Shape "shape": Text, "",
+        "The axes of a `kernel`'s result, with commas between them: an axis of the input by its name, or a new one as \
+         `name=N`. The default is the input's axes.";
+    ParameterValues "parameter_values": Numbers, "",
+        "The numbers that a `kernel`'s code reads as `p[0]`, `p[1]` and so on.";
+    SecondInput "input2": Text, "",
+        "A second array that a `kernel` reads: `samples`, or the name of another stage.";
+    OutputType "output_type": Choice(&["float32", "complex64"]), "float32",
+        "The type of a `kernel`'s result.";
 }

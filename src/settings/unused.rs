@@ -10,6 +10,8 @@ enum Need {
     OneOf(Key, &'static [&'static str]),
     /// This key is given.
     Given(Key),
+    /// The stream has a `process` or a stage.
+    Processing,
 }
 
 /// Keys that have an effect only under one condition.
@@ -75,8 +77,8 @@ const RULES: &[Rule] = &[
         need: Need::OneOf(Key::SpectrumOutput, &["u8"]),
     },
     Rule {
-        keys: &["launch_budget_ms", "host_threads"],
-        need: Need::OneOf(Key::Process, &["levels", "average", "spectrum"]),
+        keys: &["launch_budget_ms", "host_threads", "nvrtc_library"],
+        need: Need::Processing,
     },
     Rule {
         keys: &["recording_buffers"],
@@ -100,6 +102,9 @@ impl Need {
         match self {
             Need::OneOf(key, words) => words.contains(&settings.text(key).as_str()),
             Need::Given(key) => settings.given(key).is_some(),
+            Need::Processing => {
+                settings.text(Key::Process) != "none" || !settings.stages.is_empty()
+            }
         }
     }
 
@@ -110,6 +115,7 @@ impl Need {
                 format!("{}={}", key.name(), join_words(words, "or"))
             }
             Need::Given(key) => format!("the key {}", key.name()),
+            Need::Processing => "process=levels, average or spectrum, or a stage".into(),
         }
     }
 }

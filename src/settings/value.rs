@@ -26,6 +26,8 @@ pub enum Value {
     Text(String),
     /// An array of numbers, which may be empty.
     Array(Arc<Vec<f64>>),
+    /// A constant of the C ABI. It reads as its number, and as text it reads as its name.
+    Named(i64, &'static str),
 }
 
 impl fmt::Display for Value {
@@ -35,6 +37,7 @@ impl fmt::Display for Value {
             Value::Real(number) if *number == f64::INFINITY => out.write_str("max"),
             Value::Real(number) => number.fmt(out),
             Value::Text(text) => text.fmt(out),
+            Value::Named(_, name) => name.fmt(out),
             Value::Array(numbers) if numbers.len() > LONGEST_DISPLAYED_ARRAY => {
                 write!(out, "an array of {} numbers", numbers.len())
             }
@@ -126,7 +129,7 @@ impl Value {
     pub(super) fn as_numbers(&self) -> Option<Value> {
         let numbers = match self {
             Value::Array(numbers) => numbers.clone(),
-            Value::Int(_) | Value::Real(_) => Arc::new(vec![self.real()?]),
+            Value::Int(_) | Value::Real(_) | Value::Named(..) => Arc::new(vec![self.real()?]),
             Value::Text(text) => match Value::parse_numbers(text) {
                 Ok(Some(Value::Array(numbers))) => numbers,
                 _ => return None,
@@ -164,7 +167,7 @@ impl Value {
     /// The value as a number, if it is one, or is text that spells a finite one.
     pub fn real(&self) -> Option<f64> {
         match self {
-            Value::Int(number) => Some(*number as f64),
+            Value::Int(number) | Value::Named(number, _) => Some(*number as f64),
             Value::Real(number) => Some(*number),
             Value::Text(text) => {
                 let number: f64 = text.trim().parse().ok()?;

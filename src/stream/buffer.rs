@@ -8,12 +8,13 @@ use std::time::Duration;
 use super::buffer_views_and_events::LentHandles;
 use super::direct_verdict::PendingVerdict;
 use super::resources_used_by_calls::Resources;
+use super::stream_facts::BufferArray;
 use super::stream_object::Stream;
-use crate::device::Span;
-use crate::error::{Error, Kind, Result, bail, error};
+use crate::device::OwnedSpan;
+use crate::error::{Error, Kind, Result, bail};
 use crate::os::{Deadline, Mutex, poll_until};
 use crate::protocol::Verdict;
-use crate::ring::{Delivery, EntrySamples, Outcome, ReaderId, Shared, SharedEvent, share_event};
+use crate::ring::{Delivery, Outcome, ReaderId, Shared, SharedEvent, share_event, stream_closed};
 
 /// Where a buffer is on the device. Each number is an address or a `cl_mem`.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +23,7 @@ pub struct BufferAddresses {
     pub samples: u64,
     /// The valid flags.
     pub valid_flags: u64,
-    /// The result, or 0 if the stream makes none.
+    /// The result of the stage named `result`, or 0 if the stream has no such result.
     pub result: u64,
 }
 
@@ -80,10 +81,14 @@ impl Buffer {
         let resources = stream.resources().ok()?;
         let memory = resources.memory();
         let samples = memory.samples(delivery.entry, delivery.metadata.slot_marker.slot())?;
+        let result = match stream.facts().process_result() {
+            Some(BufferArray::Result(index)) => memory.results(delivery.entry)[index].raw(),
+            _ => 0,
+        };
         let addresses = BufferAddresses {
             samples: samples.span().address(),
             valid_flags: memory.valid_flags(delivery.entry).address(),
-            result: memory.result(delivery.entry).map_or(0, Span::address),
+            result,
         };
         Some(Buffer {
             stream: stream.clone(),
@@ -168,38 +173,49 @@ impl Buffer {
 impl Buffer {
     /// Copies the samples to `to`, which has their length.
     pub fn read_samples(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
-        let resources = self.stream.resources()?;
-        self.wait_for_writing_event()?;
-        let samples = self.samples(&resources)?;
-        self.read(to, samples.span(), &resources)
+        self.read_bytes(BufferArray::Samples, 0, to)
     }
 
-    /// Copies the result to `to`, which has its length.
-    pub fn read_result(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
-        let no_results = || {
-            error!(
-                State,
-                "this stream makes no results; open it with the key process"
-            )
-        };
-        if self.addresses.result == 0 {
-            return Err(no_results());
+    /// Fills `to` with the bytes of an `array` from `offset` on.
+    pub fn read_bytes(
+        &self,
+        array: BufferArray,
+        offset: u64,
+        to: &mut [MaybeUninit<u8>],
+    ) -> Result<Verdict> {
+        self.check_range(array, offset, to.len() as u64)?;
+        let resources = self.stream.resources()?;
+        self.wait_for_writing_event()?;
+        let memory = self.memory_of(array, &resources)?;
+        let from = memory.span().part(offset as usize, to.len());
+        resources.readback().read(to, from)?;
+        self.verdict_after_read(&resources)
+    }
+
+    /// Refuses so many `bytes` from `offset` on if they do not lie within an `array`.
+    pub fn check_range(&self, array: BufferArray, offset: u64, bytes: u64) -> Result<()> {
+        let length = self.stream.facts().shape_of(array).bytes() as u64;
+        if offset > length || bytes > length - offset {
+            bail!(
+                Argument,
+                "{bytes} bytes from offset {offset} are not within the array's {length}; ask for a part of those"
+            );
         }
-        let resources = self.stream.resources()?;
-        self.wait_for_writing_event()?;
-        let result = resources
-            .memory()
-            .result(self.delivery.entry)
-            .ok_or_else(no_results)?;
-        self.read(to, result, &resources)
+        Ok(())
     }
 
-    /// Copies the result to `to` as floats, whatever its type.
-    pub fn read_floats(&self, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
-        let shape = &self.stream.facts().result_shape;
+    /// Copies an `array` to `to` as floats, whatever its type.
+    pub fn read_floats(&self, array: BufferArray, to: &mut [MaybeUninit<u8>]) -> Result<Verdict> {
+        let shape = self.stream.facts().shape_of(array);
         self.stream
             .float_converter()
-            .read_as_floats(shape, to, |to| self.read_result(to))
+            .read_as_floats(shape, to, |to| self.read_bytes(array, 0, to))
+    }
+
+    /// The address or the `cl_mem` of an `array`.
+    pub fn address_of(&self, array: BufferArray) -> Result<u64> {
+        let resources = self.stream.resources()?;
+        Ok(self.memory_of(array, &resources)?.span().address())
     }
 
     /// Copies the valid flags to `to`, which has their length.
@@ -217,22 +233,18 @@ impl Buffer {
         self.verdict_after_read(&resources)
     }
 
-    /// The buffer's samples. They stay allocated even if another thread releases the buffer.
-    fn samples<'a>(&self, resources: &'a Resources) -> Result<EntrySamples<'a>> {
-        let slot = self.delivery.metadata.slot_marker.slot();
-        let samples = resources.memory().samples(self.delivery.entry, slot);
+    /// The memory of an `array`. It stays allocated even if another thread releases the buffer.
+    fn memory_of(&self, array: BufferArray, resources: &Resources) -> Result<OwnedSpan> {
+        let entry = self.delivery.entry;
+        let memory = resources.memory();
+        let found = match array {
+            BufferArray::Samples => {
+                memory.samples(entry, self.delivery.metadata.slot_marker.slot())
+            }
+            BufferArray::Result(index) => Some(memory.results(entry)[index].span().owned()),
+        };
         self.check_held()?;
-        samples.ok_or_else(stream_closed)
-    }
-
-    fn read(
-        &self,
-        to: &mut [MaybeUninit<u8>],
-        from: Span,
-        resources: &Resources,
-    ) -> Result<Verdict> {
-        resources.readback().read(to, from)?;
-        self.verdict_after_read(resources)
+        found.ok_or_else(stream_closed)
     }
 
     fn verdict_after_read(&self, resources: &Resources) -> Result<Verdict> {
@@ -259,7 +271,7 @@ impl Buffer {
 
         // A release empties `lent`, so it is locked before the check that the buffer is held.
         let mut lent = self.lent.lock();
-        let samples = self.samples(&resources)?;
+        let samples = self.memory_of(BufferArray::Samples, &resources)?;
         Ok(RecordsView {
             samples: lent.lend_view(resources.memory().device(), samples.span(), offset, bytes)?,
             offset,
@@ -418,8 +430,4 @@ fn all_finished(events: &[SharedEvent]) -> Result<bool> {
         }
     }
     Ok(true)
-}
-
-fn stream_closed() -> Error {
-    error!(Handle, "the stream has been closed")
 }

@@ -29,4 +29,5 @@ pub use open::open;
 pub use push_samples::Pusher;
 pub use queryable_keys::REPORTS;
 pub use recorder::Extent;
+pub use stream_facts::BufferArray;
 pub use stream_object::Stream;

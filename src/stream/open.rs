@@ -13,17 +13,20 @@ use super::resources_used_by_calls::Resources;
 use super::stream_facts::StreamFacts;
 use super::stream_object::Stream;
 use crate::acquisition::{
-    Components, EntryReclaimer, HealthReporter, PollTiming, Publisher, RunLoop, SlotCopier,
+    Components, DeviceWork, EntryReclaimer, HealthReporter, PollTiming, Publisher, RunLoop,
+    SlotCopier,
 };
-use crate::device::{self, Priority, Queue, Usage};
+use crate::device::{self, Device, Priority};
 use crate::error::Result;
 use crate::os::{Clock, Monotonic};
-use crate::pipeline::{self, Job, PipelineRunner, PipelineStatus, Plan, Processor};
+use crate::pipeline::{
+    Calibrator, PipelineStatus, Plan, Shape, check_room_for_results, make_plan, open_runner,
+};
 use crate::protocol::Rules;
 use crate::ring::{ReaderMode, RingMemory, RingState, Shared, stock_shared_events};
 use crate::settings::{
-    AcquisitionSettings, DeviceSettings, RecordingSettings, RingSettings, Settings, name_device,
-    source_name, supply_recording_ring, unused_keys,
+    AcquisitionSettings, DeviceSettings, RecordingSettings, RingSettings, Settings, SignalSettings,
+    name_device, source_name, supply_recording_ring, unused_keys,
 };
 use crate::source::{Diagnostics, Ports, Prepared, Source, SourceContext};
 
@@ -41,7 +44,7 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
         source,
         plan,
     } = check_settings(settings, &diagnostics, disk)?;
-    let geometry = settings.geometry()?;
+    settings.geometry()?;
     let source_length = source.length(&settings);
     if let Some(warning) = unused_keys(&settings) {
         diagnostics.add_warning(warning);
@@ -49,12 +52,7 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
     supply_recording_ring(&mut settings)?;
 
     let device = device::open(&DeviceSettings::new(&settings))?;
-    let result_bytes = plan.as_ref().map_or(0, |plan| plan.shape(geometry).bytes());
-    device.check_room(RingMemory::bytes_needed(
-        RingSettings::new(&settings),
-        geometry,
-        result_bytes,
-    ))?;
+    check_room(&device, &settings, plan.as_deref())?;
 
     let context = SourceContext {
         device,
@@ -90,7 +88,7 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
 struct CheckedSettings {
     settings: Settings,
     source: Prepared,
-    plan: Option<Plan>,
+    plan: Option<Arc<Plan>>,
 }
 
 /// Reads the files that the settings name, and fills in the settings that follow from them.
@@ -115,11 +113,11 @@ fn check_settings(
 
     let samples = source.known_samples(&settings);
     let (plan, settings) = disk.run("a calibration file", move || {
-        let plan = Plan::new(&mut settings, samples)?;
+        let plan = make_plan(&mut settings, samples)?.map(Arc::new);
         Ok((plan, settings))
     })?;
-    if let Some(Plan::Spectrum(_, tables)) = &plan {
-        for warning in tables.warnings() {
+    if let Some(plan) = &plan {
+        for warning in plan.warnings() {
             diagnostics.add_warning(warning.clone());
         }
     }
@@ -130,10 +128,23 @@ fn check_settings(
     })
 }
 
+/// Refuses a ring that does not fit on the `device`.
+fn check_room(device: &Device, settings: &Settings, plan: Option<&Plan>) -> Result<()> {
+    let ring = RingSettings::new(settings);
+    let bytes = RingMemory::bytes_needed(ring, settings.geometry()?);
+    device.check_room(bytes)?;
+    match plan {
+        Some(plan) => {
+            check_room_for_results(plan, device, RingMemory::sizes(ring, 0).regular(), bytes)
+        }
+        None => Ok(()),
+    }
+}
+
 /// What a stream is put together from. Tests hand in a source, a clock and rules of their own.
 pub(super) struct Assembly {
     pub settings: Settings,
-    pub plan: Option<Plan>,
+    pub plan: Option<Arc<Plan>>,
     pub context: SourceContext,
     pub source: Box<dyn Source>,
     pub ports: Ports,
@@ -166,10 +177,11 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
     let ring_settings = RingSettings::new(&settings);
     let acquisition_settings = AcquisitionSettings::new(&settings);
     let capabilities = source.capabilities();
-    let result_shape = plan
-        .as_ref()
-        .map(|plan| plan.shape(geometry))
-        .unwrap_or_default();
+    let result_bytes = plan.as_deref().map(Plan::result_bytes).unwrap_or_default();
+    let largest_array = result_bytes
+        .iter()
+        .copied()
+        .fold(geometry.bytes(), usize::max);
 
     // The ring.
     let sizes = RingMemory::sizes(ring_settings, capabilities.backlog);
@@ -178,7 +190,7 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
         geometry,
         sizes,
         ring_settings.is_direct(),
-        result_shape.bytes(),
+        result_bytes,
     )?);
     let own_mode = if ring_settings.is_direct() || ring_settings.newest_only {
         ReaderMode::Newest
@@ -187,17 +199,17 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
     };
     // This is longer than the acquisition thread's own timeouts, which name a better cause.
     let hang_timeout = device.timeout() * 3 / 2 + capabilities.quiet;
-    let shared = Arc::new(Shared::new(
-        RingState::new(sizes, own_mode),
-        wakeup.clone(),
-        heartbeat,
-        hang_timeout,
-    ));
+    let mut ring = RingState::new(sizes, own_mode);
+    if plan.is_some() {
+        ring.expect_results();
+    }
+    let shared = Arc::new(Shared::new(ring, wakeup.clone(), heartbeat, hang_timeout));
 
     // The acquisition thread's side.
-    let pipeline_status = Arc::new(PipelineStatus::new(plan.as_ref(), sizes.total()));
+    let pipeline_status = Arc::new(PipelineStatus::new(plan.clone(), sizes.total()));
     let copier = SlotCopier::new(&device, geometry.lines, capabilities.flags)?;
-    let publisher = new_publisher(&shared, &memory, plan.as_ref(), &settings, &pipeline_status)?;
+    let (work, calibrator) = open_device_work(plan.as_ref(), &memory, &pipeline_status)?;
+    let publisher = Publisher::new(shared.clone(), memory.clone(), work);
     let components = Components {
         source,
         capabilities,
@@ -215,78 +227,39 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
     let run_loop = RunLoop::new(components, acquisition_settings);
 
     // The application's side.
-    let readback = Readback::new(&device, geometry.bytes().max(result_shape.bytes()))?;
+    let readback = Readback::new(&device, largest_array)?;
     let events = sizes.total() * EVENTS_PER_ENTRY + SPARE_EVENTS;
     device.stock_events(events)?;
     stock_shared_events(events);
     let known_lengths = [source_length, acquisition_settings.buffer_limit];
     let facts = StreamFacts {
+        samples_shape: Shape::of_samples(geometry, SignalSettings::new(&settings)),
         settings,
         geometry,
         device: device.info().clone(),
         run_length: known_lengths.into_iter().flatten().min(),
-        result_shape,
+        plan,
         rules,
     };
-    let resources = Resources::new(memory, readback, ports);
+    let resources = Resources::new(memory, readback, ports, calibrator);
     Ok((
         Stream::new(facts, shared, diagnostics, pipeline_status, resources),
         run_loop,
     ))
 }
 
-/// Allocates the publisher, with the processing if the stream has a `plan`.
-fn new_publisher(
-    shared: &Arc<Shared>,
+/// Allocates what submits the device work on intact buffers. A stream with a `plan` also gets a calibrator.
+fn open_device_work(
+    plan: Option<&Arc<Plan>>,
     memory: &Arc<RingMemory>,
-    plan: Option<&Plan>,
-    settings: &Settings,
     status: &Arc<PipelineStatus>,
-) -> Result<Publisher> {
+) -> Result<(DeviceWork, Option<Calibrator>)> {
     let Some(plan) = plan else {
         let queue = memory.device().queue(Priority::Urgent)?;
-        return Ok(Publisher::new(shared.clone(), memory.clone(), queue, None));
+        return Ok((DeviceWork::FlagsOnly(queue), None));
     };
-    // Kernels must not hold up the copy of the next slot, so their queue is not urgent.
-    let queue = memory.device().queue(Priority::Normal)?;
-    let processor = open_processor(plan, memory, settings, &queue)?;
-    let runner = PipelineRunner::new(plan, processor, status.clone());
-    Ok(Publisher::new(
-        shared.clone(),
-        memory.clone(),
-        queue,
-        Some(runner),
-    ))
-}
-
-/// Allocates the processing. It times itself on the ring's first entry.
-fn open_processor(
-    plan: &Plan,
-    memory: &RingMemory,
-    settings: &Settings,
-    queue: &Queue,
-) -> Result<Box<dyn Processor>> {
-    let stand_in;
-    let samples = match memory.copied_samples(0) {
-        Some(samples) => samples,
-        None => {
-            // In direct delivery an entry has no samples of its own.
-            stand_in = memory
-                .device()
-                .alloc(memory.geometry().bytes(), Usage::Plain, 0)?;
-            stand_in.span()
-        }
-    };
-    let trial = Job {
-        samples,
-        valid: memory.valid_flags(0),
-        result: memory
-            .result(0)
-            .expect("a stream with a plan has memory for results"),
-        records: 0,
-        continues: false,
-    };
-    pipeline::open(plan, memory.device(), settings, queue, trial)
+    let (runner, calibrator) = open_runner(plan, memory, status)?;
+    Ok((DeviceWork::Pipeline(runner), Some(calibrator)))
 }
 
 fn start_acquisition_thread(stream: &Stream, run_loop: RunLoop) -> Result<()> {

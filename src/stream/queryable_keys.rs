@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::recorder::{Recorder, RecorderState};
 use super::stream_facts::StreamFacts;
 use crate::error::Result;
-use crate::pipeline::PipelineStatus;
+use crate::pipeline::{PipelineStatus, Shape, stage_fact};
 use crate::ring::{Counters, Health, LossCause, ReaderId, RunTotals, Shared};
 use crate::settings::{self, Value};
 use crate::source::Diagnostics;
@@ -46,6 +46,8 @@ reports! { now;
         "Invalid lines in the delivered buffers, including those whose valid flags are uncertain.";
     "lost_ring_full" = now.counters.lost.of(LossCause::RingFull),
         "Buffers lost because this reader's quota of the ring was full.";
+    "lost_processing" = now.counters.lost.of(LossCause::Processing),
+        "Buffers lost because the stages were too slow: most of this reader's quota was waiting for results.";
     "lost_skipped" = now.counters.lost.of(LossCause::Skipped),
         "Buffers lost because this reader takes only the newest, as a direct reader does.";
     "lost_overflow" = now.counters.lost.of(LossCause::Overflow),
@@ -78,14 +80,18 @@ reports! { now;
         "The samples in a buffer, over all channels.";
     "buffer_bytes" = now.facts.geometry.bytes() as u64,
         "The bytes in a buffer.";
-    "result_type" = now.facts.result_shape.element as u64,
-        "The type of a result's elements, as one of the `GPUSTREAM_RESULT_` constants.";
-    "result_bytes" = now.facts.result_shape.bytes() as u64,
-        "The bytes in a result.";
-    "result_floats" = now.facts.result_shape.floats() as u64,
-        "The floats in a result, which is the capacity that `gpustream_read_result` needs.";
-    "result_axes" = now.facts.result_shape.axes.len() as u64,
-        "How many axes a result has. `result_axis0` to `result_axis3` are their lengths.";
+    "results" = &*now.facts.result_names(),
+        "Text: the names of the results that each buffer has, with commas between them.";
+    "stages" = &*now.stage_names(),
+        "Text: the names of all stages, with commas between them. Each comes after those that it reads.";
+    "result_type" = now.of_process(|shape| shape.element as usize),
+        "The type of the elements of the result named `result`, as one of the `GPUSTREAM_RESULT_` constants.";
+    "result_bytes" = now.of_process(Shape::bytes),
+        "The bytes in the result named `result`.";
+    "result_floats" = now.of_process(Shape::floats),
+        "The floats in the result named `result`, which is the capacity that `gpustream_read_result` needs.";
+    "result_axes" = now.of_process(|shape| shape.axes.len()),
+        "How many axes the result named `result` has. `result_axis0` to `result_axis3` are their lengths.";
     "result_axis0" = now.result_axis(0),
         "The length of a result's first and slowest axis, or 1 if it has none.";
     "result_axis1" = now.result_axis(1),
@@ -94,10 +100,10 @@ reports! { now;
         "The length of a result's third axis, or 1 if it has fewer.";
     "result_axis3" = now.result_axis(3),
         "The length of a result's fourth axis, or 1 if it has fewer.";
-    "calibration" = now.pipeline.latest_calibration().map_or(0, |tables| tables.number()),
+    "calibration" = now.pipeline.latest_plan().map_or(0, |plan| plan.number()),
         "The number of the latest calibration.";
     "launches" = now.pipeline.launches() as u64,
-        "The most kernel launches that a result is split into.";
+        "The number of kernel launches that the results of one buffer take.";
     "recording_state" = now.recording_state(),
         "Text: the state of the latest recording, which is `none`, `recording`, `finished` or `failed`.";
     "recording_error" = &*now.recording_error(),
@@ -166,6 +172,9 @@ impl<'a> Statistics<'a> {
         if let Some(report) = REPORTS.iter().find(|report| report.name == name) {
             return Ok((report.read)(self));
         }
+        if let Some((stage, key)) = settings::split_stage_key(name)? {
+            return self.value_of_stage(stage, key);
+        }
         match settings::find(name) {
             Some(setting) => Ok(self.facts.settings.get(setting.key)),
             None => Err(settings::unknown_key(
@@ -173,6 +182,23 @@ impl<'a> Statistics<'a> {
                 REPORTS.iter().map(|report| report.name),
             )),
         }
+    }
+
+    /// A fact of a stage or one of its keys, under the latest calibration.
+    fn value_of_stage(&self, stage: &str, key: &str) -> Result<Value> {
+        let plan = self.pipeline.latest_plan();
+        stage_fact(plan.as_deref(), &self.facts.samples_shape, stage, key)
+    }
+
+    fn stage_names(&self) -> String {
+        let stages = self.facts.plan.iter().flat_map(|plan| plan.stages());
+        let names: Vec<&str> = stages.map(|stage| stage.name.as_str()).collect();
+        names.join(",")
+    }
+
+    /// A number from the shape of the result named `result`, or 0 if there is no such result.
+    fn of_process(&self, read: impl Fn(&Shape) -> usize) -> u64 {
+        self.facts.process_shape().map_or(0, read) as u64
     }
 
     fn recording_state(&self) -> &'static str {
@@ -192,11 +218,11 @@ impl<'a> Statistics<'a> {
     }
 
     fn result_axis(&self, axis: usize) -> u64 {
-        self.facts
-            .result_shape
-            .axes
-            .get(axis)
-            .map_or(1, |&length| length as u64)
+        let found = self
+            .facts
+            .process_shape()
+            .and_then(|shape| shape.axes.get(axis));
+        found.map_or(1, |axis| axis.len as u64)
     }
 }
 

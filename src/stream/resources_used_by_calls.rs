@@ -9,6 +9,7 @@ use super::readback::Readback;
 use crate::device::{Event, Priority, Queue};
 use crate::error::Result;
 use crate::os::Mutex;
+use crate::pipeline::Calibrator;
 use crate::ring::{MAX_READERS, ReaderId, RingMemory};
 use crate::source::Ports;
 
@@ -19,16 +20,23 @@ pub struct Resources {
     /// For each reader, a queue that waits for the reader's CUDA events. It is made at first use.
     event_queues: [Mutex<Option<Queue>>; MAX_READERS],
     ports: Ports,
+    calibrator: Option<Calibrator>,
 }
 
 impl Resources {
     /// Takes over a stream's resources.
-    pub fn new(memory: Arc<RingMemory>, readback: Readback, ports: Ports) -> Resources {
+    pub fn new(
+        memory: Arc<RingMemory>,
+        readback: Readback,
+        ports: Ports,
+        calibrator: Option<Calibrator>,
+    ) -> Resources {
         Resources {
             memory,
             readback: Arc::new(readback),
             event_queues: Default::default(),
             ports,
+            calibrator,
         }
     }
 
@@ -45,6 +53,11 @@ impl Resources {
     /// The application's ways into the source.
     pub fn ports(&self) -> &Ports {
         &self.ports
+    }
+
+    /// The application's way to change the stages, if the stream has any.
+    pub fn calibrator(&self) -> Option<&Calibrator> {
+        self.calibrator.as_ref()
     }
 
     /// An event of ours that finishes no sooner than the application's `event`.

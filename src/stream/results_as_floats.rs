@@ -1,4 +1,4 @@
-//! Reads results of doubles or bytes as floats.
+//! Reads arrays of doubles, bytes or samples as floats.
 
 use std::mem::MaybeUninit;
 
@@ -23,33 +23,34 @@ impl FloatConverter {
         to: &mut [MaybeUninit<u8>],
         read: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<Verdict>,
     ) -> Result<Verdict> {
-        if !matches!(shape.element, Element::F64 | Element::U8) {
+        if matches!(shape.element, Element::F32 | Element::Complex) {
             return read(to);
         }
         let spare = self.spare_room.lock().pop();
         let mut unconverted = match spare {
-            Some(room) => room,
-            None => filled(0u8, shape.bytes())?,
+            Some(room) if room.len() >= shape.bytes() => room,
+            _ => filled(0u8, shape.bytes())?,
         };
-        let verdict = read(as_room(&mut unconverted))?;
-        if shape.element == Element::F64 {
-            let (doubles, _) = unconverted.as_chunks();
-            write_floats(
-                to,
-                doubles
-                    .iter()
-                    .map(|&bytes| f64::from_ne_bytes(bytes) as f32),
-            );
-        } else {
-            write_floats(to, unconverted.iter().map(|&byte| f32::from(byte)));
+        let bytes = &mut unconverted[..shape.bytes()];
+        let verdict = read(as_room(bytes))?;
+        match shape.element {
+            Element::F64 => write_floats(to, bytes, |double| f64::from_ne_bytes(double) as f32),
+            Element::I16 => write_floats(to, bytes, |sample| i16::from_ne_bytes(sample).into()),
+            _ => write_floats(to, bytes, |[byte]| byte.into()),
         }
         self.spare_room.lock().push(unconverted);
         Ok(verdict)
     }
 }
 
-fn write_floats(to: &mut [MaybeUninit<u8>], values: impl Iterator<Item = f32>) {
-    for (bytes, value) in to.chunks_exact_mut(size_of::<f32>()).zip(values) {
-        bytes.copy_from_slice(&value.to_ne_bytes().map(MaybeUninit::new));
+/// Converts each element of `from`, which has `SIZE` bytes, into one float of `to`.
+fn write_floats<const SIZE: usize>(
+    to: &mut [MaybeUninit<u8>],
+    from: &[u8],
+    convert: impl Fn([u8; SIZE]) -> f32,
+) {
+    let (elements, _) = from.as_chunks();
+    for (bytes, &element) in to.chunks_exact_mut(size_of::<f32>()).zip(elements) {
+        bytes.copy_from_slice(&convert(element).to_ne_bytes().map(MaybeUninit::new));
     }
 }

@@ -11,10 +11,10 @@ use super::resources_used_by_calls::Resources;
 use super::results_as_floats::FloatConverter;
 use super::run_requests::RunRequests;
 use super::stream_facts::StreamFacts;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::os::{Deadline, Mutex};
-use crate::pipeline::PipelineStatus;
-use crate::ring::{ReaderId, ReaderMode, ReaderRole, Shared};
+use crate::pipeline::{PipelineStatus, revise_plan};
+use crate::ring::{ReaderId, ReaderMode, ReaderRole, Shared, stream_closed};
 use crate::settings::{RecordingSettings, Settings, Value};
 use crate::source::Diagnostics;
 
@@ -92,7 +92,7 @@ impl Stream {
     /// The stream's device memory and card. They are not freed while the caller holds them.
     pub(super) fn resources(&self) -> Result<Arc<Resources>> {
         let resources = self.resources.lock().clone();
-        resources.ok_or_else(|| error!(Handle, "the stream has been closed"))
+        resources.ok_or_else(stream_closed)
     }
 
     pub(super) fn run_requests(&self) -> RunRequests<'_> {
@@ -201,25 +201,28 @@ impl Stream {
         self.recordings.stop()
     }
 
-    /// Changes the spectrum's calibration from one of the next buffers on, and returns the number
+    /// Changes the keys of stages from one of the next buffers on, and returns the number
     /// of the new calibration.
     pub fn calibrate(&self, changes: &Settings) -> Result<u64> {
         let _only_calibration = self.calibrating.lock();
-        let Some(old) = self.pipeline.latest_calibration() else {
+        let Some(old) = self.pipeline.latest_plan() else {
             bail!(
                 State,
-                "only spectra have a calibration; open with process=spectrum"
+                "only stages have a calibration; open with process=spectrum, or with a stage"
             );
         };
         let changes = changes.clone();
         let new = self
             .disk
-            .run("a calibration file", move || old.revise(&changes))?;
-        if !new.warnings().is_empty() {
-            self.diagnostics.warn(new.warnings().join(". Also: "));
-        }
+            .run("a calibration file", move || revise_plan(&old, &changes))?;
         let number = new.number();
-        self.pipeline.set_latest_calibration(Arc::new(new));
+        let warning = new.warnings().join(". Also: ");
+        if let Some(calibrator) = self.resources()?.calibrator() {
+            calibrator.apply(new)?;
+        }
+        if !warning.is_empty() {
+            self.diagnostics.warn(warning);
+        }
         Ok(number)
     }
 

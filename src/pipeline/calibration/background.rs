@@ -6,7 +6,7 @@
 use super::lists::{List, ListRequest};
 use crate::error::Result;
 use crate::os::filled;
-use crate::protocol::{Geometry, KnownSamples};
+use crate::protocol::KnownSamples;
 use crate::settings::{CalibrationSettings, ListKind};
 
 /// The greatest magnitude of a background's number.
@@ -14,62 +14,76 @@ const LARGEST_VALUE: f64 = 1e5;
 /// The midpoint of uint16, which signed samples may have lost before they were saved.
 const UINT16_MIDPOINT: f64 = 32768.0;
 
-/// A value as an integer and a fraction, which keeps the digits that one float would lose. Kernels read it as a `float2`.
+/// What a calibration needs to know of the records that it is for.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordFacts {
+    /// The samples in a record, for each channel.
+    pub len: usize,
+    /// The number of channels.
+    pub channels: usize,
+    /// What is known of the samples' codes.
+    pub samples: KnownSamples,
+}
+
+/// A value as the nearest float and the remainder. Taking off both keeps the digits of a small signal on a large offset.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SplitValue {
-    whole: f32,
-    fraction: f32,
+    nearest: f32,
+    remainder: f32,
 }
 
 impl SplitValue {
-    /// Splits `value` at the nearest integer.
+    /// Splits `value` at the nearest float.
     pub fn new(value: f64) -> SplitValue {
+        let nearest = value as f32;
         SplitValue {
-            whole: value.round() as f32,
-            fraction: (value - value.round()) as f32,
+            nearest,
+            remainder: (value - f64::from(nearest)) as f32,
         }
     }
 
-    /// The value as it lies in a device's memory.
-    pub fn to_words(self) -> [u32; 2] {
-        [self.whole.to_bits(), self.fraction.to_bits()]
+    /// The nearest float, and then the remainder.
+    pub fn parts(self) -> [f32; 2] {
+        [self.nearest, self.remainder]
     }
 
     /// `sample` minus this value.
     #[inline(always)]
-    pub fn subtract_from(self, sample: i16) -> f32 {
-        (f32::from(sample) - self.whole) - self.fraction
+    pub fn subtract_from(self, sample: f32) -> f32 {
+        (sample - self.nearest) - self.remainder
     }
 }
 
-/// The given background for each sample and channel, or nothing if none is given. This sets `background_zero` if that
-/// is not given, and adds any doubt about it to `warnings`.
+/// The given background of each sample, one whole channel after another, or nothing if none is given. This sets
+/// `background_zero` if that is not given, and adds any doubt about it to `warnings`.
 pub fn read(
     settings: &mut CalibrationSettings,
-    geometry: Geometry,
-    samples: KnownSamples,
+    record: RecordFacts,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<SplitValue>> {
     let request = ListRequest {
         kind: ListKind::Background,
-        length: geometry.record_len,
+        length: record.len,
         largest: LARGEST_VALUE,
-        pairs: geometry.channels > 1,
+        pairs: record.channels > 1,
     };
     let Some(list) = List::read(settings, request)? else {
         return Ok(Vec::new());
     };
-    list.check_length(&[geometry.record_len, geometry.record_samples()])?;
+    list.check_length(&[record.len, record.len * record.channels])?;
     let zero = match settings.background_zero() {
         Some(zero) => zero,
-        None => find_zero(&list, samples, warnings),
+        None => find_zero(&list, record.samples, warnings),
     };
     settings.supply_background_zero(zero)?;
-    // A list with one number for each sample serves every channel.
-    let copies = geometry.record_samples() / list.numbers.len();
-    let mut background = filled(SplitValue::default(), geometry.record_samples())?;
-    for (channels, value) in background.chunks_mut(copies).zip(list.numbers) {
-        channels.fill(SplitValue::new(value - zero));
+    // The list has the channels interleaved. A list with one number for each sample serves every channel.
+    let listed_channels = list.numbers.len() / record.len;
+    let mut background = filled(SplitValue::default(), record.len * record.channels)?;
+    for (channel, values) in background.chunks_mut(record.len).enumerate() {
+        for (sample, value) in values.iter_mut().enumerate() {
+            let listed = list.numbers[sample * listed_channels + channel % listed_channels];
+            *value = SplitValue::new(listed - zero);
+        }
     }
     Ok(background)
 }

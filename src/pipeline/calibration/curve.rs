@@ -5,7 +5,7 @@ use crate::error::{Result, bail};
 use crate::settings::{CalibrationSettings, CurveMeaning, ListKind};
 
 /// The most points of an FFT.
-pub const LONGEST_FFT: usize = 16384;
+pub const LONGEST_FFT: usize = 1 << 24;
 /// The greatest magnitude of a position.
 const LARGEST_POSITION: f64 = 2e9;
 /// The greatest magnitude of a wavenumber or a wavelength. These may be in any unit, hertz included.
@@ -22,11 +22,6 @@ pub struct Point {
 }
 
 impl Point {
-    /// The point as it lies in a device's memory.
-    pub fn to_words(self) -> [u32; 2] {
-        [self.sample, self.fraction.to_bits()]
-    }
-
     /// The point at `position`, or at the nearer end of the record if the position lies outside it.
     pub fn at(position: f64, record_len: usize) -> Point {
         let position = position.clamp(0.0, (record_len - 1) as f64);
@@ -46,9 +41,7 @@ pub fn read(
 ) -> Result<Option<Vec<f64>>> {
     let meaning = settings.curve_meaning();
     let gives_positions = meaning == CurveMeaning::Positions;
-    let has_a_point_for_each_sample =
-        !gives_positions || settings.curve_is_polynomial() || !settings.has_curve();
-    if record_len > LONGEST_FFT && has_a_point_for_each_sample {
+    if record_len > LONGEST_FFT && (!gives_positions || !settings.curve_is_a_list()) {
         bail!(
             Value,
             "record_len {record_len} is beyond the longest FFT, {LONGEST_FFT}; use shorter records"
@@ -74,14 +67,6 @@ pub fn read(
     if !gives_positions {
         list.check_length(&[record_len])?;
         return Ok(Some(invert(&wavenumbers(list, meaning)?)));
-    }
-    if list.numbers.len() > LONGEST_FFT {
-        bail!(
-            Value,
-            "{} has {} values, and the longest FFT takes {LONGEST_FFT}; use shorter records",
-            list.origin,
-            list.numbers.len()
-        );
     }
     if let Some(doubt) = doubt(&list.numbers, record_len) {
         warnings.push(format!(

@@ -6,7 +6,7 @@ mod lists;
 mod tables;
 mod weights;
 
-pub use background::SplitValue;
-pub use curve::Point;
+pub use background::{RecordFacts, SplitValue};
+pub use curve::{LONGEST_FFT, Point};
 pub use tables::{Resampling, Tables};
-pub use weights::Weight;
+pub use weights::{Weight, read_window};

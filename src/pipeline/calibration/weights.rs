@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use super::lists::{List, ListRequest};
 use crate::error::Result;
+use crate::os::filled;
 use crate::settings::{CalibrationSettings, ListKind, Window};
 
 /// The greatest magnitude of a window's number.
@@ -11,7 +12,7 @@ const LARGEST_AMPLITUDE: f64 = 1e6;
 /// The greatest magnitude of a phase, in radians.
 const LARGEST_PHASE: f64 = 1e9;
 
-/// A complex factor. Kernels read it as a `float2`.
+/// A complex factor.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Weight {
     /// The real part.
@@ -20,33 +21,25 @@ pub struct Weight {
     pub im: f32,
 }
 
-impl Weight {
-    /// The weight as it lies in a device's memory.
-    pub fn to_words(self) -> [u32; 2] {
-        [self.re.to_bits(), self.im.to_bits()]
-    }
-}
-
-/// The window times exp(-i phase) for `length` points, and then zeros up to `fft_len`.
-pub fn read(
-    settings: &mut CalibrationSettings,
-    length: usize,
-    fft_len: usize,
-) -> Result<Vec<Weight>> {
-    let amplitudes = match read_list(settings, ListKind::Window, length, LARGEST_AMPLITUDE)? {
-        Some(amplitudes) => amplitudes,
-        None => named_window(settings.window(), length),
-    };
+/// The window times exp(-i phase), for `length` points.
+pub fn read(settings: &mut CalibrationSettings, length: usize) -> Result<Vec<Weight>> {
+    let amplitudes = read_window(settings, length)?;
     let phases = read_list(settings, ListKind::Dispersion, length, LARGEST_PHASE)?;
-    let phases = phases.unwrap_or_else(|| vec![0.0; length]);
-    let mut weights = vec![Weight::default(); fft_len];
-    for point in 0..length {
-        weights[point] = Weight {
-            re: (amplitudes[point] * phases[point].cos()) as f32,
-            im: (-amplitudes[point] * phases[point].sin()) as f32,
-        };
+    let mut weights = filled(Weight::default(), length)?;
+    for (point, weight) in weights.iter_mut().enumerate() {
+        let phase = phases.as_ref().map_or(0.0, |phases| phases[point]);
+        weight.re = (amplitudes[point] * phase.cos()) as f32;
+        weight.im = (-amplitudes[point] * phase.sin()) as f32;
     }
     Ok(weights)
+}
+
+/// The window for `length` points.
+pub fn read_window(settings: &mut CalibrationSettings, length: usize) -> Result<Vec<f64>> {
+    match read_list(settings, ListKind::Window, length, LARGEST_AMPLITUDE)? {
+        Some(amplitudes) => Ok(amplitudes),
+        None => named_window(settings.window(), length),
+    }
 }
 
 /// A list of exactly `length` numbers, if it is given.
@@ -70,9 +63,9 @@ fn read_list(
 }
 
 /// A window that is a sum of cosines. It is symmetric, as NumPy's windows are.
-fn named_window(window: Window, length: usize) -> Vec<f64> {
+fn named_window(window: Window, length: usize) -> Result<Vec<f64>> {
     if length == 1 {
-        return vec![1.0];
+        return Ok(vec![1.0]);
     }
     let coefficients: &[f64] = match window {
         Window::Hann => &[0.5, -0.5],
@@ -81,11 +74,11 @@ fn named_window(window: Window, length: usize) -> Vec<f64> {
         Window::None | Window::Given => &[1.0],
     };
     let last = (length - 1) as f64;
-    let mut amplitudes = vec![0.0; length];
+    let mut amplitudes = filled(0.0, length)?;
     for (point, amplitude) in amplitudes.iter_mut().enumerate() {
         for (order, coefficient) in coefficients.iter().enumerate() {
             *amplitude += coefficient * (TAU * order as f64 * point as f64 / last).cos();
         }
     }
-    amplitudes
+    Ok(amplitudes)
 }

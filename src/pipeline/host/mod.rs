@@ -1,11 +1,11 @@
 //! What all kinds of processing share on the host: a pool of threads, access to a job's memory, and vector instructions.
 
 mod job;
-mod processor;
+mod pool;
 mod stage;
 mod vectorised;
 
 pub use job::HostJob;
-pub use processor::HostProcessor;
-pub use stage::HostStage;
+pub use pool::Pool;
+pub use stage::{HostOperation, HostStage};
 pub use vectorised::vectorised;

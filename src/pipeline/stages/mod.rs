@@ -1,6 +1,16 @@
-//! The kinds of processing. In each folder, `plan.rs` checks the settings and gives the result's shape, `host.rs` does
-//! the work on the host, and `gpu.rs` launches the kernels of `kernels.cl` on CUDA and OpenCL.
+//! The kinds of stage. In each folder, `plan.rs` checks the settings and gives the result's shape, `host.rs` does the
+//! work on the host, and `gpu.rs` generates the kernels for CUDA and OpenCL.
 
-pub mod average;
-pub mod levels;
-pub mod spectrum;
+mod average;
+mod convert;
+mod fft;
+mod kernel;
+mod levels;
+mod reduce;
+mod select;
+mod spectrum;
+mod table;
+
+pub use levels::{LEVELS, LevelLimits};
+pub use select::CopyElements;
+pub use table::KINDS;

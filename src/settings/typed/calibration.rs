@@ -1,25 +1,25 @@
-//! The settings of a spectrum's calibration, and how a change while streaming is merged into them.
+//! The settings of a spectrum's calibration: its background, resampling curve, window and dispersion.
 
 use std::sync::Arc;
 
-use super::calibration_keys::{ListKeys, ListKind, may_change};
+use super::calibration_keys::{ListKeys, ListKind};
 use crate::error::{Result, bail};
-use crate::protocol::Geometry;
+
 use crate::settings::store::Settings;
-use crate::settings::table::{Key, SETTINGS};
+use crate::settings::table::Key;
 use crate::settings::value::Value;
 
-/// What is taken off each record. The numbers are those that the kernels use.
+/// What is taken off each record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Background {
     /// Nothing is taken off.
-    None = 0,
+    None,
     /// The record's own mean.
-    Mean = 1,
+    Mean,
     /// The mean record of the record's line.
-    Line = 2,
+    Line,
     /// The record that the background's list gives.
-    Given = 3,
+    Given,
 }
 
 /// What the numbers of the resampling curve are.
@@ -123,73 +123,21 @@ pub struct GivenList {
 
 /// The settings of one calibration.
 ///
-/// It keeps its own copy of the keys, and completes that copy as the calibration is worked out. A recording's index
-/// stores the copy, and the next calibration starts from it.
-#[derive(Clone, Debug)]
-pub struct CalibrationSettings {
-    keys: Settings,
-    /// Whether `background_zero` comes from the user. Otherwise it is worked out anew for each new background.
-    user_gave_zero: bool,
+/// It completes a stage's keys as the calibration is worked out. A recording's index stores the completed keys, and
+/// the next calibration starts from them.
+pub struct CalibrationSettings<'a> {
+    keys: &'a mut Settings,
 }
 
-impl CalibrationSettings {
-    /// The calibration that a stream is opened with.
-    pub fn new(settings: &Settings) -> CalibrationSettings {
-        CalibrationSettings {
-            keys: settings.clone(),
-            user_gave_zero: settings.given(Key::BackgroundZero).is_some(),
-        }
-    }
-
-    /// These settings with `changes` merged in, for an FFT that stays `fft_len` long. A list that `changes` gives in
-    /// any way replaces that list whole.
-    pub fn revise(&self, changes: &Settings, fft_len: usize) -> Result<CalibrationSettings> {
-        let mut keys = self.keys.clone();
-        keys.set(Key::FftLen.name(), fft_len as u64)?;
-        let user_gave_zero = self.user_gave_zero || changes.given(Key::BackgroundZero).is_some();
-        if !user_gave_zero && ListKind::Background.keys().is_given(changes) {
-            // This clears the zero that was worked out for the old background.
-            keys.copy(Key::BackgroundZero, changes);
-        }
-        for setting in SETTINGS {
-            if changes.given(setting.key).is_none() {
-                continue;
-            }
-            if !may_change(setting.key) {
-                bail!(
-                    Value,
-                    "{} cannot change while the stream is open; give only the calibration's keys, or open a new stream",
-                    setting.name
-                );
-            }
-            keys.copy(setting.key, changes);
-        }
-        for list in ListKind::ALL.map(ListKind::keys) {
-            if list.is_given(changes) {
-                for key in list.sources() {
-                    keys.copy(key, changes);
-                }
-            }
-        }
-        Ok(CalibrationSettings {
-            keys,
-            user_gave_zero,
-        })
+impl<'a> CalibrationSettings<'a> {
+    /// The calibration that the `keys` of a stage give.
+    pub fn new(keys: &'a mut Settings) -> CalibrationSettings<'a> {
+        CalibrationSettings { keys }
     }
 
     /// Whether `changes` give a resampling curve, or say what the curve means.
     pub fn changes_curve(changes: &Settings) -> bool {
         ListKind::Resample.keys().is_given(changes) || changes.given(Key::ResampleMeaning).is_some()
-    }
-
-    /// The calibration's own copy of the keys.
-    pub fn keys(&self) -> &Settings {
-        &self.keys
-    }
-
-    /// The geometry of the stream's buffers.
-    pub fn geometry(&self) -> Result<Geometry> {
-        self.keys.geometry()
     }
 
     /// The length of the FFT, if one is asked for.
@@ -218,14 +166,18 @@ impl CalibrationSettings {
         self.keys.supply(Key::BackgroundZero, Value::Real(zero))
     }
 
-    /// Whether a resampling curve is given in any way.
-    pub fn has_curve(&self) -> bool {
-        ListKind::Resample.keys().is_given(&self.keys)
+    /// Whether a resampling curve is given point by point, and so may have fewer points than the record.
+    pub fn curve_is_a_list(&self) -> bool {
+        let list = ListKind::Resample.keys();
+        self.keys.given(list.file).is_some() || self.keys.given(list.values).is_some()
     }
 
-    /// Whether the resampling curve is given as a polynomial.
-    pub fn curve_is_polynomial(&self) -> bool {
-        self.keys.given(Key::ResamplePoly).is_some()
+    /// Makes `none` the window, unless a window is given in any way.
+    pub fn default_to_no_window(&mut self) -> Result<()> {
+        if ListKind::Window.keys().is_given(self.keys) {
+            return Ok(());
+        }
+        self.keys.set_key(Key::Window, "none")
     }
 
     /// What the numbers of the resampling curve are.
@@ -254,16 +206,6 @@ impl CalibrationSettings {
             "given" => Window::Given,
             _ => Window::None,
         }
-    }
-
-    /// The level that a byte shows as 0, in decibels.
-    pub fn display_min_db(&self) -> f64 {
-        self.keys.real(Key::DisplayMinDb)
-    }
-
-    /// The level that a byte shows as 255, in decibels.
-    pub fn display_max_db(&self) -> f64 {
-        self.keys.real(Key::DisplayMaxDb)
     }
 
     /// The list of this kind, if one is given. Giving a background or a window also sets its choice to `given`.

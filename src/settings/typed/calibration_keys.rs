@@ -12,7 +12,7 @@ const OTHER_KEYS: [Key; 4] = [
 ];
 
 /// The keys of one list of numbers.
-pub(super) struct ListKeys {
+pub(in crate::settings) struct ListKeys {
     pub file: Key,
     pub values: Key,
     pub poly: Key,
@@ -66,7 +66,7 @@ impl ListKind {
         ListKind::Dispersion,
     ];
 
-    pub(super) fn keys(self) -> ListKeys {
+    pub(in crate::settings) fn keys(self) -> ListKeys {
         match self {
             ListKind::Background => ListKeys {
                 file: Key::BackgroundFile,
@@ -104,7 +104,7 @@ impl ListKind {
     }
 }
 
-/// Whether a key is part of the calibration, and so may change while streaming.
+/// Whether a key of the stream is part of the calibration of `process=spectrum`.
 pub fn may_change(key: Key) -> bool {
     OTHER_KEYS.contains(&key) || ListKind::ALL.iter().any(|list| list.keys().contains(key))
 }
@@ -115,4 +115,17 @@ pub fn gives_list_of(settings: &Settings, key: Key) -> bool {
         .map(ListKind::keys)
         .iter()
         .any(|list| list.contains(key) && list.is_given(settings))
+}
+
+/// Whether two keys are ways to give the same thing, so that a new value of one takes the place of the other.
+pub fn are_alternatives(first: Key, second: Key) -> bool {
+    let gives_code = |key| key == Key::Code || key == Key::CodeFile;
+    let gives_same_list = |list: ListKeys| {
+        list.sources().any(|key| key == first) && list.sources().any(|key| key == second)
+    };
+    (gives_code(first) && gives_code(second))
+        || ListKind::ALL
+            .map(ListKind::keys)
+            .into_iter()
+            .any(gives_same_list)
 }

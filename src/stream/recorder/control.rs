@@ -84,10 +84,7 @@ impl Recordings {
         resources: Arc<Resources>,
     ) -> Result<()> {
         let layout = recording_layout(path, &self.facts)?;
-        let start = first_line(
-            &self.facts.settings,
-            self.pipeline.latest_calibration().as_deref(),
-        )?;
+        let start = first_line(&self.facts.settings, self.pipeline.latest_plan().as_deref())?;
         let fetcher = Fetcher::new(&resources, self.pipeline.clone(), layout.arrays())?;
         // A close waits for the resources, and must not have to wait for the disk.
         drop(resources);

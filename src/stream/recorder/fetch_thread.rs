@@ -178,7 +178,11 @@ impl Fetcher {
         for (bytes, content) in data.iter_mut().zip(&self.contents) {
             let from = match content {
                 Content::Samples => self.memory.copied_samples(delivery.entry),
-                Content::Results => self.memory.result(delivery.entry),
+                Content::Results => self
+                    .memory
+                    .results(delivery.entry)
+                    .first()
+                    .map(|memory| memory.span()),
             };
             let from = from.ok_or_else(|| {
                 error!(Internal, "a buffer lacks its {content:?}; please report it")
@@ -214,7 +218,7 @@ impl Fetcher {
 
     /// The keys of the calibration that a buffer's result was made with.
     fn calibration_of(&mut self, delivery: &Delivery) -> Result<Option<Arc<RawValue>>> {
-        let Some(tables) = self.pipeline.calibration_of(delivery.entry) else {
+        let Some(tables) = self.pipeline.plan_of(delivery.entry) else {
             return Ok(None);
         };
         if self

@@ -6,16 +6,16 @@ use std::time::SystemTime;
 use serde_json::value::RawValue;
 
 use crate::error::{Result, bail};
-use crate::pipeline::Tables;
+use crate::pipeline::Plan;
 use crate::recording::index::{FORMAT, Index, Line, Start, VERSION};
 use crate::recording::paths::file_or_parts;
 use crate::settings::{RecordingSettings, Settings, SettingsFrom, recorded};
 
 /// The first line of an index, for a stream that was opened with the settings `opened_with`, and
 /// that now has this `calibration`.
-pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Result<Start> {
+pub fn first_line(opened_with: &Settings, calibration: Option<&Plan>) -> Result<Start> {
     let recording = RecordingSettings::new(opened_with);
-    let number = calibration.map_or(0, Tables::number);
+    let number = calibration.map_or(0, Plan::number);
     // A calibration has its files' numbers in place of their names. The names are known only for
     // the calibration that the stream was opened with.
     let calibration_files = match calibration {
@@ -35,7 +35,7 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Tables>) -> Resul
         volts_offset: recording.volts_offset,
         trigger_delay: recording.trigger_delay,
         text: recording.text,
-        settings: recorded::stream_to_json(opened_with, calibration.map(Tables::settings))?,
+        settings: recorded::stream_to_json(opened_with, calibration.map(Plan::settings))?,
         calibration: number,
         calibration_files,
         part: None,

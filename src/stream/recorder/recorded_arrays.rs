@@ -23,7 +23,7 @@ pub fn recording_layout(path: &str, stream: &StreamFacts) -> Result<Layout> {
         arrays.push(samples_array(stream.geometry));
     }
     if settings.content != RecordedContent::Samples {
-        arrays.push(results_array(&stream.result_shape, settings.content)?);
+        arrays.push(results_array(stream.process_shape(), settings.content)?);
     }
     let replayed_file = settings.replayed_file.as_deref().map(Path::new);
     Layout::new(
@@ -50,19 +50,22 @@ fn samples_array(geometry: Geometry) -> Array {
     }
 }
 
-fn results_array(results: &Shape, content: RecordedContent) -> Result<Array> {
-    let descr = match results.element {
-        Element::None => bail!(
+fn results_array(results: Option<&Shape>, content: RecordedContent) -> Result<Array> {
+    let Some(results) = results else {
+        bail!(
             Value,
             "recording_what={} needs results; set the key process",
             content.name()
-        ),
+        );
+    };
+    let descr = match results.element {
+        Element::I16 => "<i2",
         Element::F32 => "<f4",
         Element::F64 => "<f8",
         Element::Complex => "<c8",
         Element::U8 => "|u1",
     };
-    let shape = results.axes.iter().map(|&axis| axis as u64).collect();
+    let shape = results.axes.iter().map(|axis| axis.len as u64).collect();
     Ok(Array {
         content: Content::Results,
         descr,

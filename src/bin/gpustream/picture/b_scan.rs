@@ -2,7 +2,13 @@
 
 use std::ops::Range;
 
-use gpustream::internal::SpectrumOutput;
+#[derive(Clone, Copy, PartialEq)]
+pub enum SpectrumOutput {
+    Decibels,
+    Magnitude,
+    Complex,
+    Display,
+}
 
 use super::axis::Axis;
 use super::chart::{Chart, PLOT_HEIGHT, PLOT_WIDTH};

@@ -5,9 +5,7 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use gpustream::internal::{
-    Buffer, Error, Kind, ProcessKind, Result, SpectrumSettings, Stream, Verdict, as_room,
-};
+use gpustream::internal::{Buffer, Error, Kind, ProcessKind, Result, Stream, Verdict, as_room};
 
 use super::b_scan::BScan;
 use super::chart::Chart;
@@ -40,7 +38,13 @@ impl Excerpt {
             return Ok(None);
         };
 
-        let mut values = vec![0f32; stream.facts().result_shape.floats()];
+        let mut values = vec![
+            0f32;
+            stream
+                .facts()
+                .process_shape()
+                .map_or(0, |shape| shape.floats())
+        ];
         let verdict;
         if values.is_empty() {
             let mut samples = vec![0i16; geometry.samples()];
@@ -49,7 +53,10 @@ impl Excerpt {
             let record = &samples[start..start + geometry.record_samples()];
             values = record.iter().copied().map(f32::from).collect();
         } else {
-            verdict = buffer.read_floats(as_room(&mut values))?;
+            verdict = buffer.read_floats(
+                stream.facts().require_process_result()?,
+                as_room(&mut values),
+            )?;
         }
         if verdict != Verdict::Intact {
             return Ok(None);
@@ -184,12 +191,16 @@ impl Picture {
                 traces::draw_record(&title, values, channels)
             }
             ProcessKind::Spectrum => {
-                let SpectrumSettings {
-                    output, first_bin, ..
-                } = SpectrumSettings::new(&stream.facts().settings);
+                let output = super::b_scan::SpectrumOutput::Decibels;
+                let first_bin = 0;
                 let title = format!("Spectra of buffer {sequence}, line {line}, channel A");
-                BScan::new(values, &stream.facts().result_shape.axes, output, *line)
-                    .draw(&title, first_bin)
+                BScan::new(
+                    values,
+                    &stream.facts().process_shape().unwrap().lengths(),
+                    output,
+                    *line,
+                )
+                .draw(&title, first_bin)
             }
         }
     }

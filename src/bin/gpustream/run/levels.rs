@@ -109,7 +109,11 @@ impl Levels {
     /// Adds a buffer's levels, unless it was torn.
     pub fn add(&mut self, buffer: &Buffer) -> Result<()> {
         let mut result = vec![[0.0; LEVELS]; self.total.len()];
-        let verdict = buffer.read_result(as_room(result.as_flattened_mut()))?;
+        let verdict = buffer.read_bytes(
+            buffer.stream().facts().require_process_result()?,
+            0,
+            as_room(result.as_flattened_mut()),
+        )?;
         if verdict == Verdict::Torn {
             return Ok(());
         }

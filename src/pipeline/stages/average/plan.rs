@@ -1,44 +1,47 @@
 //! Checks the settings of the average, and gives the shape of its result.
 
 use crate::error::{Result, bail};
-use crate::pipeline::shape::{Element, Shape};
-use crate::protocol::Geometry;
-use crate::settings::{AverageOver, AverageSettings};
+use crate::pipeline::arrays::RECORD;
+use crate::pipeline::operation::{PlannedStage, StageKind, StageRequest};
+use crate::pipeline::stages::reduce::{Reduce, Statistic};
+use crate::settings::{Key, KindKeys};
 
-/// Refuses an average over several buffers where the other settings do not allow one.
-pub fn check(settings: AverageSettings) -> Result<()> {
-    let buffers = settings.buffers;
-    if buffers > 1 && settings.over == AverageOver::Line {
+/// The row of `average` in the table of kinds.
+pub const KIND: StageKind = StageKind {
+    name: "average",
+    keys: KindKeys {
+        keys: &[Key::AverageOver, Key::AverageBuffers],
+        takes_axes: false,
+    },
+    plan,
+};
+
+fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
+    let keys = request.keys.values();
+    let is_for_each_line = keys.text(Key::AverageOver) == "line";
+    let buffers = keys.int(Key::AverageBuffers).unsigned_abs();
+    if buffers > 1 && is_for_each_line {
         bail!(
             Value,
             "average_over=line contradicts average_buffers={buffers}; leave one out"
         );
     }
-    if buffers > 1 && !settings.has_ring {
-        bail!(
-            Value,
-            "with average_buffers, one torn buffer would spoil the next results too; use a ring, not ring_buffers=0"
-        );
-    }
-    Ok(())
-}
+    request.check_block(Key::AverageBuffers.name(), buffers)?;
 
-/// The number of mean records in a result.
-pub fn mean_records(geometry: Geometry, over: AverageOver) -> usize {
-    match over {
-        AverageOver::Line => geometry.lines,
-        AverageOver::Buffer => 1,
+    let input = request.input;
+    let record_axis = input.shape.require_axis(RECORD)?;
+    let mut runs = vec![1; input.shape.axes.len()];
+    runs[record_axis] = input.shape.axes[record_axis].len;
+    if !is_for_each_line && let Some(line_axis) = input.line_axis() {
+        // The axis of lines stays, with a length of 1.
+        runs[line_axis] = input.shape.axes[line_axis].len;
     }
-}
-
-/// The result is one or more records of floats, with their channels interleaved.
-pub fn shape(geometry: Geometry, over: AverageOver) -> Shape {
-    Shape {
-        element: Element::F32,
-        axes: vec![
-            mean_records(geometry, over),
-            geometry.record_len,
-            geometry.channels,
-        ],
-    }
+    let mean = Reduce {
+        statistic: Statistic::Mean,
+        runs,
+        buffers,
+    };
+    Ok(PlannedStage::Computed(
+        mean.into_stage(input, &[record_axis]),
+    ))
 }

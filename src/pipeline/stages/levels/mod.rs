@@ -1,9 +1,7 @@
-//! `process=levels`: the extremes, the mean, the RMS and some counts of each channel's samples.
+//! `levels`: the extremes, the mean, the RMS and some counts of each channel's samples.
 
 mod gpu;
 mod host;
 mod plan;
 
-pub use gpu::{CODE, GpuLevels, KERNELS};
-pub use host::HostLevels;
-pub use plan::{LEVELS, LevelLimits, shape};
+pub use plan::{KIND, LEVELS, LevelLimits};

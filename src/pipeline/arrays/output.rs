@@ -1,0 +1,42 @@
+//! An array as a step writes it. A `convert` only adds to this description, and so costs no pass over memory.
+
+use super::conversion::Conversion;
+use super::input::{ArrayId, Input};
+use super::shape::{Element, Shape};
+
+/// The array that a step writes, in C order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// The memory that the elements go to.
+    pub array: ArrayId,
+    /// The type of the elements that the step computes, before the conversions.
+    pub computed: Element,
+    /// What is done to each element before it is written, in order.
+    pub conversions: Vec<Conversion>,
+    /// The shape of what is written, after the conversions.
+    pub shape: Shape,
+    /// Where the step must write a valid flag for each line of its output, if it has to. An output without an axis
+    /// of lines has one flag.
+    pub flags: Option<ArrayId>,
+}
+
+impl Output {
+    /// Adds `conversions` to those that the output already has.
+    pub fn convert(&mut self, conversions: &[Conversion]) {
+        for &conversion in conversions {
+            conversion.change_shape(&mut self.shape);
+            self.conversions.push(conversion);
+        }
+    }
+}
+
+/// The arrays of one step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepArrays {
+    /// The array that the step reads.
+    pub input: Input,
+    /// The second array that a user's kernel reads, if it has one.
+    pub second_input: Option<Input>,
+    /// The array that the step writes.
+    pub output: Output,
+}

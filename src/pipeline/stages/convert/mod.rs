@@ -1,0 +1,5 @@
+//! `convert`: a function of each element. The stage before it does the work as it writes, or else a copy does.
+
+mod plan;
+
+pub use plan::{KIND, decibels_to_byte};

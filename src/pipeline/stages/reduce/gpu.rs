@@ -1,0 +1,2 @@
+//! Placeholder.
+impl crate::pipeline::gpu::GpuOperation for super::plan::Reduce {}
