@@ -66,16 +66,39 @@ mod tests {
 
     use super::*;
 
+    fn parse_for_channels(text: &str, channels: usize) -> Result<Vec<f64>> {
+        let wanted = Wanted {
+            largest: 1e9,
+            channels,
+        };
+        parse(text.into(), ListFormat::Auto, wanted).map(|numbers| numbers.values)
+    }
+
     fn parse_text(text: &str) -> Result<Vec<f64>> {
-        parse(
-            text.into(),
-            ListFormat::Auto,
-            Wanted {
-                largest: 1e9,
-                pairs: false,
-            },
-        )
-        .map(|numbers| numbers.values)
+        parse_for_channels(text, 1)
+    }
+
+    #[test]
+    fn a_column_for_each_channel_is_interleaved_and_other_widths_are_refused() {
+        for width in 2..=8 {
+            let values: Vec<f64> = (0..10 * width).map(|place| place as f64 + 0.5).collect();
+            let text: String = values
+                .chunks(width)
+                .map(|row| format!("{row:?}\n"))
+                .collect();
+            for channels in 1..=8 {
+                let expected = (channels == width).then(|| values.clone());
+                assert_eq!(parse_for_channels(&text, channels).ok(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_column_of_indices_is_not_taken_for_a_channel() {
+        let refusal = parse_for_channels("0 5 6\n1 7 8\n2 9 4\n", 3).unwrap_err();
+        assert!(refusal.text.contains("indices and 2 columns"));
+        let one_list = parse_for_channels("0 5\n1 7\n2 9\n", 3);
+        assert_eq!(one_list, Ok(vec![5.0, 7.0, 9.0]));
     }
 
     proptest! {

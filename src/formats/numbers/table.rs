@@ -19,8 +19,8 @@ pub const MOST_NUMBERS: usize = 1 << 22;
 pub struct Wanted {
     /// The largest magnitude of a number.
     pub largest: f64,
-    /// Whether two columns may be two channels.
-    pub pairs: bool,
+    /// The number of channels that may each have a column. It is 1 if one list serves all channels.
+    pub channels: usize,
 }
 
 /// Where a row stands, for errors.
@@ -119,6 +119,7 @@ impl Table {
     }
 
     /// The list that the table holds: a row, a column, or either of those after its indices.
+    /// A table with a column for each channel gives its numbers row by row, so the channels are interleaved.
     pub fn into_list(self) -> Result<Vec<f64>> {
         let Table {
             mut numbers,
@@ -144,8 +145,24 @@ impl Table {
             numbers.drain(..width);
             return Ok(numbers);
         }
-        if width == 2 && wanted.pairs {
+        let channels = wanted.channels;
+        if width == channels {
+            if are_indices(numbers.iter().step_by(width)) {
+                bail!(
+                    File,
+                    "from line {first_line} it has indices and {} columns of values, and the stream has {channels} \
+                     channels; save a column for each channel, without indices",
+                    width - 1
+                );
+            }
             return Ok(numbers);
+        }
+        if channels > 1 {
+            bail!(
+                File,
+                "from line {first_line} it is a table of {height} by {width}, and the stream has {channels} channels; save \
+                 one row or one column, or a column for each channel without indices"
+            );
         }
         bail!(
             File,

@@ -54,7 +54,7 @@ pub fn read(
         kind: ListKind::Background,
         length: geometry.record_len,
         largest: LARGEST_VALUE,
-        pairs: geometry.channels > 1,
+        channels: geometry.channels,
     };
     let Some(list) = List::read(settings, request)? else {
         return Ok(Vec::new());

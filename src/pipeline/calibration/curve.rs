@@ -62,7 +62,7 @@ pub fn read(
         } else {
             LARGEST_WAVENUMBER
         },
-        pairs: false,
+        channels: 1,
     };
     let Some(list) = List::read(settings, request)? else {
         if !gives_positions {

@@ -13,8 +13,8 @@ pub struct ListRequest {
     pub length: usize,
     /// The greatest magnitude that a number may have.
     pub largest: f64,
-    /// Whether a file may have a column for each of two channels.
-    pub pairs: bool,
+    /// The number of channels that may each have a column in a file.
+    pub channels: usize,
 }
 
 /// A list that was given.
@@ -45,7 +45,7 @@ impl List {
             ListSource::File { path, format } => {
                 let wanted = Wanted {
                     largest: request.largest,
-                    pairs: request.pairs,
+                    channels: request.channels,
                 };
                 let file = read_numbers(&path, format, wanted)?;
                 settings.replace_file(request.kind, &file.values)?;

@@ -60,7 +60,7 @@ fn read_list(
         kind,
         length,
         largest,
-        pairs: false,
+        channels: 1,
     };
     let Some(list) = List::read(settings, request)? else {
         return Ok(None);
