@@ -497,7 +497,7 @@ int32_t gpustream_event_wait(uint64_t event, uint32_t timeout_ms);
 int32_t gpustream_event_free(uint64_t event);
 
 // For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
-// and two channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
+// and the channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
 // Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
 // again.
 int32_t gpustream_external_push(uint64_t stream,

@@ -16,7 +16,8 @@
 #define GPUSTREAM_U64(value) ((unsigned long long)(value))
 #endif
 
-/* A sample's index in its buffer, counted in samples. The _1CH and _2CH forms are for one and two channels. */
+/* A sample's index in its buffer, counted in samples. `channel` runs from 0 to `stream_channels` - 1, for any
+ * number of channels. The _1CH and _2CH forms are shorter ones for one and two channels. */
 #define GPUSTREAM_SAMPLE_INDEX(line, record, sample, channel, record_len, nof_rec_line, stream_channels) \
     (((GPUSTREAM_U64(line) * GPUSTREAM_U64(nof_rec_line) + GPUSTREAM_U64(record)) * GPUSTREAM_U64(record_len) \
       + GPUSTREAM_U64(sample)) * GPUSTREAM_U64(stream_channels) + GPUSTREAM_U64(channel))
@@ -26,7 +27,7 @@
     GPUSTREAM_SAMPLE_INDEX(line, record, sample, channel, record_len, nof_rec_line, 2)
 
 /* One sample of a buffer. `samples` points to the buffer's 16-bit integers, in any address space.
- * The _1CH and _2CH forms are for one and two channels. */
+ * It takes any number of channels. The _1CH and _2CH forms are shorter ones for one and two channels. */
 #define GPUSTREAM_SAMPLE(samples, line, record, sample, channel, record_len, nof_rec_line, stream_channels) \
     ((samples)[GPUSTREAM_SAMPLE_INDEX(line, record, sample, channel, record_len, nof_rec_line, stream_channels)])
 #define GPUSTREAM_SAMPLE_1CH(samples, line, record, sample, record_len, nof_rec_line) \

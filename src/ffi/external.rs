@@ -37,7 +37,7 @@ fn run_status(is_running: bool) -> i32 {
 }
 
 /// For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
-/// and two channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
+/// and the channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
 /// Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
 /// again.
 #[unsafe(no_mangle)]

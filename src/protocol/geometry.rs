@@ -19,6 +19,9 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// The most channels in a stream.
+    pub const MAX_CHANNELS: usize = 8;
+
     /// Refuses a buffer that is empty or too large, so that no size below can overflow.
     pub fn checked(self) -> Result<Geometry> {
         let Geometry {

@@ -61,8 +61,8 @@ settings! {
         "The number of records in a line (B-scan).";
     NofLinesBuf "nof_lines_buf": Int(1, 1 << 20), "2",
         "The number of lines in a buffer.";
-    StreamChannels "stream_channels": Int(1, 2), "1",
-        "The number of channels. Two channels are interleaved, sample by sample.";
+    StreamChannels "stream_channels": Int(1, 8), "1",
+        "The number of channels. They are interleaved, sample by sample. The ADQ7 has at most 2.";
     ValidFlags "valid_flags": SWITCH, "1",
         "Set 1 if there is a B-scan trigger, so that the card marks short lines as invalid. Set 0 if there is none.";
     RingBuffers "ring_buffers": Int(0, 1 << 16), "8",

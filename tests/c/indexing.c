@@ -17,6 +17,7 @@ int main(void)
     EXPECT(GPUSTREAM_BUFFER_BYTES(len, records, lines, 2) == 19200000000ull);
     EXPECT(GPUSTREAM_SAMPLE_INDEX(lines - 1, records - 1, len - 1, 1, len, records, 2) == 9599999999ull);
     EXPECT(GPUSTREAM_SAMPLE_INDEX(1, 2, 3, 1, 10, 4, 2) == 127 && GPUSTREAM_MARKER_SLOT(1) == 0 && GPUSTREAM_MARKER_SLOT(0) == 1);
+    EXPECT(GPUSTREAM_SAMPLE_INDEX(1, 2, 3, 7, 10, 4, 8) == 511 && GPUSTREAM_BUFFER_BYTES(10, 4, 2, 3) == 480);
     /* Only the pages that are touched take memory. */
     int16_t *samples = mmap(NULL, GPUSTREAM_BUFFER_BYTES(len, records, lines, 2), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -29,6 +30,7 @@ int main(void)
         GPUSTREAM_SAMPLE_1CH(samples, line, record, sample, len, records) = (int16_t)i;
         GPUSTREAM_SAMPLE_2CH(samples, line, record, sample, channel, len, records) = (int16_t)-i;
         SAME(uint64_t, GPUSTREAM_SAMPLE_INDEX, gpustream_sample_index, line, record, sample, channel, len, records, 2);
+        SAME(uint64_t, GPUSTREAM_SAMPLE_INDEX, gpustream_sample_index, line, record, sample, i % 8, len, records, 8);
         SAME(uint64_t, GPUSTREAM_SAMPLE_INDEX_1CH, gpustream_sample_index_1ch, line, record, sample, len, records);
         SAME(uint64_t, GPUSTREAM_SAMPLE_INDEX_2CH, gpustream_sample_index_2ch, line, record, sample, channel, len, records);
         SAME(int16_t, GPUSTREAM_SAMPLE, gpustream_sample, samples, line, record, sample, channel, len, records, 2);

@@ -1,7 +1,9 @@
 //! The names of the channels, and the layout of their levels in a result.
 
-/// The digitizer's names for its channels.
-pub const CHANNEL_NAMES: [&str; 2] = ["A", "B"];
+use gpustream::internal::Geometry;
+
+/// The names of the channels, in the order in which a buffer has them.
+pub const CHANNEL_NAMES: [&str; Geometry::MAX_CHANNELS] = ["A", "B", "C", "D", "E", "F", "G", "H"];
 
 /// The positions within one channel's levels, as in the `GPUSTREAM_LEVEL_` constants of the header.
 pub mod level {

@@ -58,6 +58,8 @@ pub struct Adq7Settings {
     pub library: String,
     /// Which card to use.
     pub card: CardChoice,
+    /// The number of channels to stream.
+    pub channels: usize,
     /// Samples in a record, for each channel.
     pub record_len: usize,
     /// What `record_len` must be a multiple of.
@@ -88,6 +90,7 @@ impl Adq7Settings {
                 None if serial.is_empty() => CardChoice::Position(settings.count(Key::Adq7Card)),
                 None => CardChoice::Serial(serial),
             },
+            channels: settings.count(Key::StreamChannels),
             record_len: settings.count(Key::RecordLen),
             record_multiple: settings.count(Key::Adq7RecordMultiple),
             flags: match &*settings.text(Key::Adq7Flags) {

@@ -222,7 +222,9 @@ impl ExternalInput {
         if self.geometry.channels != 2 {
             bail!(
                 State,
-                "planar samples need stream_channels=2; use gpustream_external_push for one channel"
+                "planar samples need stream_channels=2, and this stream has {}; use gpustream_external_push, which takes \
+                 any number of channels, interleaved",
+                self.geometry.channels
             );
         }
         if state.filled % 2 == 1 {

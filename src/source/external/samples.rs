@@ -5,7 +5,7 @@ use crate::settings::ExternalFormat;
 /// Samples that the application pushes.
 #[derive(Clone, Copy)]
 pub enum Samples<'a> {
-    /// Samples in the buffer's own order, in which two channels alternate.
+    /// Samples in the buffer's own order, in which the channels alternate.
     Interleaved(&'a [i16]),
     /// Channel A and channel B, in two arrays of one length.
     Planar(&'a [i16], &'a [i16]),

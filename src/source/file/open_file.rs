@@ -106,7 +106,7 @@ fn check_recorded_geometry(path: &Path, samples: &SampleFile, geometry: Geometry
         bail!(
             Value,
             "\"{}\" was recorded in buffers of {recorded:?}, to which its gaps and invalid lines belong; leave the geometry \
-             out, or set file_index=0 to play the samples alone",
+             out or make it match, or set file_index=0 to play the samples alone",
             path.display()
         );
     }

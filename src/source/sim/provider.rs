@@ -48,8 +48,9 @@ impl Repetition {
         if records < 2 {
             bail!(
                 Value,
-                "sim_signal=fringes takes records of up to {} samples; shorten them",
-                LONGEST_SCENE / 2
+                "sim_signal=fringes takes a record_len of up to {} with stream_channels={}; shorten the records",
+                LONGEST_SCENE / 2 / geometry.channels,
+                geometry.channels
             );
         }
         Ok(Repetition {

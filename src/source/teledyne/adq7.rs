@@ -22,12 +22,27 @@ pub const CODE_RANGE: CodeRange = CodeRange {
     ..CodeRange::INT16
 };
 
-/// Loads the SDK, checks the record length, and adopts or opens the card.
+/// The number of inputs that the card has.
+const CARD_CHANNELS: usize = 2;
+
+/// Loads the SDK, checks the channels and the record length, and adopts or opens the card.
 pub fn prepare(settings: &Settings) -> Result<Arc<Card>> {
     let adq7 = Adq7Settings::new(settings);
+    check_channels(adq7.channels)?;
     let sdk = Sdk::load(&adq7.library)?;
     check_record_len(adq7.record_len, adq7.record_multiple)?;
     Card::open(sdk, settings)
+}
+
+/// Refuses more channels than the card has.
+pub fn check_channels(channels: usize) -> Result<()> {
+    if channels > CARD_CHANNELS {
+        bail!(
+            Value,
+            "stream_channels {channels} is more than the {CARD_CHANNELS} channels that the ADQ7 has; use 1 or 2"
+        );
+    }
+    Ok(())
 }
 
 fn check_record_len(length: usize, multiple: usize) -> Result<()> {

@@ -11,6 +11,6 @@ mod gate;
 mod sdk;
 
 pub use super::peer::{Gdrcopy, check_device};
-pub use adq7::{CODE_RANGE, check_room, has_words, open, prepare};
+pub use adq7::{CODE_RANGE, check_channels, check_room, has_words, open, prepare};
 pub use card::Card;
 pub use sdk::Sdk;

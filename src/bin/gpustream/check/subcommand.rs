@@ -4,7 +4,7 @@ use std::env::consts::{ARCH, OS};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{Result, version};
+use gpustream::internal::{Adq7Settings, Result, teledyne, version};
 
 use super::assumptions;
 use super::prerequisites;
@@ -62,6 +62,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let sysfs: &String = matches.get_one("sysfs").expect("the flag has a default");
     let mut settings = options::settings(matches)?;
     settings.set("source", "adq7")?;
+    teledyne::check_channels(Adq7Settings::new(&settings).channels)?;
 
     print_line(&format!("gpustream {} on {OS} {ARCH}", version()));
     let mut report = Report::new(&settings);

@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use crate::channels::{CHANNEL_NAMES, level};
 
+/// The live line has room for the levels of so many channels. It shows more channels together.
+const MOST_CHANNELS_SHOWN_APART: usize = 2;
+
 /// The levels of one channel over any number of buffers.
 #[derive(Clone, Copy)]
 struct ChannelLevels {
@@ -125,6 +128,41 @@ impl Levels {
 
     /// The latest buffer's levels and the run's clipping, for the live line.
     pub fn live_text(&self) -> String {
+        if self.latest.len() > MOST_CHANNELS_SHOWN_APART {
+            self.live_text_of_all_channels()
+        } else {
+            self.live_text_of_each_channel()
+        }
+    }
+
+    /// The levels of all channels together, and the names of those that have clipped.
+    fn live_text_of_all_channels(&self) -> String {
+        let mut latest = ChannelLevels::EMPTY;
+        for &levels in &self.latest {
+            latest.add(levels);
+        }
+        let mut clipped = 0;
+        let mut clipped_names = Vec::new();
+        for (name, levels) in CHANNEL_NAMES.into_iter().zip(&self.total) {
+            if levels.clipped > 0 {
+                clipped += levels.clipped;
+                clipped_names.push(name);
+            }
+        }
+        let mut text = format!(
+            "; {} channels {} to {}, rms {:.1}, {clipped} clipped",
+            self.latest.len(),
+            latest.min,
+            latest.max,
+            latest.rms()
+        );
+        if clipped > 0 {
+            text += &format!(" in {}", clipped_names.join(" "));
+        }
+        text
+    }
+
+    fn live_text_of_each_channel(&self) -> String {
         let mut text = String::new();
         for (channel, latest) in self.latest.iter().enumerate() {
             text += &format!(
@@ -155,5 +193,29 @@ impl Levels {
             .copied()
             .map(ChannelLevels::to_json)
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eight_channels_share_the_live_line_and_each_has_a_line_in_the_summary() {
+        let mut levels = Levels::new(8);
+        for channel in 0..8 {
+            levels.latest[channel] = ChannelLevels {
+                min: -(channel as f64),
+                max: channel as f64,
+                samples: 10,
+                squares: 40,
+                ..ChannelLevels::EMPTY
+            };
+        }
+        levels.total[2].clipped = 4;
+        levels.total[7].clipped = 1;
+        let expected = "; 8 channels -7 to 7, rms 2.0, 5 clipped in C H";
+        assert_eq!(levels.live_text(), expected);
+        assert_eq!(levels.summary().matches("\nchannel ").count(), 8);
     }
 }
