@@ -46,7 +46,7 @@ def write_wav(path, stored, channels=1):
         file.writeframes(stored.tobytes())
 
 
-@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 8])
 @pytest.mark.parametrize("bits", [8, 16])
 def test_a_wav_file_plays_with_its_channels_and_its_sample_rate(bits, channels, tmp_path):
     codes = noise(5001, channels) >> (16 - bits)
@@ -55,7 +55,7 @@ def test_a_wav_file_plays_with_its_channels_and_its_sample_rate(bits, channels, 
     assert played.is_only(codes) and (played.channels, played.sample_rate, played.warning) == (channels, "44100", "")
     assert played.clip_limits == ([0, 255, 128] if bits == 8 else [-32768, 32767, 0])
     with refused(K.ERROR_VALUE, "stream_channels"):
-        Played(tmp_path / "x.wav", stream_channels=3 - channels)
+        Played(tmp_path / "x.wav", stream_channels=channels % 8 + 1)
 
 
 def test_an_rf64_file_of_12_bits_in_the_extensible_format_plays(tmp_path):
@@ -73,7 +73,7 @@ def test_an_rf64_file_of_12_bits_in_the_extensible_format_plays(tmp_path):
 
 
 def test_a_wav_file_that_is_not_read_says_why(tmp_path):
-    for stored, cause in [(np.zeros(9, np.float32), "32 bits in format 3"), (noise(9, 3), "3 channels")]:
+    for stored, cause in [(np.zeros(9, np.float32), "32 bits in format 3"), (noise(9, 9), "9 channels")]:
         scipy.io.wavfile.write(tmp_path / "x.wav", 8000, stored)
         with refused(K.ERROR_FILE, "x.wav", cause, "numpy.save"):
             Played(tmp_path / "x.wav")
@@ -106,6 +106,13 @@ def test_a_sigmf_recording_plays_by_either_of_its_files(datatype, tmp_path):
         assert played.channels == (2 if datatype[0] == "c" else 1)
 
 
+@pytest.mark.parametrize(("datatype", "signals", "channels"), [("ri16_le", 3, 3), ("ci16_le", 2, 4), ("ci16_le", 4, 8)])
+def test_each_signal_of_a_sigmf_recording_is_one_channel_or_two(datatype, signals, channels, tmp_path):
+    codes = noise(500, channels)
+    played = Played(write_sigmf(tmp_path, codes.tobytes(), datatype, num_channels=signals))
+    assert played.is_only(codes) and (played.channels, played.warning) == (channels, "")
+
+
 def test_sigmf_with_a_header_a_trailer_floats_or_several_captures(tmp_path):
     codes = noise(64)
     stored = b"head" + codes.tobytes() + b"tail!"
@@ -115,8 +122,8 @@ def test_sigmf_with_a_header_a_trailer_floats_or_several_captures(tmp_path):
     assert Played(meta, file_scale=32768).is_only(codes)
     write_sigmf(tmp_path, codes.tobytes(), "ri16_le", [{"sample_start": 0}, {"sample_start": 9}])
     assert "2 SigMF captures" in Played(meta).warning
-    write_sigmf(tmp_path, codes.tobytes(), "ci16_le", num_channels=2)
-    with refused(K.ERROR_FILE, "4 channels"):
+    write_sigmf(tmp_path, codes.tobytes(), "ci16_le", num_channels=5)
+    with refused(K.ERROR_FILE, "10 channels"):
         Played(meta)
     meta.unlink()
     with refused(K.ERROR_FILE, "x.sigmf-meta", "file_format"):
@@ -178,6 +185,15 @@ def test_packed_samples_of_12_bits_play_with_any_layout(sign, byte_order, tmp_pa
     assert Played(tmp_path / "x.raw", file_trailer=3, nof_lines_buf=1, **keys).is_only(codes)
     (tmp_path / "x.raw").write_bytes(b"".join(b"head." + packed(record.T, byte_order) for record in stored))
     assert Played(tmp_path / "x.raw", file_record_header=5, file_planar=1, stream_channels=2, **keys).is_only(codes)
+
+
+def test_packed_planes_of_three_channels_may_begin_within_a_byte(tmp_path):
+    codes = noise(5, 33, 3) >> 4
+    # A record has an odd number of samples, so half of its last byte is unused.
+    records = [packed(np.append(record.T, 0), "little")[:-1] for record in codes]
+    (tmp_path / "x.raw").write_bytes(b"".join(records))
+    keys = {"file_format": "i12_packed", "file_planar": 1, "record_len": 33, "nof_rec_line": 5, "nof_lines_buf": 1}
+    assert Played(tmp_path / "x.raw", stream_channels=3, **keys).is_only(codes)
 
 
 @pytest.mark.parametrize("kind", ["<i4", ">i4", "<i8", "<u4", "<f2", "<f4", ">f8"])

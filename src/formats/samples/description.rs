@@ -10,12 +10,19 @@ pub enum Order {
     Plain,
     /// An array with these axes, whose first axis varies fastest.
     Fortran(Vec<u64>),
-    /// Each record of so many `samples` follows a `header` of so many bytes. A `planar` one has all of channel A first.
-    Records {
-        header: u64,
-        samples: u64,
-        planar: bool,
-    },
+    /// Records that have headers, or whose channels are not interleaved.
+    Records(RecordLayout),
+}
+
+/// How a raw file stores each record.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordLayout {
+    /// The bytes before the record's samples.
+    pub header: u64,
+    /// The record's samples, over all channels.
+    pub samples: u64,
+    /// The number of channels that are stored one after the other. It is 1 if the channels are interleaved.
+    pub planes: usize,
 }
 
 /// What a file says of its geometry.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::description::{Description, Order, Structure};
+use super::description::{Description, Order, RecordLayout, Structure};
 use super::encoding::Encoding;
 use crate::error::{Result, bail};
 use crate::formats::number_type::NumberType;
@@ -46,17 +46,21 @@ pub fn describe(path: &Path, length: u64, settings: &SampleFileSettings) -> Resu
     let geometry = settings.geometry.clone()?;
     let record_samples = geometry.record_samples() as u64;
     let header = settings.record_header;
-    let planar = settings.planar && geometry.channels == 2;
+    let planes = if settings.planar {
+        geometry.channels
+    } else {
+        1
+    };
     let left_over;
     let piece;
-    if header > 0 || planar {
+    if header > 0 || planes > 1 {
         let record_bytes = header + encoding.bytes_of(record_samples);
         description.samples = bytes / record_bytes * record_samples;
-        description.order = Order::Records {
+        description.order = Order::Records(RecordLayout {
             header,
             samples: record_samples,
-            planar,
-        };
+            planes,
+        });
         left_over = bytes % record_bytes;
         piece = "record";
     } else {

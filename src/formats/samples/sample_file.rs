@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::description::{Description, Order, Structure};
+use super::description::{Description, Order, RecordLayout, Structure};
 use super::encoding::Encoding;
 use super::fortran::Transposer;
 use super::stored::StoredSamples;
@@ -103,6 +103,11 @@ impl SampleFile {
         description
             .warnings
             .extend(ignored_keys(&name, &description, settings));
+        description.warnings.extend(geometry::doubt_about_last_axis(
+            &name,
+            &description,
+            settings,
+        ));
         let mut stored = StoredSamples::new(file, name, description.encoding);
         let small_codes = scale::check(&mut stored, &description)?;
         description.warnings.extend(small_codes);
@@ -187,30 +192,25 @@ impl SampleFile {
                     .get_or_insert_with(|| Transposer::new(shape, offset));
                 transposer.read(&mut self.stored, first, codes)
             }
-            &Order::Records {
-                header,
-                samples,
-                planar,
-            } => self.read_records(header, samples, planar, first, codes),
+            &Order::Records(layout) => self.read_records(layout, first, codes),
         }
     }
 
-    /// Reads from records of `record_samples` that each follow a `header` of so many bytes.
+    /// Fills `codes` with the samples from `first` on, from records that are stored as `layout` says.
     fn read_records(
         &mut self,
-        header: u64,
-        record_samples: u64,
-        planar: bool,
+        layout: RecordLayout,
         mut first: u64,
         mut codes: &mut [i16],
     ) -> Result<()> {
-        let record_bytes = header + self.description.encoding.bytes_of(record_samples);
+        let record_bytes = layout.header + self.description.encoding.bytes_of(layout.samples);
         while !codes.is_empty() {
-            let offset = self.description.offset + first / record_samples * record_bytes + header;
-            let within = first % record_samples;
-            let count = codes.len().min((record_samples - within) as usize);
-            if planar {
-                self.read_planes(offset, record_samples / 2, within, &mut codes[..count])?;
+            let record = first / layout.samples;
+            let offset = self.description.offset + record * record_bytes + layout.header;
+            let within = first % layout.samples;
+            let count = codes.len().min((layout.samples - within) as usize);
+            if layout.planes > 1 {
+                self.read_planes(layout, offset, within, &mut codes[..count])?;
             } else {
                 self.stored.read(offset, within, &mut codes[..count])?;
             }
@@ -220,21 +220,25 @@ impl SampleFile {
         Ok(())
     }
 
-    /// Interleaves a part of a record that has `record_len` samples of channel A, and then as many of B.
+    /// Interleaves a part of the record at byte `offset`, which has all of channel A, then all of B, and so on.
+    /// `first` is the part's place in the interleaved record, and may belong to any channel.
     fn read_planes(
         &mut self,
+        layout: RecordLayout,
         offset: u64,
-        record_len: u64,
         first: u64,
         codes: &mut [i16],
     ) -> Result<()> {
-        for skipped in 0..codes.len().min(2) {
+        let channels = layout.planes;
+        let record_len = layout.samples / channels as u64;
+        for skipped in 0..codes.len().min(channels) {
             let place = first + skipped as u64;
-            let channel = place % 2;
-            let mut plane = vec![0; (codes.len() - skipped).div_ceil(2)];
+            let channel = place % channels as u64;
+            let first_in_plane = place / channels as u64;
+            let mut plane = vec![0; (codes.len() - skipped).div_ceil(channels)];
             self.stored
-                .read(offset, channel * record_len + place / 2, &mut plane)?;
-            for (code, sample) in codes[skipped..].iter_mut().step_by(2).zip(plane) {
+                .read(offset, channel * record_len + first_in_plane, &mut plane)?;
+            for (code, sample) in codes[skipped..].iter_mut().step_by(channels).zip(plane) {
                 *code = sample;
             }
         }

@@ -1,4 +1,4 @@
-//! SigMF recordings: a JSON file that describes a file of samples. A complex signal has two channels, I and Q.
+//! SigMF recordings: a JSON file that describes a file of samples. Each complex signal is two channels, I and Q.
 
 use std::path::{Path, PathBuf};
 
@@ -203,7 +203,7 @@ mod tests {
         #[test]
         fn any_metadata_is_refused_or_describes_whole_frames_within_the_file(
             datatype in "[rcx][iuf](8|12|16|32)(_le|_be|)",
-            channels in 0..3u16,
+            channels in 0..9u16,
             sizes in prop::array::uniform3(prop_oneof![4 => 0..60u64, 1 => any::<u64>()]),
             length in 1..400u64,
         ) {

@@ -128,9 +128,9 @@ mod tests {
         let fields = [
             INTEGER_PCM,
             channels,
-            8000,
+            4000,
             0,
-            8000 * frame,
+            4000 * frame,
             0,
             frame,
             8 * bytes,
@@ -151,7 +151,7 @@ mod tests {
 
         #[test]
         fn the_samples_are_found_between_chunks_of_any_length(
-            channels in 1..3u16,
+            channels in 1..9u16,
             bytes in 1..3u16,
             frames in 1..20usize,
             note in prop::collection::vec(any::<u8>(), 0..9),

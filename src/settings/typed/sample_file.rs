@@ -33,11 +33,13 @@ pub enum RawFormat {
     U12Packed,
 }
 
-/// How to read a file of samples. All but `scale` describe a raw file.
+/// How to read a file of samples. All but `scale` and `given_channels` describe a raw file.
 #[derive(Clone, Debug)]
 pub struct SampleFileSettings {
     /// What floats and wide integers are multiplied by to make codes.
     pub scale: Option<f64>,
+    /// The number of channels, if `stream_channels` is given.
+    pub given_channels: Option<u64>,
     /// Whether any of [`RAW_KEYS`] is given.
     pub declared_raw: bool,
     /// How each sample is stored.
@@ -50,7 +52,7 @@ pub struct SampleFileSettings {
     pub trailer: u64,
     /// The bytes to skip before each record.
     pub record_header: u64,
-    /// Whether each record has all of channel A, and then all of B.
+    /// Whether each record has all of channel A, then all of B, and so on.
     pub planar: bool,
     /// The geometry that the keys give. An error here matters only for a raw file, as others may supply their own.
     pub geometry: Result<Geometry>,
@@ -59,8 +61,10 @@ pub struct SampleFileSettings {
 impl SampleFileSettings {
     /// Reads the keys that describe a file.
     pub fn new(settings: &Settings) -> SampleFileSettings {
+        let channels = settings.given(Key::StreamChannels).and_then(Value::int);
         SampleFileSettings {
             scale: settings.given(Key::FileScale).and_then(Value::real),
+            given_channels: channels.map(i64::unsigned_abs),
             declared_raw: RAW_KEYS.iter().any(|&key| settings.given(key).is_some()),
             format: match &*settings.text(Key::FileFormat) {
                 "u16" => RawFormat::U16,
