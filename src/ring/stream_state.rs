@@ -2,7 +2,7 @@
 
 use super::counters::RunTotals;
 use super::wait_outcome::Outcome;
-use crate::error::{Error, Kind, Result, bail};
+use crate::error::{Error, Kind, Result, bail, error};
 
 /// Where a stream is in its life. A run goes from `Starting` to `Ended`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

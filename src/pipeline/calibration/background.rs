@@ -65,7 +65,7 @@ pub fn read(
         kind: ListKind::Background,
         length: record.len,
         largest: LARGEST_VALUE,
-        pairs: record.channels > 1,
+        channels: record.channels,
     };
     let Some(list) = List::read(settings, request)? else {
         return Ok(Vec::new());
