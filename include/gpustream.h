@@ -115,6 +115,9 @@
 // Result type: unsigned bytes.
 #define GPUSTREAM_RESULT_UINT8 4
 
+// Result type: 16-bit samples, as a `select` of the samples gives them.
+#define GPUSTREAM_RESULT_INT16 5
+
 // Index among a channel's levels: the lowest sample, or NaN if no line was valid.
 #define GPUSTREAM_LEVEL_MIN 0
 
@@ -183,7 +186,8 @@ typedef struct gpustream_buffer {
   // The buffer's valid flags, in memory of `memory_kind`: a uint32 for each line, which is 1 if the line is
   // valid.
   uint64_t valid;
-  // The buffer's result, in memory of `memory_kind`, or 0 if there is none.
+  // The result of the key `process`, which is the stage named `result`, in memory of `memory_kind`. It is 0 if
+  // there is none. `gpustream_view_stage` gives the results of other stages.
   uint64_t result;
   // The marker that the card wrote after this buffer.
   uint32_t marker;
@@ -316,13 +320,16 @@ int32_t gpustream_stop(uint64_t stream);
 // Does not block.
 int32_t gpustream_cancel(uint64_t stream);
 
-// Changes the spectrum's background, resampling curve, window, dispersion or display range to those that are set in
-// `config`. All changes take effect together, from one of the next buffers on. `number` receives the new
-// calibration's number, and each buffer's field `calibration` says which one it used. After an error, the old
-// calibration stays in use. You still own the config.
-// Blocks while it reads the calibration files, for `watchdog_ms` + 30 s at most. If another thread is calibrating
+// Changes the keys that are set in `config`: any keys of `process`, and any `stage.NAME.KEY`, that leave the shape
+// and the type of every result as they are. All changes take effect together, from one of the next buffers on.
+// `number` receives the new calibration's number, and each buffer's field `calibration` says which one it used. After
+// an error, the old calibration stays in use. You still own the config.
+// Blocks while it reads the calibration files, for `watchdog_ms` + 30 s at most. If the change needs a kernel that
+// the stream has not had yet, it also has the driver compile that on your thread. If another thread is calibrating
 // the stream, it waits for that call first.
-int32_t gpustream_calibrate(uint64_t stream, uint64_t config, uint64_t *number);
+int32_t gpustream_calibrate(uint64_t stream,
+                            uint64_t config,
+                            uint64_t *number);
 
 // Starts recording to the .npy file `path`: from now, or from the next start if no run is under way. The recording
 // ends after `buffers` buffers, or with the run if that is 0. It begins with a buffer that starts a volume of
@@ -432,6 +439,25 @@ int32_t gpustream_read_result(uint64_t buffer, float *to, uint64_t capacity);
 // copied may be wrong.
 int32_t gpustream_read_result_bytes(uint64_t buffer, void *to, uint64_t capacity);
 
+// Copies the result of the stage `name` into your array on the host, converted to floats. A complex number becomes
+// two floats. The key `results` lists the names, and the name `samples` gives the buffer's samples. `capacity` counts
+// floats, and must be at least the key `stage.NAME.floats`. A result has the same verdict as its samples.
+// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+// copied may be wrong.
+int32_t gpustream_read_stage(uint64_t buffer,
+                             const char *name,
+                             float *to,
+                             uint64_t capacity);
+
+// Copies any part of the result of the stage `name` into your array on the host, in its own type: `bytes` bytes,
+// from the byte `offset` on. The key `stage.NAME.bytes` gives the size of the whole. The name `samples` gives the
+// buffer's samples.
+// Blocks until the copy has finished. Each wait for the device takes `watchdog_ms` at most. In direct delivery it
+// also waits for the verdict, for about 1.5 times `watchdog_ms` at most, and returns `GPUSTREAM_TORN` if what it
+// copied may be wrong.
+int32_t gpustream_read_stage_bytes(uint64_t buffer, const char *name, uint64_t offset, void *to, uint64_t bytes);
+
 // Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are two more names.
 // `calibration` is the number of the calibration with which the result was computed. `result_records` is the number
 // of valid records that went into the result.
@@ -447,6 +473,14 @@ int32_t gpustream_view_line(uint64_t buffer, uint64_t line, struct gpustream_vie
 // owns the view, which is valid until you release the buffer.
 // Does not wait, but calls the driver on your thread.
 int32_t gpustream_view_records(uint64_t buffer, uint64_t first, uint64_t count, struct gpustream_view *out);
+
+// Gives a view of the result of the stage `name`, on the device. The key `results` lists the names, and the name
+// `samples` gives the buffer's samples. The view's `samples` and `parent` are both the result's address or `cl_mem`.
+// The buffer owns the view, which is valid until you release the buffer.
+// Does not block.
+int32_t gpustream_view_stage(uint64_t buffer,
+                             const char *name,
+                             struct gpustream_view *out);
 
 // Gives the event of the last write to a buffer, which a read must wait for. On CUDA it is a `CUevent` that
 // gpustream owns, and that is valid until you release the buffer. On OpenCL it is a `cl_event`, which you must

@@ -39,6 +39,7 @@
 #define GPUSTREAM_RESULT_FLOAT64 2
 #define GPUSTREAM_RESULT_COMPLEX64 3
 #define GPUSTREAM_RESULT_UINT8 4
+#define GPUSTREAM_RESULT_INT16 5
 #define GPUSTREAM_LEVEL_MIN 0
 #define GPUSTREAM_LEVEL_MAX 1
 #define GPUSTREAM_LEVEL_MEAN 2
@@ -87,6 +88,8 @@ int gpustream_read_samples(unsigned __int64 buffer, short *to, unsigned __int64 
 int gpustream_read_valid(unsigned __int64 buffer, unsigned int *to, unsigned __int64 capacity);
 int gpustream_read_result(unsigned __int64 buffer, float *to, unsigned __int64 capacity);
 int gpustream_read_result_bytes(unsigned __int64 buffer, void *to, unsigned __int64 capacity);
+int gpustream_read_stage(unsigned __int64 buffer, const char *name, float *to, unsigned __int64 capacity);
+int gpustream_read_stage_bytes(unsigned __int64 buffer, const char *name, unsigned __int64 offset, void *to, unsigned __int64 bytes);
 int gpustream_buffer_get(unsigned __int64 buffer, const char *key, unsigned __int64 *out);
 int gpustream_get_writing_event(unsigned __int64 buffer, unsigned __int64 *event);
 int gpustream_set_writing_event(unsigned __int64 buffer, unsigned __int64 event);

@@ -32,6 +32,8 @@ rows = {
     'gpustream_read_valid', {'uint64', 'uint32Ptr', 'uint64'}
     'gpustream_read_result', {'uint64', 'singlePtr', 'uint64'}
     'gpustream_read_result_bytes', {'uint64', 'uint8Ptr', 'uint64'}
+    'gpustream_read_stage', {'uint64', 'uint8Ptr', 'singlePtr', 'uint64'}
+    'gpustream_read_stage_bytes', {'uint64', 'uint8Ptr', 'uint64', 'uint8Ptr', 'uint64'}
     'gpustream_buffer_get', {'uint64', 'uint8Ptr', 'uint64Ptr'}
     'gpustream_get_writing_event', {'uint64', 'uint64Ptr'}
     'gpustream_set_writing_event', {'uint64', 'uint64'}
