@@ -4,6 +4,8 @@
 
 #[forbid(unsafe_code)]
 mod acquisition;
+#[forbid(unsafe_code)]
+mod codegen;
 mod device;
 mod error;
 mod ffi;

@@ -150,12 +150,12 @@ pub trait Backend: Send + Sync {
         bail!(Internal, "{} runs no kernels", self.info().name)
     }
 
-    /// Finds one of a program's kernels. Gives `None` if the device cannot run it in groups of so many `threads`.
+    /// Finds the kernel in the program of `code`. Gives `None` if the device cannot run groups of its size.
     fn kernel(
         &self,
         _program: ProgramHandle,
         _name: &CStr,
-        _threads: usize,
+        _code: &Code,
     ) -> Result<Option<FoundKernel>> {
         Ok(None)
     }

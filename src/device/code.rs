@@ -1,21 +1,55 @@
 //! The code of kernels, and what a launch takes.
 
 use super::span::Span;
+use crate::error::{Error, error};
 
 /// The most arguments that a kernel may have.
-pub const MAX_ARGS: usize = 24;
+pub const MAX_ARGS: usize = 64;
 
-/// The kernels of one program, in the form for OpenCL and in the form for CUDA.
-#[derive(Clone, Copy, Debug)]
+/// The language that a program is written in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    /// PTX, which CUDA's driver compiles.
+    Ptx,
+    /// CUDA C, which NVRTC compiles. It is loaded from this file, or else from wherever the system finds it.
+    CudaC(Option<String>),
+    /// OpenCL C.
+    OpenClC,
+}
+
+/// The text of a program with one kernel, and what that kernel needs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Code {
-    /// The kernels in OpenCL C.
-    pub source: &'static str,
-    /// The macro that is defined when `source` is built.
-    pub define: &'static str,
-    /// The registers that a thread may have, for a compiler that takes such a limit but not CUDA's launch bounds.
-    pub registers: u32,
-    /// The kernels as PTX, ending in a zero byte. This is empty in a build without CUDA.
-    pub ptx: &'static str,
+    /// The program's text.
+    pub text: String,
+    /// The language of the text.
+    pub language: Language,
+    /// Whether the text holds a user's code, so that a failure to compile it is the user's to mend.
+    pub is_from_user: bool,
+    /// The threads in each group.
+    pub threads: usize,
+    /// The shared memory of each group.
+    pub shared_bytes: usize,
+    /// The registers that a thread may have.
+    pub registers: usize,
+}
+
+/// The most characters of a compiler's message that go into an error.
+const LONGEST_MESSAGE: usize = 1500;
+
+impl Code {
+    /// The error for this code, after the compiler of the `device` has refused it with this `message`.
+    pub(super) fn compile_error(&self, device: &str, message: &str) -> Error {
+        let message = message.trim();
+        if self.is_from_user {
+            error!(Value, "the code does not compile; mend it as the compiler says:\n{message:.LONGEST_MESSAGE$}")
+        } else {
+            error!(
+                NoDevice,
+                "{device} cannot build the kernels; update its driver, or use device=host. {message:.LONGEST_MESSAGE$}"
+            )
+        }
+    }
 }
 
 /// What a device reports about a kernel.
@@ -36,6 +70,8 @@ pub struct Grid {
     pub groups: usize,
     /// The threads in each group.
     pub threads: usize,
+    /// The shared memory of each group. OpenCL takes it from the kernel's text instead.
+    pub shared_bytes: usize,
 }
 
 /// An argument of a kernel.
@@ -43,8 +79,7 @@ pub struct Grid {
 pub enum Arg<'a> {
     /// A value of 32 bits.
     Narrow(u32),
-    /// A value of 64 bits.
-    Wide(u64),
+    
     /// A pointer to device memory. On OpenCL the range must begin where its allocation begins.
     Memory(Span<'a>),
 }
@@ -54,7 +89,7 @@ impl Arg<'_> {
     pub(super) fn size(&self) -> usize {
         match self {
             Arg::Narrow(_) => 4,
-            Arg::Wide(_) | Arg::Memory(_) => 8,
+            Arg::Memory(_) => 8,
         }
     }
 
@@ -62,7 +97,7 @@ impl Arg<'_> {
     pub(super) fn storage(&self) -> u64 {
         match *self {
             Arg::Narrow(value) => bytemuck::cast([value, 0]),
-            Arg::Wide(value) => value,
+            
             Arg::Memory(span) => span.address(),
         }
     }

@@ -28,8 +28,23 @@ pub struct Info {
     pub context: ContextHandle,
     /// The CUDA ordinal or the `cl_device_id`, as the C ABI reports it.
     pub id: u64,
+    /// What the device allows a kernel.
+    pub limits: KernelLimits,
+}
+
+/// What a device allows a kernel. It is all zeros on the host.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KernelLimits {
     /// The number of multiprocessors or compute units.
     pub units: usize,
+    /// The most threads in a group.
+    pub threads: usize,
+    /// The most shared memory of a group.
+    pub shared_bytes: usize,
+    /// Whether kernels can compute with doubles.
+    pub has_doubles: bool,
+    /// On CUDA, the compute capability times ten.
+    pub architecture: u32,
 }
 
 impl Info {

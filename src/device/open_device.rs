@@ -1,5 +1,6 @@
-//! An open device, from which memory, queues, events and programs are made.
+//! An open device, from which memory, queues, events and kernels are made.
 
+use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -14,7 +15,7 @@ use super::host::racy;
 use super::info::{Info, MemoryKind};
 use super::memory::Memory;
 use super::pinned::Pinned;
-use super::program::Program;
+use super::kernel::Kernel;
 use super::queue::Queue;
 use super::span::{DeviceId, Span};
 use super::view::View;
@@ -149,9 +150,9 @@ impl Device {
         Queue::new(&self.connection, priority)
     }
 
-    /// Compiles or loads a program.
-    pub fn load(&self, code: &Code) -> Result<Program> {
-        Program::new(&self.connection, code)
+    /// Compiles `code`, whose kernel has this `name`.
+    pub fn compile(&self, code: &Code, name: &CStr) -> Result<Kernel> {
+        Kernel::new(&self.connection, code, name)
     }
 
     /// Has the driver make `count` events now, so that it makes none while streaming.

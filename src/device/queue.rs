@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::backend::Priority;
-use super::code::{Arg, Grid};
+use super::code::Arg;
 use super::connection::{Connection, TrackedQueue};
 use super::event::Event;
 use super::handle::QueueHandle;
 use super::op::Op;
-use super::program::Kernel;
+use super::kernel::Kernel;
 use crate::error::Result;
 
 /// A queue of our own. No memory of its device is freed while it has work.
@@ -78,10 +78,7 @@ impl Batch<'_> {
     pub unsafe fn launch(&mut self, kernel: &Kernel, groups: usize, args: &[Arg]) -> Result<()> {
         let backend = self.queue.connection.backend();
         let queue = self.queue.handle();
-        let grid = Grid {
-            groups,
-            threads: kernel.threads(),
-        };
+        let grid = kernel.grid(groups);
         let signal = self.event.signal_mut();
         // SAFETY: the caller vouches for the arguments and has the kernel to itself, which is all the backend asks.
         let launched = unsafe { backend.launch(queue, kernel.handle(), grid, args, signal) };

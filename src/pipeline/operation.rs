@@ -6,7 +6,7 @@ use super::arrays::{Conversion, Input, Shape};
 use super::gpu::GpuOperation;
 use super::host::HostOperation;
 use crate::error::{Result, bail};
-use crate::protocol::KnownSamples;
+use crate::protocol::{Geometry, KnownSamples};
 use crate::settings::{KindKeys, Settings, SignalSettings, StageKeys};
 
 /// The work of a stage that makes a pass over memory.
@@ -71,6 +71,8 @@ impl StageRequest<'_> {
 pub struct StreamContext {
     /// The stream's own settings.
     pub settings: Settings,
+    /// The shape of the stream's buffers.
+    pub geometry: Geometry,
     /// The signal's time and voltage.
     pub signal: SignalSettings,
     /// What is known of the source's samples.

@@ -5,16 +5,16 @@ use std::ffi::CStr;
 use super::check::{call, check, unusable};
 use super::context::{CurrentContext, PrimaryContext};
 use super::graph::Graph;
-use super::{copies, driver, kernels};
+use super::{copies, driver, kernels, nvrtc};
 use crate::device::backend::{
     Backend, Block, FoundKernel, HelperQueue, PEER_PAGE, PinnedBlock, Priority, Shortcut, Signal,
     Usage,
 };
-use crate::device::code::{Arg, Code, Grid};
+use crate::device::code::{Arg, Code, Grid, Language};
 use crate::device::handle::{
     ContextHandle, EventHandle, KernelHandle, MemoryHandle, ProgramHandle, QueueHandle,
 };
-use crate::device::info::{Info, MemoryKind};
+use crate::device::info::{Info, KernelLimits, MemoryKind};
 use crate::device::op::Op;
 use crate::error::{Result, bail};
 use crate::os::keeping_signals;
@@ -58,7 +58,7 @@ impl Cuda {
             alignment: ALIGNMENT,
             context,
             id: ordinal as u64,
-            units: attribute(ordinal, driver::ATTRIBUTE_MULTIPROCESSORS)? as usize,
+            limits: kernel_limits(ordinal)?,
         };
         Ok(Cuda {
             info,
@@ -143,6 +143,20 @@ fn attribute(ordinal: i32, attribute: u32) -> Result<u32> {
     // SAFETY: the driver writes one number to `value`, and checks the other arguments itself.
     unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, ordinal)) }?;
     Ok(value.unsigned_abs())
+}
+
+/// What the GPU with this ordinal allows a kernel.
+fn kernel_limits(ordinal: i32) -> Result<KernelLimits> {
+    let major = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MINOR)?;
+    let shared_bytes = attribute(ordinal, driver::ATTRIBUTE_MOST_SHARED_BYTES)? as usize;
+    Ok(KernelLimits {
+        units: attribute(ordinal, driver::ATTRIBUTE_MULTIPROCESSORS)? as usize,
+        threads: driver::MOST_THREADS,
+        shared_bytes: shared_bytes.max(driver::USUAL_SHARED_BYTES),
+        has_doubles: true,
+        architecture: 10 * major + minor,
+    })
 }
 
 impl Backend for Cuda {
@@ -278,9 +292,14 @@ impl Backend for Cuda {
     }
 
     fn load(&self, code: &Code) -> Result<ProgramHandle> {
+        let mut image = match &code.language {
+            Language::CudaC(library) => nvrtc::compile(code, library.as_deref(), &self.info)?,
+            _ => code.text.clone().into_bytes(),
+        };
+        image.push(0);
         keeping_signals(|| {
             let _current = self.enter()?;
-            kernels::load(code.ptx)
+            kernels::load(&image)
         })
     }
 
@@ -288,10 +307,10 @@ impl Backend for Cuda {
         &self,
         program: ProgramHandle,
         name: &CStr,
-        threads: usize,
+        code: &Code,
     ) -> Result<Option<FoundKernel>> {
         let _current = self.enter()?;
-        kernels::find(program, name, threads, self.info.units)
+        kernels::find(program, name, code, self.info.limits.units)
     }
 
     fn unload(&self, program: ProgramHandle, _: &[KernelHandle]) {

@@ -28,8 +28,12 @@ pub const EVENT_DISABLE_TIMING: u32 = 2;
 pub const POINTER_SYNC_MEMOPS: u32 = 6;
 pub const FUNCTION_LOCAL_BYTES: u32 = 3;
 pub const FUNCTION_REGISTERS: u32 = 4;
+pub const FUNCTION_MOST_SHARED_BYTES: u32 = 8;
 pub const ATTRIBUTE_MULTIPROCESSORS: u32 = 16;
 pub const ATTRIBUTE_UNIFIED_ADDRESSING: u32 = 41;
+pub const ATTRIBUTE_CAPABILITY_MAJOR: u32 = 75;
+pub const ATTRIBUTE_CAPABILITY_MINOR: u32 = 76;
+pub const ATTRIBUTE_MOST_SHARED_BYTES: u32 = 97;
 pub const ATTRIBUTE_FLUSH_OPTIONS: u32 = 117;
 pub const ATTRIBUTE_WRITES_ORDERING: u32 = 118;
 /// The bit of the flush options which says that the host can flush peer writes.
@@ -37,6 +41,10 @@ pub const FLUSH_OPTION_HOST: u32 = 1;
 pub const FLUSH_TARGET_CURRENT_CONTEXT: u32 = 0;
 /// Peer writes are ordered for the GPU that owns the memory.
 pub const SCOPE_OWNER: u32 = 100;
+/// The most threads in a block, on every GPU.
+pub const MOST_THREADS: usize = 1024;
+/// The shared memory that a block may have on every GPU, without asking for more.
+pub const USUAL_SHARED_BYTES: usize = 48 << 10;
 
 handle! {
     /// A `CUgraph`.
@@ -120,6 +128,7 @@ unsafe extern "C" {
         name: *const c_char,
     ) -> u32;
     pub fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: KernelHandle) -> u32;
+    pub fn cuFuncSetAttribute(function: KernelHandle, attribute: u32, value: i32) -> u32;
     pub fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
         blocks: *mut i32,
         function: KernelHandle,

@@ -142,7 +142,7 @@ impl Graph {
 
     fn build(&mut self) -> Result<()> {
         let _current = CurrentContext::enter(self.context)?;
-        self.program = kernels::load(PTX)?;
+        self.program = kernels::load(PTX.as_bytes())?;
         self.kernel = kernels::look_up(self.program, c"chain_step")?;
         // SAFETY: the driver writes one handle to `self.graph`.
         unsafe { call!(cuGraphCreate(&mut self.graph, 0)) }?;

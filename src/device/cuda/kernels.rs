@@ -4,18 +4,18 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null;
 
 use super::check::call;
-use super::driver::{FUNCTION_LOCAL_BYTES, FUNCTION_REGISTERS};
+use super::driver::{FUNCTION_LOCAL_BYTES, FUNCTION_MOST_SHARED_BYTES, FUNCTION_REGISTERS, USUAL_SHARED_BYTES};
 use crate::device::backend::FoundKernel;
-use crate::device::code::{Arg, Grid, KernelFacts, MAX_ARGS};
+use crate::device::code::{Arg, Code, Grid, KernelFacts, MAX_ARGS};
 use crate::device::handle::{KernelHandle, ProgramHandle, QueueHandle};
 use crate::error::Result;
 
-/// Loads PTX, which must end in a zero byte.
-pub fn load(ptx: &str) -> Result<ProgramHandle> {
-    assert!(ptx.ends_with('\0'));
+/// Loads PTX, or machine code from NVRTC. Either must be followed by a zero byte.
+pub fn load(image: &[u8]) -> Result<ProgramHandle> {
+    assert!(image.ends_with(&[0]));
     let mut program = ProgramHandle::NULL;
-    // SAFETY: the text is terminated, and the driver writes one handle to `program`.
-    unsafe { call!(cuModuleLoadData(&mut program, ptx.as_ptr())) }?;
+    // SAFETY: the image is whole and terminated, and the driver writes one handle to `program`.
+    unsafe { call!(cuModuleLoadData(&mut program, image.as_ptr())) }?;
     Ok(program)
 }
 
@@ -33,17 +33,21 @@ pub fn look_up(program: ProgramHandle, name: &CStr) -> Result<KernelHandle> {
     Ok(kernel)
 }
 
-/// Finds a kernel for a GPU with so many `multiprocessors`. Gives `None` if no group of so many `threads` fits on one.
+/// Finds a kernel for a GPU with so many `multiprocessors`. Gives `None` if no group of `code` fits on one.
 pub fn find(
     program: ProgramHandle,
     name: &CStr,
-    threads: usize,
+    code: &Code,
     multiprocessors: usize,
 ) -> Result<Option<FoundKernel>> {
     let handle = look_up(program, name)?;
+    if code.shared_bytes > USUAL_SHARED_BYTES {
+        // SAFETY: the kernel's module is loaded, and the call takes no pointers.
+        unsafe { call!(cuFuncSetAttribute(handle, FUNCTION_MOST_SHARED_BYTES, code.shared_bytes as i32)) }?;
+    }
     let registers = attribute(handle, FUNCTION_REGISTERS)?;
     let scratch = attribute(handle, FUNCTION_LOCAL_BYTES)?;
-    let groups = groups_per_multiprocessor(handle, threads)?;
+    let groups = groups_per_multiprocessor(handle, code)?;
     if groups <= 0 {
         return Ok(None);
     }
@@ -62,15 +66,15 @@ fn attribute(kernel: KernelHandle, attribute: u32) -> Result<i32> {
     Ok(value)
 }
 
-fn groups_per_multiprocessor(kernel: KernelHandle, threads: usize) -> Result<i32> {
+fn groups_per_multiprocessor(kernel: KernelHandle, code: &Code) -> Result<i32> {
     let mut groups = 0;
     // SAFETY: the kernel's module is loaded, and the driver writes one number to `groups`.
     unsafe {
         call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
             &mut groups,
             kernel,
-            threads as i32,
-            0
+            code.threads as i32,
+            code.shared_bytes
         ))
     }?;
     Ok(groups)
@@ -94,7 +98,7 @@ pub unsafe fn launch(
     }
     let groups = grid.groups as u32;
     let threads = grid.threads as u32;
-    let shared_bytes = 0;
+    let shared_bytes = grid.shared_bytes as u32;
     // SAFETY: each pointer leads into `values`, which the driver copies before it returns. The caller vouches that
     // these are the kernel's arguments.
     unsafe {

@@ -8,6 +8,7 @@ mod discover;
 mod driver;
 mod graph;
 mod kernels;
+mod nvrtc;
 
 pub use backend::{open_in_context, open_primary};
 pub use discover::list;

@@ -6,7 +6,7 @@ use super::events;
 use super::raw_op::RawOp;
 use crate::device::backend::{Backend, Block, HelperQueue, PinnedBlock, Priority, Signal, Usage};
 use crate::device::handle::{ContextHandle, EventHandle, MemoryHandle, QueueHandle};
-use crate::device::info::{Info, Listing, MemoryKind};
+use crate::device::info::{Info, KernelLimits, Listing, MemoryKind};
 use crate::device::op::Op;
 use crate::error::{Result, bail};
 use crate::os::{available_memory, no_memory};
@@ -40,7 +40,7 @@ impl Default for Host {
             alignment: ALIGNMENT,
             context: ContextHandle::NULL,
             id: 0,
-            units: 0,
+            limits: KernelLimits::default(),
         };
         Host { info }
     }

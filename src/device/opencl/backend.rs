@@ -172,7 +172,7 @@ fn describe(
         Some(number) => format!("opencl:{number}"),
         None => "opencl".into(),
     };
-    let units = device.max_compute_units()? as usize;
+    let limits = kernels::limits(device)?;
     let alignment_bits = device.mem_base_addr_align()? as usize;
     Ok(Info {
         kind: MemoryKind::OpenCl,
@@ -181,7 +181,7 @@ fn describe(
         alignment: (alignment_bits / 8).max(MIN_ALIGNMENT),
         context,
         id: device.id() as u64,
-        units,
+        limits,
     })
 }
 
@@ -344,9 +344,9 @@ impl Backend for OpenCl {
         &self,
         program: ProgramHandle,
         name: &CStr,
-        threads: usize,
+        code: &Code,
     ) -> Result<Option<FoundKernel>> {
-        kernels::find(&self.info, program, name, threads)
+        kernels::find(&self.info, program, name, code)
     }
 
     fn unload(&self, program: ProgramHandle, found: &[KernelHandle]) {

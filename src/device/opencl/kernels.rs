@@ -6,26 +6,41 @@ use std::ptr::{null, null_mut};
 use cl3::types::{cl_device_id, cl_kernel, cl_program};
 use cl3::{command_queue as queues, kernel as kernels, program as programs};
 use opencl3::device::Device;
+use opencl3::error_codes::ClError;
 
 use super::errors::failed;
 use crate::device::backend::FoundKernel;
 use crate::device::code::{Arg, Code, Grid, KernelFacts};
 use crate::device::handle::{EventHandle, KernelHandle, ProgramHandle, QueueHandle};
-use crate::device::info::Info;
-use crate::error::{Result, bail};
+use crate::device::info::{Info, KernelLimits};
+use crate::error::Result;
 use crate::os::keeping_signals;
 
-/// The threads that a compute unit is assumed to run at once. OpenCL does not report this, and the tuned kernels are
-/// made for this many.
-const RESIDENT_THREADS: usize = 384;
+/// The registers that a compute unit is assumed to have. OpenCL does not report this.
+const REGISTERS_PER_UNIT: usize = 1 << 16;
+/// No group is larger than this, since NVIDIA and AMD allow a kernel no more, whatever they report of the device.
+const MOST_THREADS: usize = 256;
+/// No group has more local memory than this. A CPU reports far more, and gains nothing from it.
+const MOST_LOCAL_BYTES: usize = 64 << 10;
+/// So much local memory is left to the driver, which may need a little for itself.
+const DRIVERS_LOCAL_BYTES: usize = 64;
 
-/// The most characters of the compiler's log that go into an error.
-const MAX_LOG_CHARS: usize = 1000;
+/// What the device allows a kernel.
+pub fn limits(device: Device) -> std::result::Result<KernelLimits, ClError> {
+    let local_bytes = (device.local_mem_size()? as usize).min(MOST_LOCAL_BYTES);
+    Ok(KernelLimits {
+        units: device.max_compute_units()? as usize,
+        threads: device.max_work_group_size()?.min(MOST_THREADS),
+        shared_bytes: local_bytes.saturating_sub(DRIVERS_LOCAL_BYTES),
+        has_doubles: device.extensions()?.contains("cl_khr_fp64"),
+        architecture: 0,
+    })
+}
 
 /// Compiles a program for the device.
 pub fn build(info: &Info, code: &Code) -> Result<ProgramHandle> {
     let device = info.id as cl_device_id;
-    let program = programs::create_program_with_source(info.context.pointer(), &[code.source])
+    let program = programs::create_program_with_source(info.context.pointer(), &[&code.text])
         .map_err(failed("clCreateProgramWithSource"))?;
     let handle = ProgramHandle::from_pointer(program);
     let options = build_options(device, code);
@@ -34,17 +49,13 @@ pub fn build(info: &Info, code: &Code) -> Result<ProgramHandle> {
     if let Err(status) = built {
         let log = build_log(program, device);
         release(handle, &[]);
-        bail!(
-            NoDevice,
-            "{} cannot build the kernels (error {status}); update its driver, or use device=host. {log}",
-            info.name
-        );
+        return Err(code.compile_error(&info.name, &format!("{log} (error {status})")));
     }
     Ok(handle)
 }
 
 fn build_options(device: cl_device_id, code: &Code) -> CString {
-    let mut options = format!("-w -cl-denorms-are-zero -D {}", code.define);
+    let mut options = String::from("-w -cl-denorms-are-zero");
     let extensions = Device::new(device).extensions().unwrap_or_default();
     if extensions.contains("cl_nv_compiler_options") {
         options += &format!(" -cl-nv-maxrregcount={}", code.registers);
@@ -54,21 +65,20 @@ fn build_options(device: cl_device_id, code: &Code) -> CString {
 
 fn build_log(program: cl_program, device: cl_device_id) -> String {
     let log = programs::get_program_build_info(program, device, programs::CL_PROGRAM_BUILD_LOG);
-    let log = log.map(String::from).unwrap_or_default();
-    log.chars().take(MAX_LOG_CHARS).collect()
+    log.map(String::from).unwrap_or_default()
 }
 
-/// Finds a kernel in a program. Gives `None` if the device cannot run it in groups of so many `threads`.
+/// Finds the kernel in the program of `code`. Gives `None` if the device cannot run groups of its size.
 pub fn find(
     info: &Info,
     program: ProgramHandle,
     name: &CStr,
-    threads: usize,
+    code: &Code,
 ) -> Result<Option<FoundKernel>> {
     let device = info.id as cl_device_id;
     let kernel =
         kernels::create_kernel(program.pointer(), name).map_err(failed("clCreateKernel"))?;
-    if !fits(kernel, device, threads) {
+    if !fits(kernel, device, code.threads) {
         // SAFETY: `create_kernel` has just made this reference, and it is not used again.
         let _ = unsafe { kernels::release_kernel(kernel) };
         return Ok(None);
@@ -76,7 +86,7 @@ pub fn find(
     let facts = KernelFacts {
         registers: None,
         scratch: memory_use(kernel, device, kernels::CL_KERNEL_PRIVATE_MEM_SIZE),
-        resident: info.units * RESIDENT_THREADS.div_ceil(threads),
+        resident: info.limits.units * (REGISTERS_PER_UNIT / (code.registers * code.threads.next_multiple_of(32))).max(1),
     };
     Ok(Some(FoundKernel {
         handle: KernelHandle::from_pointer(kernel),

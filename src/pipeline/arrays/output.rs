@@ -21,6 +21,11 @@ pub struct Output {
 }
 
 impl Output {
+    /// Whether what is written depends on the phase of a complex element, and not only on its magnitude.
+    pub fn needs_phase(&self) -> bool {
+        matches!(self.conversions.first(), None | Some(Conversion::Phase))
+    }
+
     /// Adds `conversions` to those that the output already has.
     pub fn convert(&mut self, conversions: &[Conversion]) {
         for &conversion in conversions {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::pipeline::arrays::{Shape, StepArrays};
 use crate::pipeline::job::{BlockPosition, Job};
 use crate::pipeline::operation::{Operation, StageKind, StreamContext};
+use crate::protocol::Geometry;
 use crate::settings::{PROCESS_STAGE, Settings, StageKeys};
 
 /// A stage as the user sees it.
@@ -75,6 +76,11 @@ impl Plan {
     /// The number of the calibration, which is 0 for the one at open.
     pub fn number(&self) -> u64 {
         self.number
+    }
+
+    /// The shape of the buffers that the plan is for.
+    pub fn geometry(&self) -> Geometry {
+        self.stream.geometry
     }
 
     /// The settings that make this plan again, with the content of each file in place of its name.

@@ -33,6 +33,7 @@ pub fn make_plan(settings: &mut Settings, samples: KnownSamples) -> Result<Optio
     }
     let stream = StreamContext {
         settings: settings.clone(),
+        geometry: settings.geometry()?,
         signal: SignalSettings::new(settings),
         samples,
         is_direct: RingSettings::new(settings).is_direct(),
@@ -67,7 +68,7 @@ pub fn settings_of(stages: &[Stage], base: &Settings) -> Settings {
 
 /// Plans `nodes` as the calibration with this `number`. Each node must come after those that it reads.
 pub fn plan_nodes(nodes: Vec<Node>, stream: Arc<StreamContext>, number: u64) -> Result<Plan> {
-    let mut planner = Planner::new(&nodes, &stream)?;
+    let mut planner = Planner::new(&nodes, &stream);
     for node in nodes {
         let name = node.name.clone();
         planner.add(node).map_err(|cause| in_stage(&name, cause))?;
@@ -109,7 +110,7 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(nodes: &[Node], stream: &'a StreamContext) -> Result<Planner<'a>> {
+    fn new(nodes: &[Node], stream: &'a StreamContext) -> Planner<'a> {
         let read_names: Vec<String> = nodes.iter().flat_map(Node::inputs).collect();
         let mut delivered = Vec::new();
         for node in nodes {
@@ -123,7 +124,7 @@ impl<'a> Planner<'a> {
         }
         delivered.sort();
 
-        let shape = Shape::of_samples(stream.settings.geometry()?, stream.signal);
+        let shape = Shape::of_samples(stream.geometry, stream.signal);
         let validity = Validity::each_line(ArrayId::ValidFlags);
         let samples = Readable {
             name: SAMPLES.into(),
@@ -132,7 +133,7 @@ impl<'a> Planner<'a> {
             block: 1,
             changed_in: 0,
         };
-        Ok(Planner {
+        Planner {
             stream,
             read_names,
             delivered,
@@ -140,8 +141,8 @@ impl<'a> Planner<'a> {
             stages: Vec::new(),
             steps: Vec::new(),
             warnings: Vec::new(),
-        })
-    }
+ }
+ }
 
     fn find_readable(&self, name: &str) -> Readable {
         let found = self.readable.iter().find(|readable| readable.name == name);

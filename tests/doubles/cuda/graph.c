@@ -118,6 +118,7 @@ DESTROYS(cuGraphExecDestroy, RUNNABLE)
         return CUDA_ERROR_NOT_SUPPORTED; \
     }
 NO_KERNELS(cuFuncGetAttribute)
+NO_KERNELS(cuFuncSetAttribute)
 NO_KERNELS(cuOccupancyMaxActiveBlocksPerMultiprocessor)
 NO_KERNELS(cuLaunchKernel)
 

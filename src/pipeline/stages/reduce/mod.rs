@@ -4,4 +4,5 @@ mod gpu;
 mod host;
 mod plan;
 
+pub use gpu::Sums;
 pub use plan::{KIND, Reduce, Statistic};

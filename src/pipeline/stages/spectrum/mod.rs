@@ -1,6 +1,9 @@
 //! `spectrum`: each record has its background taken off, and is then resampled, weighted and transformed.
 
 mod gpu;
+mod gpu_background;
+mod gpu_fused;
+mod gpu_records;
 mod host;
 mod host_steps;
 #[cfg(target_arch = "x86_64")]

@@ -1,0 +1,165 @@
+//! The kernels of one step, with their arguments and with the memory that only they use.
+
+use std::cell::RefCell;
+
+use crate::codegen::{KernelBody, Type};
+use crate::device::KernelLimits;
+use crate::error::Result;
+use crate::pipeline::arrays::{ArrayId, StepArrays};
+
+/// Arrays of so many elements or more are indexed with 64 bits.
+const FEWEST_WIDE_INDICES: usize = 1 << 29;
+
+/// Work that a GPU can do.
+pub trait GpuOperation {
+    /// Adds the kernels that do the work on these `arrays` to `program`, in the order in which they must run.
+    fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()>;
+}
+
+/// Names a piece of a step's own memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OwnId(pub usize);
+
+/// A piece of a step's own memory.
+#[derive(Debug)]
+pub enum OwnMemory {
+    /// Floats or integers that are computed on the host, as words.
+    Table(Vec<u32>),
+    /// So many bytes for the step's kernels to write. They keep their content from one job to the next.
+    Scratch(usize),
+}
+
+impl OwnMemory {
+    /// The size of the memory.
+    pub fn bytes(&self) -> usize {
+        match self {
+            OwnMemory::Table(words) => size_of_val(words.as_slice()),
+            OwnMemory::Scratch(bytes) => *bytes,
+        }
+    }
+}
+
+/// What a launch passes for one of a kernel's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// The first item of the launch.
+    FirstItem,
+    /// The item after the launch's last.
+    EndItem,
+    /// An array of the job.
+    Array(ArrayId),
+    /// The step's own memory.
+    Own(OwnId),
+    /// A number that a calibration can change without a new kernel. Its name and number tell it from the others.
+    Number {
+        /// What the number is for.
+        name: (&'static str, usize),
+        /// The bits of the integer or the float.
+        bits: u32,
+    },
+    /// 1 if the number of the buffer's first line is odd, and otherwise 0.
+    FirstLineParity,
+    /// The buffer's index in its block.
+    BlockIndex,
+    /// 1 if the step adds to what it has kept from the job before, and otherwise 0.
+    Continues,
+}
+
+/// A kernel that is ready to be printed.
+pub struct GeneratedKernel {
+    /// What the kernel does, for reports.
+    pub name: &'static str,
+    /// The kernel itself.
+    pub body: KernelBody,
+    /// What a launch passes for each of its parameters.
+    pub arguments: Vec<Argument>,
+    /// The number of its items.
+    pub items: usize,
+    /// Whether each group takes items in turn, so that a launch needs only as many groups as run at once. Otherwise
+    /// each group takes one item.
+    pub takes_items_in_turn: bool,
+}
+
+/// The kernels and the memory of one step, while they are being generated.
+pub struct GpuProgram {
+    limits: KernelLimits,
+    index_type: Type,
+    kernels: RefCell<Vec<GeneratedKernel>>,
+    memories: RefCell<Vec<OwnMemory>>,
+}
+
+impl GpuProgram {
+    /// An empty program for a step with these `arrays`, on a device with these `limits`.
+    pub fn new(limits: KernelLimits, arrays: &StepArrays) -> GpuProgram {
+        let largest_array = arrays.input.stored_elements
+            .max(arrays.second_input.as_ref().map_or(0, |input| input.stored_elements))
+            .max(arrays.output.shape.elements());
+        GpuProgram {
+            limits,
+            index_type: index_type_for(largest_array),
+            kernels: RefCell::default(),
+            memories: RefCell::default(),
+        }
+    }
+
+    /// What the device allows a kernel.
+    pub fn limits(&self) -> KernelLimits {
+        self.limits
+    }
+
+    /// The type that holds any index into the step's inputs and its output.
+    pub fn index_type(&self) -> Type {
+        self.index_type
+    }
+
+    /// The most precise type of float that the device has.
+    pub fn precise_float(&self) -> Type {
+        if self.limits.has_doubles { Type::F64 } else { Type::F32 }
+    }
+
+    fn add_memory(&self, memory: OwnMemory) -> OwnId {
+        let mut memories = self.memories.borrow_mut();
+        memories.push(memory);
+        OwnId(memories.len() - 1)
+    }
+
+    /// Adds so many `bytes` for the kernels to write.
+    pub fn add_scratch(&self, bytes: usize) -> OwnId {
+        self.add_memory(OwnMemory::Scratch(bytes))
+    }
+
+    /// Adds a table of these `words`.
+    pub fn add_table(&self, words: impl IntoIterator<Item = u32>) -> OwnId {
+        self.add_memory(OwnMemory::Table(words.into_iter().collect()))
+    }
+
+    /// Adds `words` to the end of a table, and gives the index of the first of them.
+    pub fn extend_table(&self, table: OwnId, words: impl IntoIterator<Item = u32>) -> usize {
+        let OwnMemory::Table(existing) = &mut self.memories.borrow_mut()[table.0] else {
+            panic!("the memory is no table");
+        };
+        let first = existing.len();
+        existing.extend(words);
+        first
+    }
+
+    /// The size of some of the step's own memory.
+    pub fn bytes_of(&self, memory: OwnId) -> usize {
+        self.memories.borrow()[memory.0].bytes()
+    }
+
+    /// Adds a kernel, which runs after those that have been added before.
+    pub fn add_kernel(&self, kernel: GeneratedKernel) {
+        self.kernels.borrow_mut().push(kernel);
+    }
+
+    /// The kernels in their order, and the memory by its [`OwnId`].
+    pub fn finish(self) -> (Vec<GeneratedKernel>, Vec<OwnMemory>) {
+        (self.kernels.into_inner(), self.memories.into_inner())
+    }
+}
+
+/// The type that holds any index into an array of so many `elements`, and the sum of two such indices.
+pub fn index_type_for(elements: usize) -> Type {
+    if elements < FEWEST_WIDE_INDICES { Type::I32 } else { Type::I64 }
+}

@@ -1,0 +1,341 @@
+//! The whole spectrum in one kernel, which reads each sample once and writes each bin once.
+//!
+//! A group takes some records at a time. It copies them to shared memory, resamples them from there, and transforms
+//! them. The samples of its next records are loaded meanwhile. The tables stay in registers as far as those last, since
+//! loading them would compete with the passes for the bandwidth of the shared memory.
+
+use std::cell::RefCell;
+
+use super::gpu_records::Records;
+use super::plan::Spectrum;
+use crate::codegen::{Buffer, Complex, Item, Loaded, Type, Value, Variable, WIDEST_ACCESS};
+use crate::error::Result;
+use crate::pipeline::arrays::{Element, StepArrays};
+use crate::pipeline::calibration::Resampling;
+use crate::pipeline::gpu::fft::{Design, DesignRequest, FftSteps, GroupFft, Point, Recipe};
+use crate::pipeline::gpu::{GpuProgram, OwnId, StepKernel, register_limit};
+use crate::settings::Background;
+use crate::pipeline::gpu::fft::tune; // TUNING
+
+/// So many items lie before a record in shared memory, and at least as many after it. They keep it aligned, and have
+/// room for copies of its first and last samples.
+const MARGIN: usize = 4;
+/// The floats that the banks of shared memory hold.
+const BANKS: usize = 32;
+/// The most samples that one thread copies of a record. Their sum is exact in a float.
+const MOST_SAMPLES_PER_THREAD: usize = 64;
+/// The sum of a record of so many samples fits in 32 bits.
+const LONGEST_SUMMED_RECORD: usize = 1 << 15;
+/// A compute unit should have about so many threads, or else it waits too much.
+const THREADS_PER_UNIT: usize = 384;
+
+/// Adds the kernel, and any that compute its background. It adds nothing and gives false if the records are too long.
+pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recipe, program: &GpuProgram) -> Result<bool> {
+    let element = arrays.input.shape.element;
+    let record_len = arrays.input.shape.axes[spectrum.sample_axis].len;
+    let staged_item = match element {
+        Element::Complex => Item::Complex,
+        _ => Item::Number(Type::F32),
+    };
+    let request = DesignRequest {
+        len: recipe.len,
+        convolves: recipe.convolves(),
+        reads_across: false,
+        writes_across: false,
+        // The four bytes are for the record's sum.
+        other_shared_bytes: (record_len + 2 * MARGIN + BANKS) * staged_item.bytes() + 4,
+        limits: crate::device::KernelLimits {
+            shared_bytes: program.limits().shared_bytes.saturating_sub(1024),
+            ..program.limits()
+        },
+    };
+    let Some(design) = Design::choose(request) else {
+        return Ok(false);
+    };
+    let size = design.size;
+    if record_len > size.threads_per_transform * MOST_SAMPLES_PER_THREAD {
+        return Ok(false);
+    }
+    let sums_records =
+        spectrum.tables.background() == Background::Mean && element.is_integer() && record_len <= LONGEST_SUMMED_RECORD;
+    let records = Records::new(spectrum, arrays, program, sums_records)?;
+    let run_len = choose_run_len(&records, staged_item);
+    let loaded_registers = match run_len {
+        1 => record_len.div_ceil(size.threads_per_transform) * element.floats(),
+        _ => record_len.div_ceil(size.threads_per_transform) * element.bytes() * records.along.stride.unsigned_abs() as usize / 4,
+    };
+    let plan = FusedPlan {
+        records: &records,
+        recipe,
+        design: &design,
+        filter: recipe.add_filter(program, |bin| bin),
+        staged_item,
+        run_len,
+        sums_records,
+        copies_edges: spectrum.tables.resampling() == Resampling::Cubic || record_len == 1,
+        registers: RegisterUse::choose(&design, loaded_registers, spectrum.tables.resampling() != Resampling::None),
+    };
+
+    let kernel = StepKernel::new(program, size.threads(), records.count().div_ceil(size.transforms))?;
+    FusedKernel::new(&kernel, &plan).generate();
+    program.add_kernel(kernel.finish("spectrum", plan.registers.limit));
+    Ok(true)
+}
+
+/// The neighbouring samples that a thread copies together. It is more than 1 only if one wide load gets them all.
+fn choose_run_len(records: &Records, staged_item: Item) -> usize {
+    let run_len = WIDEST_ACCESS / staged_item.bytes();
+    let stride = records.along.stride.abs();
+    let run_span = stride * run_len as i64;
+    let is_aligned = records.others.iter().all(|other| other.len == 1 || other.stride % run_span == 0);
+    if stride <= 2 && is_aligned && records.len().is_multiple_of(run_len) { run_len } else { 1 }
+}
+
+/// What a thread keeps in its registers from one item to the next.
+#[derive(Clone, Copy)]
+struct RegisterUse {
+    limit: usize,
+    keeps_twiddles: bool,
+    keeps_weights: bool,
+    keeps_curve: bool,
+}
+
+impl RegisterUse {
+    /// `loaded_registers` hold the samples of the next item.
+    fn choose(design: &Design, loaded_registers: usize, has_curve: bool) -> RegisterUse {
+        let threads = design.size.threads();
+        let needed = design.working_registers() + loaded_registers;
+        let mut groups = (THREADS_PER_UNIT + threads / 2) / threads;
+        while groups > 1 && register_limit(threads, groups) < needed {
+            groups -= 1;
+        }
+        let limit = register_limit(threads, groups.max(1));
+        let limit = tune("GS_REGS").unwrap_or(limit); // TUNING
+        let mut spare = limit.saturating_sub(needed);
+        let mut take = |registers: usize| {
+            let fits = registers <= spare;
+            if fits {
+                spare -= registers;
+            }
+            fits
+        };
+        if let Some(keep) = tune("GS_KEEP") { return RegisterUse { limit, keeps_twiddles: keep & 1 > 0, keeps_weights: keep & 2 > 0, keeps_curve: keep & 4 > 0 }; } // TUNING
+        RegisterUse {
+            limit,
+            keeps_weights: take(2 * design.input_points()),
+            keeps_curve: has_curve && take(2 * design.input_points()),
+            keeps_twiddles: take(design.twiddle_registers()),
+        }
+    }
+}
+
+/// All that is decided before the kernel is written.
+struct FusedPlan<'a> {
+    records: &'a Records<'a>,
+    recipe: &'a Recipe,
+    design: &'a Design,
+    filter: Option<OwnId>,
+    /// What a sample is in shared memory.
+    staged_item: Item,
+    run_len: usize,
+    /// Whether the kernel finds each record's mean by itself.
+    sums_records: bool,
+    /// Whether the resampling reads beyond the ends of a record.
+    copies_edges: bool,
+    registers: RegisterUse,
+}
+
+/// Some neighbouring samples of a record that a thread has loaded.
+struct LoadedRun<'k> {
+    /// Whether the run lies within the record. Otherwise it repeats the record's last run.
+    exists: Value<'k>,
+    samples: Vec<Value<'k>>,
+    loaded: Vec<Loaded<'k>>,
+}
+
+/// The sums of the records that a group has copied, for their means.
+struct RecordSums<'k> {
+    /// For each of the group's transforms, the sum of all its records so far. It is never cleared, which saves a barrier.
+    totals: Buffer<'k>,
+    /// The total of the thread's own transform before its present record.
+    earlier_total: Variable<'k>,
+}
+
+struct FusedKernel<'k> {
+    kernel: &'k StepKernel<'k>,
+    plan: &'k FusedPlan<'k>,
+    fft: GroupFft<'k>,
+    staged: Buffer<'k>,
+    /// Where the thread's own record begins in `staged`.
+    staged_start: Value<'k>,
+    /// Whether the records and the passes use the same shared memory, because the device has too little for both.
+    shares_memory: bool,
+    sums: Option<RecordSums<'k>>,
+}
+
+impl<'k> FusedKernel<'k> {
+    fn new(kernel: &'k StepKernel<'k>, plan: &'k FusedPlan<'k>) -> FusedKernel<'k> {
+        let size = plan.design.size;
+        // The records of one warp begin in different banks.
+        let least_pitch = (plan.records.len() + 2 * MARGIN).next_multiple_of(MARGIN);
+        let pitch = least_pitch + (size.threads_per_transform.next_multiple_of(MARGIN) + BANKS - least_pitch % BANKS) % BANKS;
+        let staged_items = pitch * size.transforms;
+        let staged_points = (staged_items * plan.staged_item.bytes()).div_ceil(Item::Complex.bytes());
+        let exchanged_points = plan.design.exchanged_points();
+        let room = (kernel.program().limits().shared_bytes - 1024) / Item::Complex.bytes();
+        let shares_memory = staged_points + exchanged_points > room;
+        let shares_memory = shares_memory || tune("GS_ALIAS") == Some(1); // TUNING
+
+        let exchange;
+        let staged;
+        if shares_memory {
+            exchange = kernel.shared(Item::Complex, exchanged_points.max(staged_points));
+            staged = exchange.as_items(plan.staged_item, staged_items);
+        } else {
+            exchange = kernel.shared(Item::Complex, exchanged_points);
+            staged = kernel.shared(plan.staged_item, staged_items);
+        }
+        let fft = GroupFft::new(kernel, plan.design, exchange, plan.registers.keeps_twiddles);
+        let sums = plan.sums_records.then(|| RecordSums {
+            totals: kernel.shared(Item::Number(Type::I32), size.transforms),
+            earlier_total: kernel.variable(kernel.int(0)),
+        });
+        FusedKernel {
+            staged_start: fft.first_thread_position().0 * pitch + MARGIN,
+            kernel,
+            plan,
+            fft,
+            staged,
+            shares_memory,
+            sums,
+        }
+    }
+
+    /// The record of the thread's transform in an `item`. It may lie beyond the last record.
+    fn record_of(&self, item: Value<'k>) -> Value<'k> {
+        let index_type = self.kernel.program().index_type();
+        item.to(index_type) * self.plan.design.size.transforms + self.fft.first_thread_position().0.to(index_type)
+    }
+
+    /// The record that the thread's transform reads in an `item`. Transforms beyond the last record repeat that one.
+    fn read_record_of(&self, item: Value<'k>) -> Value<'k> {
+        self.record_of(item).clamp_below(self.plan.records.count())
+    }
+
+    fn generate(&self) {
+        let kernel = self.kernel;
+        if let Some(sums) = &self.sums {
+            let (transform, position) = self.fft.first_thread_position();
+            kernel.when(position.equals(0), || sums.totals.store(transform, kernel.int(0)));
+            kernel.barrier();
+        }
+        self.stage(kernel.item(), &self.load_runs(kernel.item()));
+        kernel.for_each_item(|item, next_item| {
+            kernel.barrier();
+            let next_runs = RefCell::new(Vec::new());
+            self.transform(item, &|| *next_runs.borrow_mut() = self.load_runs(next_item));
+            // The passes' own barriers show that all threads have finished with the staged records.
+            if self.shares_memory || self.plan.design.exchanged_points() == 0 {
+                kernel.barrier();
+            }
+            self.stage(next_item, &next_runs.borrow());
+        });
+    }
+
+    /// Loads the thread's part of its record in an `item`.
+    fn load_runs(&self, item: Value<'k>) -> Vec<LoadedRun<'k>> {
+        let plan = self.plan;
+        let threads = plan.design.size.threads_per_transform;
+        let runs = plan.records.len() / plan.run_len;
+        let load_run = |first_run: usize| {
+            let run = self.fft.first_thread_position().1 + first_run;
+            let first_sample = run.clamp_below(runs) * plan.run_len;
+            let samples: Vec<Value> = (0..plan.run_len).map(|position| first_sample + position).collect();
+            LoadedRun {
+                exists: run.is_below(runs),
+                loaded: plan.records.load(self.kernel, self.read_record_of(item), &samples),
+                samples,
+            }
+        };
+        (0..runs).step_by(threads).map(load_run).collect()
+    }
+
+    /// Copies the thread's `runs` of its record in an `item` to shared memory, and adds them to the record's sum.
+    fn stage(&self, item: Value<'k>, runs: &[LoadedRun<'k>]) {
+        let kernel = self.kernel;
+        let mut sum = kernel.float(0.0);
+        for run in runs {
+            let values = self.plan.records.without_background(kernel, self.read_record_of(item), &run.samples, &run.loaded);
+            kernel.when(run.exists, || {
+                let indices: Vec<Value> = run.samples.iter().map(|&sample| self.staged_start + sample).collect();
+                self.staged.store_many(&indices, &values);
+                if self.plan.copies_edges {
+                    self.copy_edges(&run.samples, &values);
+                }
+            });
+            let run_sum = values.iter().fold(kernel.float(0.0), |sum, value| sum + value.re);
+            sum = sum + run.exists.select(run_sum, 0.0);
+        }
+        if let Some(sums) = &self.sums {
+            sums.totals.add_atomically(self.fft.first_thread_position().0, sum.to(Type::I32));
+        }
+    }
+
+    /// Puts the record's first sample once more before it, and its last twice more after it, if they are among these.
+    fn copy_edges(&self, samples: &[Value<'k>], values: &[Complex<'k>]) {
+        let len = self.plan.records.len();
+        self.kernel.when(samples[0].equals(0), || {
+            self.staged.store_many(&[self.staged_start - 1], &values[..1]);
+        });
+        let last = samples.len() - 1;
+        self.kernel.when(samples[last].equals(len - 1), || {
+            let end = self.staged_start + len;
+            self.staged.store_many(&[end, end + 1], &[values[last]; 2]);
+        });
+    }
+
+    /// The mean of the thread's record, as a whole number and a fraction. Both are 0 unless the kernel sums records.
+    fn record_mean(&self) -> (Value<'k>, Value<'k>) {
+        let Some(sums) = &self.sums else {
+            return (self.kernel.float(0.0), self.kernel.float(0.0));
+        };
+        let total = sums.totals.load(self.fft.first_thread_position().0).to(Type::I32);
+        let sum = total - sums.earlier_total.get();
+        sums.earlier_total.set(total);
+        let len = self.plan.records.len();
+        let per_sample = |number: Value<'k>| number.to(Type::F32) * (1.0 / len as f64);
+        let whole = per_sample(sum).to(Type::I32);
+        (whole.to(Type::F32), per_sample(sum - whole * len))
+    }
+
+    /// Resamples and transforms the staged records of an `item`, and stores their bins.
+    fn transform(&self, item: Value<'k>, after_first_pass: &dyn Fn()) {
+        let kernel = self.kernel;
+        let plan = self.plan;
+        let (whole, fraction) = self.record_mean();
+        let sample_at = |sample: Value<'k>| self.staged.load(self.staged_start + sample).complex();
+        let resample = |point: &Point<'k>| {
+            let index = plan.recipe.input_index(point.index)?;
+            let resampled = plan.records.resample(kernel, index, plan.registers.keeps_curve, &sample_at);
+            Some((resampled.sample - Complex::real(whole)) + (resampled.rise - Complex::real(fraction)))
+        };
+        let points = self.fft.input_points();
+        let mut values: Vec<Option<Complex>> = points.iter().map(resample).collect();
+        values[0] = values[0].map(|value| plan.records.mark_if_invalid(kernel, self.read_record_of(item), value));
+        if self.shares_memory {
+            kernel.barrier();
+        }
+
+        let record = self.record_of(item);
+        self.fft.run(&FftSteps {
+            point: &|position| plan.recipe.weigh(kernel, points[position].index, values[position], plan.registers.keeps_weights),
+            after_first_pass,
+            filter: &|point, bin| Recipe::filter(kernel, plan.filter, point.index, bin),
+            bin: &|point, value| {
+                kernel.when(record.is_below(plan.records.count()), || {
+                    plan.recipe.finish_bin(kernel, point.index, value, |bin, value| plan.records.store(kernel, record, bin, value));
+                });
+            },
+        });
+    }
+}

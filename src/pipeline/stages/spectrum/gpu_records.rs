@@ -1,0 +1,157 @@
+//! The steps of the spectrum before and after its FFT, for any of its kernels. A record here is one channel of one
+//! record, and records are numbered in the order of the result.
+
+use super::gpu_background::GpuBackground;
+use super::plan::Spectrum;
+use crate::codegen::{Complex, Item, Loaded, Type, Value};
+use crate::error::Result;
+use crate::pipeline::arrays::StepArrays;
+use crate::pipeline::calibration::Resampling;
+use crate::pipeline::gpu::{Dimension, GpuProgram, OwnId, Place, Reader, StepKernel, Writer, dimensions_of, product_of_lengths};
+
+/// A resampled point, as a sample and the rise beyond it. A mean can be taken off the two apart, which loses no digits.
+#[derive(Clone, Copy)]
+pub struct Resampled<'k> {
+    pub sample: Complex<'k>,
+    pub rise: Complex<'k>,
+}
+
+impl<'k> Resampled<'k> {
+    /// The point's value.
+    pub fn joined(self) -> Complex<'k> {
+        self.sample + self.rise
+    }
+}
+
+/// The records of a spectrum's input.
+pub struct Records<'a> {
+    spectrum: &'a Spectrum,
+    arrays: &'a StepArrays,
+    /// The dimension of the samples in a record.
+    pub along: Dimension,
+    /// The dimensions that lead from one record to the next.
+    pub others: Vec<Dimension>,
+    background: Option<GpuBackground>,
+    /// For each point, the index of the sample before it and the fraction beyond that sample.
+    curve: Option<OwnId>,
+}
+
+impl<'a> Records<'a> {
+    /// Adds the tables to `program`, and any kernels that compute the background. With `leaves_out_background`, the
+    /// caller takes the background off by itself.
+    pub fn new(spectrum: &'a Spectrum, arrays: &'a StepArrays, program: &GpuProgram, leaves_out_background: bool) -> Result<Records<'a>> {
+        let mut others = dimensions_of(&arrays.input);
+        let along = others.remove(spectrum.sample_axis);
+        let mut background = None;
+        if !leaves_out_background {
+            background = GpuBackground::new(spectrum, &arrays.input, program)?;
+        }
+        let points = spectrum.tables.curve();
+        let words = points.iter().flat_map(|point| [point.sample, point.fraction.to_bits()]);
+        Ok(Records {
+            spectrum,
+            arrays,
+            along,
+            others,
+            background,
+            curve: (!points.is_empty()).then(|| program.add_table(words)),
+        })
+    }
+
+    /// The number of records.
+    pub fn count(&self) -> usize {
+        product_of_lengths(&self.others)
+    }
+
+    /// The samples in each record.
+    pub fn len(&self) -> usize {
+        self.along.len
+    }
+
+    fn reader<'k>(&'k self, kernel: &'k StepKernel<'k>) -> Reader<'k> {
+        Reader::new(kernel, &self.arrays.input)
+    }
+
+    fn start_of<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>) -> Place<'k> {
+        self.reader(kernel).origin().moved(record, &self.others)
+    }
+
+    /// Loads these `samples` of a `record`.
+    pub fn load<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, samples: &[Value<'k>]) -> Vec<Loaded<'k>> {
+        let start = self.start_of(kernel, record);
+        let places: Vec<Place> = samples.iter().map(|&sample| start.moved(sample, &[self.along])).collect();
+        self.reader(kernel).load(&places)
+    }
+
+    /// The `loaded` values of these `samples` of a `record`, as floats, minus the background.
+    pub fn without_background<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        record: Value<'k>,
+        samples: &[Value<'k>],
+        loaded: &[Loaded<'k>],
+    ) -> Vec<Complex<'k>> {
+        let reader = self.reader(kernel);
+        let mut values: Vec<Complex> = loaded.iter().map(|&sample| reader.to_floats(sample)).collect();
+        if let Some(background) = &self.background {
+            background.subtract(kernel, record, samples, &mut values);
+        }
+        values
+    }
+
+    /// Makes a `point` of a `record` NaN if its line is invalid. One such point makes all bins of the record NaN.
+    pub fn mark_if_invalid<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, point: Complex<'k>) -> Complex<'k> {
+        self.reader(kernel).mark_if_invalid(point, self.start_of(kernel, record))
+    }
+
+    /// The point at `index` of the curve. `sample_at` gives the record's samples, and must take any index from one
+    /// before the record to two after it. With `keeps`, a kernel that takes items in turn has the curve in registers.
+    pub fn resample<'k>(
+        &self,
+        kernel: &'k StepKernel<'k>,
+        index: Value<'k>,
+        keeps: bool,
+        sample_at: &dyn Fn(Value<'k>) -> Complex<'k>,
+    ) -> Resampled<'k> {
+        let Some(curve) = self.curve else {
+            return Resampled {
+                sample: sample_at(index),
+                rise: Complex::real(kernel.float(0.0)),
+            };
+        };
+        let entry = kernel.read_own(curve, Item::Complex).kept_in_registers(keeps).load(index).complex();
+        let position = entry.re.reinterpret(Type::I32);
+        let fraction = entry.im;
+        let sample = sample_at(position);
+        // Differences are taken first, so that an offset costs no digits.
+        let next = sample_at(position + 1) - sample;
+        if self.spectrum.tables.resampling() == Resampling::Linear {
+            let rise = next.map(|part| part * fraction);
+            return Resampled { sample, rise };
+        }
+        let before = sample_at(position - 1) - sample;
+        let after = sample_at(position + 2) - sample;
+        let rise = Complex {
+            re: spline_rise(before.re, next.re, after.re, fraction),
+            im: spline_rise(before.im, next.im, after.im, fraction),
+        };
+        Resampled { sample, rise }
+    }
+
+    /// Stores the `value` of a `record` that has this position among the result's bins.
+    pub fn store<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, bin: Value<'k>, value: Complex<'k>) {
+        let index_type = kernel.program().index_type();
+        let index = record.to(index_type) * self.spectrum.bins + bin.to(index_type);
+        Writer::new(kernel, &self.arrays.output).store(index, value);
+    }
+}
+
+/// How far a Catmull-Rom spline lies above a sample, at this `fraction` of the way to the next. The other three
+/// arguments are how far the sample before it, the next one, and the one after that lie above it.
+fn spline_rise<'k>(before: Value<'k>, next: Value<'k>, after: Value<'k>, fraction: Value<'k>) -> Value<'k> {
+    let linear = next - before;
+    let cubic = (after - before) - next * 3.0;
+    // The three coefficients add up to twice `next`.
+    let quadratic = (next + before) - cubic;
+    (linear + fraction * (quadratic + fraction * cubic)) * (fraction * 0.5)
+}
