@@ -3,7 +3,7 @@
 use crate::error::{Result, bail};
 use crate::formats::{Wanted, read_numbers};
 use crate::os::filled;
-use crate::settings::{CalibrationSettings, ListKind, ListSource};
+use crate::settings::{CalibrationSettings, ListFormat, ListKind, ListSource};
 
 /// Which list to read, and what is expected of it.
 #[derive(Clone, Copy)]
@@ -48,10 +48,25 @@ impl List {
                     channels: request.channels,
                 };
                 let file = read_numbers(&path, format, wanted)?;
+                let origin = format!("{} \"{path}\"", given.key_name);
+                // A table with too few rows can hold as many numbers as one list for all channels does.
+                if request.channels > 1
+                    && file.values.len() == request.length
+                    && !is_one_list(&path, format, request)
+                {
+                    bail!(
+                        Value,
+                        "{origin} has a column for each of the {} channels, but only {} rows, and the record has {} \
+                         samples; give a row for each sample",
+                        request.channels,
+                        request.length / request.channels,
+                        request.length
+                    );
+                }
                 settings.replace_file(request.kind, &file.values)?;
                 List {
                     numbers: file.values,
-                    origin: format!("{} \"{path}\"", given.key_name),
+                    origin,
                     unsigned: file.unsigned,
                 }
             }
@@ -86,6 +101,15 @@ impl List {
         }
         Ok(())
     }
+}
+
+/// Whether a file holds a single row or column of the requested length.
+fn is_one_list(path: &str, format: ListFormat, request: ListRequest) -> bool {
+    let wanted = Wanted {
+        largest: request.largest,
+        channels: 1,
+    };
+    read_numbers(path, format, wanted).is_ok_and(|file| file.values.len() == request.length)
 }
 
 /// The polynomial with these `coefficients`, at `length` even steps from 0 to 1.

@@ -2,6 +2,12 @@
 
 mod gpu;
 mod host;
+mod host_reduction;
+mod host_rows;
+mod host_tiles;
+mod host_totals;
 mod plan;
 
+pub use host_reduction::Reduction;
+pub use host_totals::{Sum, Term};
 pub use plan::{KIND, Reduce, Statistic};

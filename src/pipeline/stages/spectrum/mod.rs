@@ -2,6 +2,7 @@
 
 mod gpu;
 mod host;
+mod host_background;
 mod host_steps;
 #[cfg(target_arch = "x86_64")]
 mod linear_avx2;
