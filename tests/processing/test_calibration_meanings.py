@@ -77,8 +77,8 @@ def test_a_curve_that_makes_poor_positions_draws_a_warning_at_open_and_while_str
 
 def test_the_error_for_a_long_record_does_not_advise_resampling():
     for keys in ({}, {"resample_poly": [0, 19999]}):
-        with pytest.raises(Exception, match="16384") as refusal:
-            Stream(device="host", process="spectrum", record_len=20000, **keys)
+        with pytest.raises(Exception, match="16777216") as refusal:
+            Stream(device="host", process="spectrum", record_len=2**24 + 1, nof_rec_line=1, **keys)
         assert "resample" not in str(refusal.value)
 
 

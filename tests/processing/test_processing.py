@@ -303,8 +303,8 @@ def test_a_bad_calibration_is_refused_with_its_file_line_and_cause(tmp_path):
     (tmp_path / "three.txt").write_text("1 2 3")
     for keys, cause in [
         ({"dispersion_file": tmp_path / "three.txt"}, 'three.txt" has 3 values'),
-        ({"fft_len": 3000}, "power of two from 2048"),
-        ({"record_len": 20000}, "16384"),
+        ({"fft_len": 2047}, "from 2048 to 16777216"),
+        ({"record_len": 2**24 + 1, "nof_rec_line": 1}, "16777216"),
         ({"first_bin": 1000, "bins": 100}, "beyond the 1024"),
         ({"window": "given"}, "window_file"),
         ({"window": "hann", "window_poly": [1, 2]}, "contradicts"),
@@ -312,6 +312,24 @@ def test_a_bad_calibration_is_refused_with_its_file_line_and_cause(tmp_path):
     ]:
         with refused(K.ERROR_VALUE, cause):
             Stream(**{"device": "host", "process": "spectrum"} | keys)
+
+
+def test_a_record_may_be_long_and_an_fft_may_have_any_length():
+    for keys, bins in [({"fft_len": 3000}, 1500), ({"record_len": 20000}, 16384)]:
+        with Stream(device="host", process="spectrum", nof_rec_line=1, **keys) as stream:
+            assert stream["result_axis3"] == bins
+
+
+def test_a_background_with_a_column_for_each_channel_needs_a_row_for_each_sample(tmp_path):
+    keys = {"device": "host", "process": "spectrum", "record_len": 32, "stream_channels": 4}
+    for path, save in [(tmp_path / "table.txt", np.savetxt), (tmp_path / "table.npy", np.save)]:
+        for shape in [(32,), (1, 32), (32, 4)]:
+            save(path, noise(*shape))
+            with Stream(background_file=path, **keys) as stream:
+                assert stream["result_axis2"] == 4
+        save(path, noise(8, 4))
+        with refused(K.ERROR_VALUE, path.name, "only 8 rows", "32 samples"):
+            Stream(background_file=path, **keys)
 
 
 @pytest.mark.skipif(not REAL_GPU, reason="registers and scratch memory are a GPU's")

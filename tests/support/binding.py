@@ -25,7 +25,7 @@ SCALARS = {
     "double": c.c_double,
 }
 # The types of results, in the order of their GPUSTREAM_ constants, which begin at 1.
-RESULT_TYPES = [np.float32, np.float64, np.complex64, np.uint8]
+RESULT_TYPES = [np.float32, np.float64, np.complex64, np.uint8, np.int16]
 # A timeout in milliseconds. Only a test that is failing ever waits this long.
 PATIENCE = 60_000
 
@@ -113,6 +113,11 @@ def set_key(function, handle, key, value):
         call(function, handle, key, str(value))
 
 
+def stage_keys(stages):
+    """The keys `stage.NAME.KEY` for a dictionary that has the keys of each stage under its name."""
+    return {f"stage.{name}.{key}": value for name, keys in (stages or {}).items() for key, value in keys.items()}
+
+
 class Buffer:
     """An acquired buffer. The fields of its struct are attributes, and `buffer[key]` calls `gpustream_buffer_get`."""
 
@@ -145,6 +150,16 @@ class Buffer:
         shape = [self.reader[f"result_axis{axis}"] for axis in range(self.reader["result_axes"])]
         return self.read("read_result_bytes", self.result_bytes, np.uint8).view(kind).reshape(shape)
 
+    def read_stage(self, name):
+        """The result of a stage, in its own type and shape."""
+        values = np.empty(self.reader.shape_of(name), self.reader.text(f"stage.{name}.type"))
+        assert self.call("read_stage_bytes", name, 0, values, values.nbytes) == K.OK
+        return values
+
+    def read_stages(self):
+        """Each delivered result, by its name."""
+        return {name: self.read_stage(name) for name in self.reader.text("results").split(",")}
+
     def release(self):
         return self.call("release")
 
@@ -172,6 +187,12 @@ class Reader:
         text = c.create_string_buffer(4096)
         self.call("get_string", key, text, len(text))
         return text.value.decode()
+
+    def real(self, key):
+        return result("get_double", self.handle, key, kind=c.c_double)
+
+    def shape_of(self, stage):
+        return tuple(int(length) for length in self.text(f"stage.{stage}.shape").split(",") if length)
 
     def ints(self, keys):
         values = np.empty(len(keys.split()), np.int64)
@@ -203,12 +224,12 @@ class Reader:
 
 
 class Stream(Reader):
-    """A stream with the settings `keys`. If `prepare` is given, it is called with the config before the open."""
+    """A stream with the settings `keys` and these `stages`. Any `prepare` is called with the config before the open."""
 
-    def __init__(self, prepare=None, **keys):
+    def __init__(self, prepare=None, stages=None, **keys):
         config = result("config_new")
         try:
-            for key, value in keys.items():
+            for key, value in (keys | stage_keys(stages)).items():
                 set_key("config_set", config, key, value)
             if prepare:
                 prepare(config)
@@ -227,9 +248,9 @@ class Stream(Reader):
         self.call("start")
         return self
 
-    def calibrate(self, **keys):
+    def calibrate(self, stages=None, **keys):
         config = result("config_new")
-        for key, value in keys.items():
+        for key, value in (keys | stage_keys(stages)).items():
             set_key("config_set", config, key, value)
         return result("calibrate", self.handle, config)
 

@@ -8,6 +8,8 @@ import pytest
 from support.binding import COMMAND
 
 REAL_GPU = "GPUSTREAM_REAL_GPU" in os.environ
+# Whether to try every case of a test that otherwise takes a sample of them.
+THOROUGH = REAL_GPU or "GPUSTREAM_THOROUGH" in os.environ
 HAS_CUDA = "cuda" in subprocess.check_output([COMMAND, "--version"], text=True)
 
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="this build has no CUDA")
@@ -23,9 +25,14 @@ DOUBLED_DEVICES = [
 # The devices that the card's double can write to.
 CARD_DEVICES = [CUDA, pytest.param("opencl", marks=needs_driver_doubles)]
 # The devices that run kernels. The CUDA driver's double does not.
-KERNEL_DEVICES = [
-    "host",
-    pytest.param("cuda", marks=pytest.mark.skipif(not REAL_GPU, reason="CUDA kernels need a GPU")),
-    "opencl",
-]
+CUDA_WITH_KERNELS = pytest.param("cuda", marks=pytest.mark.skipif(not REAL_GPU, reason="CUDA kernels need a GPU"))
+KERNEL_DEVICES = ["host", CUDA_WITH_KERNELS, "opencl"]
+# The devices that compile a user's kernel.
+COMPILING_DEVICES = [CUDA_WITH_KERNELS, "opencl"]
 RING_AND_DIRECT = pytest.mark.parametrize("ring", [4, 0], ids=["ring", "direct"])
+
+
+def on_kernel_devices(for_host, for_others):
+    """The parameters `device, case` for two lists of cases. PoCL takes a second to compile each stage."""
+    parameters = [("host", case) for case in for_host] + [("opencl", case) for case in for_others]
+    return parameters + [("cuda", case) for case in for_others if REAL_GPU]
