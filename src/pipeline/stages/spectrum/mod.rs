@@ -5,6 +5,7 @@ mod gpu_background;
 mod gpu_fused;
 mod gpu_records;
 mod host;
+mod host_background;
 mod host_steps;
 #[cfg(target_arch = "x86_64")]
 mod linear_avx2;
