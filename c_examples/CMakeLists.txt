@@ -17,6 +17,7 @@ example(minimal.c)
 example(direct_two_channels.c gpustream::defines)
 example(external.c)
 example(replay.c)
+example(stages.c)
 
 find_package(OpenCL)
 if(OpenCL_FOUND)

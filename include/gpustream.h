@@ -646,6 +646,12 @@ int32_t gpustream_labview_open(uint64_t config, void **instance, uint64_t *strea
 // Blocks for up to `timeout_ms`. After an abort, it returns `GPUSTREAM_CANCELLED`.
 int32_t gpustream_labview_acquire(uint64_t stream, uint32_t timeout_ms, void **instance, uint64_t *buffer);
 
+// Gives the address or the `cl_mem` of the result of the stage `name`, as `gpustream_view_stage` does, for a caller
+// that cannot pass a struct. The keys `stage.NAME.bytes` and `alignment` give the rest of the view. The buffer owns
+// the memory, which is valid until you release the buffer.
+// Does not block.
+int32_t gpustream_stage_address(uint64_t buffer, const char *name, uint64_t *address);
+
 // Gives a sample's index in its buffer, as the macro `GPUSTREAM_SAMPLE_INDEX` does. Does not block.
 int32_t gpustream_sample_index(uint64_t line,
                                uint64_t record,

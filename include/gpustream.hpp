@@ -76,7 +76,38 @@ private:
     uint64_t value_;
     int32_t (*end_)(uint64_t);
 };
+
+// The key stage.NAME.KEY.
+inline std::string stage_key(const std::string &name, const std::string &key) { return "stage." + name + "." + key; }
+
+// The words of a text that has commas between them.
+inline std::vector<std::string> split_at_commas(const std::string &text)
+{
+    std::vector<std::string> words;
+    for (size_t start = 0; start < text.size(); start += words.back().size() + 1)
+        words.push_back(text.substr(start, text.find(',', start) - start));
+    return words;
+}
 } // namespace detail
+
+// One axis of a result. The element with index i lies at start + i * step.
+struct ResultAxis {
+    std::string name;
+    uint64_t length = 0;
+    double start = 0;
+    double step = 0;
+    std::string unit; // of start and step: "s", "Hz", or empty
+};
+
+// What a stage's result, or the samples, consist of.
+struct ResultShape {
+    uint32_t type = GPUSTREAM_RESULT_NONE; // of the elements, as a GPUSTREAM_RESULT_ constant
+    std::string unit;                      // of the elements, such as "codes", "V" or "dB", or empty
+    std::vector<ResultAxis> axes;          // the slowest first; a single number has none
+    uint64_t bytes = 0;                    // the size in the result's own type
+    uint64_t floats = 0;                   // the size when it is read as floats
+    uint64_t block = 0;                    // the number of buffers that the result spans
+};
 
 // Owns a config, which holds the settings for a stream: Config().set("record_len", 2048).set("device", "cuda").
 class Config {
@@ -93,6 +124,11 @@ public:
     Config &set(const char *key, const std::vector<double> &values)
     {
         return done(gpustream_config_set_array(handle(), key, values.data(), values.size()));
+    }
+    // Sets a key of the stage `name`, as set() does with stage.NAME.KEY: set_stage("bscan", "kind", "spectrum").
+    template <class T = std::vector<double>> Config &set_stage(const std::string &name, const std::string &key, const T &value)
+    {
+        return set(detail::stage_key(name, key).c_str(), value);
     }
     // Uses your CUcontext, which must outlive the stream (gpustream_config_set_cuda_context).
     Config &cuda_context(void *context) { return done(gpustream_config_set_cuda_context(handle(), context)); }
@@ -164,6 +200,24 @@ public:
     [[nodiscard]] bool read_valid(std::vector<uint32_t> &to) const { return read(to, count("nof_lines_buf"), gpustream_read_valid); }
     [[nodiscard]] bool read_result(std::vector<float> &to) const { return read(to, count("result_floats"), gpustream_read_result); }
     [[nodiscard]] bool read_result_bytes(std::vector<uint8_t> &to) const { return read(to, buffer_.result_bytes, gpustream_read_result_bytes); }
+    // These read the result of the stage `name`, or "samples": as floats, with two for a complex number, or in its own
+    // type (gpustream_read_stage, gpustream_read_stage_bytes). They resize `to`, block and return as the reads above do.
+    [[nodiscard]] bool read_stage(const std::string &name, std::vector<float> &to) const
+    {
+        to.resize(static_cast<size_t>(count(detail::stage_key(name, "floats").c_str())));
+        return check(gpustream_read_stage(buffer_.handle, name.c_str(), to.data(), to.size()), stream_) == GPUSTREAM_OK;
+    }
+    [[nodiscard]] bool read_stage_bytes(const std::string &name, std::vector<uint8_t> &to) const
+    {
+        to.resize(static_cast<size_t>(count(detail::stage_key(name, "bytes").c_str())));
+        return read_stage_bytes(name, 0, to.data(), to.size());
+    }
+    // Copies `bytes` bytes of the result of the stage `name`, from the byte `offset` on, and returns false if the buffer
+    // is torn (gpustream_read_stage_bytes). It blocks until the copy has finished.
+    [[nodiscard]] bool read_stage_bytes(const std::string &name, uint64_t offset, void *to, uint64_t bytes) const
+    {
+        return check(gpustream_read_stage_bytes(buffer_.handle, name.c_str(), offset, to, bytes), stream_) == GPUSTREAM_OK;
+    }
 
     // Reads a field of the buffer by its name, or "calibration" or "result_records" (gpustream_buffer_get).
     uint64_t get(const char *key) const
@@ -185,6 +239,13 @@ public:
     {
         gpustream_view view{};
         check(gpustream_view_records(buffer_.handle, first, count, &view), stream_);
+        return view;
+    }
+    // A view of the result of the stage `name`, or of "samples", which is valid until the release (gpustream_view_stage).
+    gpustream_view stage(const std::string &name) const
+    {
+        gpustream_view view{};
+        check(gpustream_view_stage(buffer_.handle, name.c_str(), &view), stream_);
         return view;
     }
 
@@ -297,6 +358,30 @@ public:
         return text.data();
     }
 
+    // The names of the results that each buffer has (the key `results`).
+    std::vector<std::string> results() const { return detail::split_at_commas(get_string("results")); }
+    // Describes the result of the stage `name`, or "samples". It is known before the start (the keys stage.NAME.FACT).
+    ResultShape shape(const std::string &name) const
+    {
+        auto key = [&](const std::string &fact) { return detail::stage_key(name, fact); };
+        ResultShape found;
+        found.type = static_cast<uint32_t>(get_int(key("type").c_str()));
+        found.unit = get_string(key("unit").c_str());
+        found.bytes = static_cast<uint64_t>(get_int(key("bytes").c_str()));
+        found.floats = static_cast<uint64_t>(get_int(key("floats").c_str()));
+        found.block = static_cast<uint64_t>(get_int(key("block").c_str()));
+        for (const std::string &axis_name : detail::split_at_commas(get_string(key("axes").c_str()))) {
+            ResultAxis axis;
+            axis.name = axis_name;
+            axis.length = static_cast<uint64_t>(get_int(key(axis_name + ".length").c_str()));
+            axis.start = get_double(key(axis_name + ".start").c_str());
+            axis.step = get_double(key(axis_name + ".step").c_str());
+            axis.unit = get_string(key(axis_name + ".unit").c_str());
+            found.axes.push_back(axis);
+        }
+        return found;
+    }
+
 protected:
     friend class Stream;
     Reader(uint64_t stream, uint64_t reader)
@@ -329,8 +414,8 @@ public:
         check(gpustream_reader_open(handle(), mode, share, &reader), handle());
         return Reader(handle(), reader);
     }
-    // Changes the spectrum's calibration, and returns the new one's number (gpustream_calibrate). It blocks while it
-    // reads calibration files.
+    // Changes keys of `process` or of any stage, and returns the new calibration's number (gpustream_calibrate). It
+    // blocks while it reads calibration files and compiles kernels.
     uint64_t calibrate(const Config &changes)
     {
         uint64_t number = 0;

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cbindgen::{Builder, Config, DocumentationStyle, Language, SortKey, Style};
-use gpustream::internal::{REPORTS, SETTINGS, Type};
+use gpustream::internal::{
+    ARRAY_FACTS, AXIS_FACTS, KINDS, REPORTS, SETTINGS, STAGE_SETTINGS, Setting, Type,
+};
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -322,23 +324,46 @@ fn macro_record() -> Vec<String> {
     lines
 }
 
-/// Each counter, and each setting with its default and the words that it takes.
+/// The default of each of the `settings`, and the words that it takes. Each line begins with `title`.
+fn settings_record(title: &str, settings: &[Setting]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for setting in settings {
+        lines.push(format!(
+            "{title} {} = \"{}\"",
+            setting.name, setting.default
+        ));
+        if let Type::Choice(words) = setting.kind {
+            for word in words {
+                lines.push(format!("{title} {} takes {word}", setting.name));
+            }
+        }
+    }
+    lines
+}
+
+/// Each counter and each setting of a stream.
 fn key_record() -> Vec<String> {
     let mut lines = Vec::new();
     for report in REPORTS {
         lines.push(format!("counter {}", report.name));
     }
-    for setting in SETTINGS {
-        lines.push(format!(
-            "setting {} = \"{}\"",
-            setting.name, setting.default
-        ));
-        if let Type::Choice(words) = setting.kind {
-            for word in words {
-                lines.push(format!("setting {} takes {word}", setting.name));
-            }
+    lines.extend(settings_record("setting", SETTINGS));
+    lines
+}
+
+/// The keys that only stages have, the keys that each kind takes, and the facts of a result.
+fn stage_record() -> Vec<String> {
+    let mut lines = settings_record("stage setting", STAGE_SETTINGS);
+    for kind in KINDS {
+        for key in kind.keys.all() {
+            lines.push(format!("kind {} takes {}", kind.name, key.name()));
+        }
+        if kind.keys.takes_axes {
+            lines.push(format!("kind {} takes any axis", kind.name));
         }
     }
+    lines.extend(ARRAY_FACTS.map(|(name, _)| format!("stage fact {name}")));
+    lines.extend(AXIS_FACTS.map(|(name, _)| format!("axis fact {name}")));
     lines
 }
 
@@ -362,6 +387,7 @@ fn nothing_in_the_record_of_the_abi_has_changed_or_gone() {
         header_record(),
         macro_record(),
         key_record(),
+        stage_record(),
         matlab_record(),
     ]
     .concat();
@@ -402,30 +428,88 @@ fn the_macros_are_fresh() {
     );
 }
 
-#[test]
-fn the_page_of_keys_is_fresh() {
-    let mut page = String::from(
-        "# Keys\n\n<!-- Generated from src/settings/table.rs and src/stream/queryable_keys.rs: do not edit. -->\n\n\
-         ## Settings\n\n\
-         Set one with `gpustream_config_set`, as a flag of `gpustream run` (`record_len` is `--record-len`), or in a TOML\n\
-         file for `--config`. A path in such a file is relative to that file. The file may have 4 MiB and 131072 values;\n\
-         longer arrays go in [calibration files](processing.md#calibration-files).\n\n\
-         A key that differs from its default and has no effect, such as `average_buffers` with `process=spectrum` or `file_loop`\n\
-         with `source=sim`, is named at open, in the log and in `warning`.\n\n\
-         | Key | Takes | Default | Meaning |\n|---|---|---|---|\n",
-    );
-    for setting in SETTINGS {
-        page += &format!(
+fn table_of_settings(settings: &[Setting]) -> String {
+    let mut table = String::from("| Key | Takes | Default | Meaning |\n|---|---|---|---|\n");
+    for setting in settings {
+        table += &format!(
             "| `{}` | {} | {} | {} |\n",
             setting.name, setting.kind, setting.default, setting.help
         );
     }
-    page += "\n## Counters and facts\n\n\
-             Read these, and the settings, with `gpustream_get_int`, `_get_double` or `_get_string`. `gpustream_get_ints` reads\n\
-             several from one moment. Counters begin at 0 with each start, and those of buffers and lines are each reader's own.\n\n\
-             | Key | Meaning |\n|---|---|\n";
-    for report in REPORTS {
-        page += &format!("| `{}` | {} |\n", report.name, report.help);
+    table
+}
+
+fn section_of_settings() -> String {
+    let introduction = "## Settings\n\n\
+         Set one with `gpustream_config_set`, as a flag of `gpustream run` (`record_len` is `--record-len`, or\n\
+         `--set record_len=VALUE`), or in a TOML file for `--config`. A path in such a file is relative to that file. The file may\n\
+         have 4 MiB and 131072 values; longer arrays go in [calibration files](processing.md#calibration-files).\n\n\
+         A key that differs from its default and has no effect, such as `average_buffers` with `process=spectrum` or `file_loop`\n\
+         with `source=sim`, is named at open, in the log and in `warning`.\n\n";
+    introduction.to_owned() + &table_of_settings(SETTINGS)
+}
+
+fn section_of_stage_keys() -> String {
+    let mut text = String::from(
+        "## Keys of stages\n\n\
+         Set the key KEY of the stage NAME as `stage.NAME.KEY`. On the command line that is `--set stage.NAME.KEY=VALUE`. In a TOML\n\
+         file it is a line of the table `[stage.NAME]`, where a list of words may also be an array, as in `over = [\"line\", \"record\"]`.\n\
+         A name has small letters, digits and underscores, and begins with a letter.\n\n\
+         Every stage takes `kind`, `input` and `keep`. Its other keys depend on its kind:\n\n\
+         | Kind | Keys |\n|---|---|\n",
+    );
+    for kind in KINDS {
+        let mut keys = Vec::new();
+        keys.extend(kind.keys.keys.iter().map(|key| format!("`{}`", key.name())));
+        if kind.keys.takes_axes {
+            keys.push("and the name of any axis, set to `start:stop:step` or to one index".into());
+        }
+        text += &format!("| `{}` | {} |\n", kind.name, keys.join(", "));
     }
-    assert_fresh("docs/keys.md", &page);
+    text += "\nThe keys below exist only for stages. The others are described under [Settings](#settings). A stage does not \
+             inherit\nthose from the stream, except for the `clip_` keys, unless it is the stage that `process` sets.\n\n";
+    text + &table_of_settings(STAGE_SETTINGS)
+}
+
+fn section_of_counters() -> String {
+    let mut text = String::from(
+        "## Counters and facts\n\n\
+         Read these, and the settings, with `gpustream_get_int`, `_get_double` or `_get_string`. `gpustream_get_ints` reads\n\
+         several from one moment. Counters begin at 0 with each start, and those of buffers and lines are each reader's own.\n\n\
+         | Key | Meaning |\n|---|---|\n",
+    );
+    for report in REPORTS {
+        text += &format!("| `{}` | {} |\n", report.name, report.help);
+    }
+    text
+}
+
+fn section_of_stage_facts() -> String {
+    let mut text = String::from(
+        "## Facts of stages\n\n\
+         Read these as you read counters. They are known before the start. NAME is a stage or `samples`, and AXIS is one of its\n\
+         axes. A stage's keys can be read in the same way, and have the values of the latest calibration.\n\n\
+         | Key | Meaning |\n|---|---|\n",
+    );
+    for (name, help) in ARRAY_FACTS {
+        text += &format!("| `stage.NAME.{name}` | {help} |\n");
+    }
+    for (name, help) in AXIS_FACTS {
+        text += &format!("| `stage.NAME.AXIS.{name}` | {help} |\n");
+    }
+    text
+}
+
+#[test]
+fn the_page_of_keys_is_fresh() {
+    let title =
+        "# Keys\n\n<!-- Generated from the tables in src by tests/generated.rs: do not edit. -->\n";
+    let sections = [
+        title.to_owned(),
+        section_of_settings(),
+        section_of_stage_keys(),
+        section_of_counters(),
+        section_of_stage_facts(),
+    ];
+    assert_fresh("docs/keys.md", &sections.join("\n"));
 }

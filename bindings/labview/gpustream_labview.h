@@ -118,6 +118,7 @@ int gpustream_labview_unreserve(void **instance);
 int gpustream_labview_abort(void **instance);
 int gpustream_labview_open(unsigned __int64 config, void **instance, unsigned __int64 *stream);
 int gpustream_labview_acquire(unsigned __int64 stream, unsigned int timeout_ms, void **instance, unsigned __int64 *buffer);
+int gpustream_stage_address(unsigned __int64 buffer, const char *name, unsigned __int64 *address);
 int gpustream_sample_index(unsigned __int64 line, unsigned __int64 record, unsigned __int64 sample, unsigned __int64 channel, unsigned __int64 record_len, unsigned __int64 nof_rec_line, unsigned __int64 stream_channels, unsigned __int64 *out);
 int gpustream_sample_index_1ch(unsigned __int64 line, unsigned __int64 record, unsigned __int64 sample, unsigned __int64 record_len, unsigned __int64 nof_rec_line, unsigned __int64 *out);
 int gpustream_sample_index_2ch(unsigned __int64 line, unsigned __int64 record, unsigned __int64 sample, unsigned __int64 channel, unsigned __int64 record_len, unsigned __int64 nof_rec_line, unsigned __int64 *out);

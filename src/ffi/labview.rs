@@ -1,16 +1,16 @@
-//! Exports that let LabVIEW's Abort button, and the end of a VI, close the streams that the VI has used.
+//! Exports for LabVIEW. Most of them let its Abort button, and the end of a VI, close the streams that the VI has used.
 //!
 //! LabVIEW gives each Call Library Function node an Instance Data Pointer, and passes it to the node's callbacks.
 //! The Reserve callback stores a number there, which identifies the node in `NODES`.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::acquire::gpustream_acquire_handle;
-use super::guard::guard;
+use super::guard::{guard, with_buffer};
 use super::handle_tables::{HandleKind, invalid_handle, is_open_reader};
-use super::pointers::{Out, input_array};
+use super::pointers::{Out, input_array, input_text};
 use super::readers::gpustream_reader_close;
 use super::stream::{gpustream_close, gpustream_open};
 use super::types::{GPUSTREAM_CANCELLED, GPUSTREAM_ERROR_HANDLE, GPUSTREAM_OK};
@@ -179,5 +179,26 @@ pub unsafe extern "C" fn gpustream_labview_acquire(
         }
         // SAFETY: `buffer` is the caller's writable `u64`, which is what that function requires.
         Ok(unsafe { gpustream_acquire_handle(stream, timeout_ms, buffer) })
+    })
+}
+
+/// Gives the address or the `cl_mem` of the result of the stage `name`, as `gpustream_view_stage` does, for a caller
+/// that cannot pass a struct. The keys `stage.NAME.bytes` and `alignment` give the rest of the view. The buffer owns
+/// the memory, which is valid until you release the buffer.
+/// Does not block.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpustream_stage_address(
+    buffer: u64,
+    name: *const c_char,
+    address: *mut u64,
+) -> i32 {
+    with_buffer(buffer, |buffer| {
+        // SAFETY: the caller passes null or a terminated string as `name`, which is used only during this call.
+        let name = unsafe { input_text(name, "name") }?;
+        // SAFETY: the caller passes null or the address of a writable `u64` as `address`.
+        let out = unsafe { Out::new(address, "address") }?;
+        let array = buffer.stream().facts().find_array(name)?;
+        out.put(buffer.address_of(array)?);
+        Ok(GPUSTREAM_OK)
     })
 }

@@ -110,7 +110,7 @@ settings! {
     FileRecordHeader "file_record_header": Int(0, 1 << 30), "0",
         "The number of bytes to skip before each record of a raw file.";
     FilePlanar "file_planar": SWITCH, "0",
-        "Set 1 if each record of a raw file holds all of channel A, and then all of channel B.";
+        "Set 1 if each record of a raw file holds its channels one after another, rather than interleaved.";
     FileIndex "file_index": SWITCH, "1",
         "0 ignores a recording's index, and plays only its samples, without gaps, flags or checksums.";
     FileRecordedPace "file_recorded_pace": SWITCH, "0",

@@ -98,8 +98,39 @@ static int run_a_vi(const char *path, int aborted)
     return !dlclose(library) && text[0] == 't' && sequence == 1 && back[99] == 1234 && cluster.marker == 1 && cluster.before + cluster.after == 14;
 }
 
+/* Sets a stage that takes each line's highest sample, and gets its result in each of the three ways. */
+static int read_a_stage(const char *path)
+{
+    static const char *const keys[][2] = {
+        {"device", "host"}, {"source", "external"}, {"record_len", "2"}, {"nof_rec_line", "2"},
+        {"stage.top.kind", "reduce"}, {"stage.top.op", "max"}, {"stage.top.over", "record,sample"},
+    };
+    static const int16_t samples[] = {1, 7, 3, 4, -5, -6, -2, -8};
+    uint64_t config, stream, buffer, taken, address, floats;
+    float tops[2], second;
+    if (!(library = dlopen(path, RTLD_NOW))) return 0;
+    NODE(GPUSTREAM_OK, config_new, P(&config));
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) NODE(GPUSTREAM_OK, config_set, config, P(keys[i][0]), P(keys[i][1]));
+    NODE(GPUSTREAM_OK, open, config, P(&stream));
+    NODE(GPUSTREAM_OK, config_free, config);
+    NODE(GPUSTREAM_OK, get_int, stream, P("stage.top.floats"), P(&floats));
+    NODE(GPUSTREAM_OK, start, stream);
+    NODE(GPUSTREAM_OK, external_push, stream, P(samples), 8, GPUSTREAM_FOREVER, P(&taken));
+    NODE(GPUSTREAM_OK, acquire_handle, stream, GPUSTREAM_FOREVER, P(&buffer));
+    NODE(GPUSTREAM_OK, read_stage, buffer, P("top"), P(tops), 2);
+    NODE(GPUSTREAM_OK, read_stage_bytes, buffer, P("top"), 4, P(&second), 4);
+    NODE(GPUSTREAM_OK, stage_address, buffer, P("top"), P(&address));
+    float first = *(const float *)(uintptr_t)address;
+    NODE(GPUSTREAM_ERROR_KEY, stage_address, buffer, P("tip"), P(&address));
+    NODE(GPUSTREAM_ERROR_ARGUMENT, stage_address, buffer, P("top"), 0);
+    NODE(GPUSTREAM_OK, release, buffer);
+    NODE(GPUSTREAM_ERROR_HANDLE, stage_address, buffer, P("top"), P(&address));
+    NODE(GPUSTREAM_OK, close, stream);
+    return !dlclose(library) && floats == 2 && tops[0] == 7 && tops[1] == -2 && first == 7 && second == -2;
+}
+
 int main(int argc, char **argv)
 {
     alarm(100);
-    return !(argc == 2 && run_a_vi(argv[1], 1) && run_a_vi(argv[1], 0) && run_a_vi(argv[1], 1));
+    return !(argc == 2 && run_a_vi(argv[1], 1) && run_a_vi(argv[1], 0) && run_a_vi(argv[1], 1) && read_a_stage(argv[1]));
 }

@@ -66,6 +66,56 @@ assert(isequaln({recording.samples, recording.result, [recording.buffers.valid],
 recording = gpustream.readRecording('größe 1.npy', [4 2]);
 assert(recording.samples, cat(5, buffers([4 2]).samples));
 
+% Stages are nested structs. Each result comes by its name, in its own type, with its axes reversed.
+stages = struct();
+stages.part = struct('kind', 'select', 'record', '1:3', 'channel', 1, 'keep', true);
+stages.bins = struct('kind', 'fft', 'input', 'part', 'along', 'sample');
+stages.bytes = struct('kind', 'convert', 'input', 'part', 'to', 'u8', 'min', 0, 'max', 255);
+stages.peaks = struct('kind', 'reduce', 'op', 'max', 'over', {{'line', 'record', 'sample'}});
+stages.top = struct('kind', 'reduce', 'op', 'max', 'over', 'line,record,sample,channel');
+stream = gpustream.Stream(struct(small{:}, 'source', 'external', 'stream_channels', 3, 'sample_rate', 32e6, 'process', 'levels', 'stage', stages));
+assert(stream.resultNames(), {'bins', 'bytes', 'part', 'peaks', 'result', 'top'});
+bins = stream.describe('bins');
+assert({bins.type, bins.unit, bins.size, bins.block}, {'complex64', 'codes', [1 32 2 3], 1});
+assert({bins.axes.name; bins.axes.length}, {'channel', 'sample', 'record', 'line'; 1, 32, 2, 3});
+assert({bins.axes(2).unit, bins.axes(3).values}, {'Hz', [1 2]});
+assert(bins.axes(2).values, 1e6 * (0:31), 1e-3);
+assert({stream.describe('top').size, numel(stream.describe('top').axes), stream.describe('samples').type}, {[1 1], 0, 'int16'});
+samples = reshape(int16(mod((1:1152) .^ 2, 251)), 3, 32, 4, 3);
+samples(:, 5, 1, 1) = [300 500 400];
+stream.start();
+stream.push(samples);
+buffer = stream.acquire();
+part = samples(2, :, 2:3, :);
+assert(buffer.results.part, part);
+assert(buffer.results.bytes, uint8(part));
+assert(buffer.results.bins, fft(single(part), [], 2), 0.05);
+assert(buffer.results.peaks, single([300; 500; 400]));
+assert(buffer.results.top, single(500));
+assert(isequal(buffer.result, buffer.results.result) && isequal(size(buffer.result), [10 3]));
+assert(stream.calibrate('stage', struct('part', struct('channel', 2))), 1);
+stream.push(samples);
+buffer = stream.acquire();
+assert({buffer.calibration, buffer.results.part, stream.describe('part').axes(1).start}, {1, samples(3, :, 2:3, :), 2});
+refused('key', '"bins"', @() stream.describe('bin'));
+refused('argument', 'text', @() stream.describe(3));
+refused('value', 'stage "part"', @() stream.calibrate('stage.part', struct('record', '0:4')));
+refused('value', 'double braces', @() gpustream.Stream('stage', struct('top', struct('over', {'line', 'record'}))));
+refused('value', 'stage.top has no keys', @() gpustream.Stream('stage', struct('top', struct())));
+refused('key', 'stage.NAME.KEY', @() gpustream.Stream('stage', struct('kind', 'levels')));
+
+% A background has a row for each channel, both for `process` and for a stage.
+background = reshape(1:256, 8, 32) .^ 2 / 4;
+spectrum = {'spectrum_output', 'magnitude', 'window', 'none', 'background_zero', 0, 'background_values', background};
+stream = gpustream.Stream(small{:}, 'source', 'external', 'stream_channels', 8, 'process', 'spectrum', spectrum{:}, ...
+                          'stage.other', struct('kind', 'spectrum', spectrum{:}));
+stream.start();
+stream.push(zeros(8, 32, 4, 3, 'int16'));
+buffer = stream.acquire();
+assert(buffer.result(1, :, 1, 1), single(sum(background, 2).'), -1e-5);
+assert(buffer.results.other, buffer.result);
+refused('value', '[9 32]', @() gpustream.Stream('background_values', ones(9, 32)));
+
 stream = gpustream.Stream(small{:}, 'source', 'external', 'process', 'levels');
 stream.start();
 assert(nthargout(2, @() stream.acquire(0.15)), 'timeout');
@@ -98,6 +148,7 @@ stream.start();
 clear all
 stream = gpustream.Stream('device', 'host');
 assert(stream.get('source'), 'sim');
+assert(isempty(stream.resultNames()));
 
 % The examples, with nothing to draw on.
 function picture = imagesc(varargin), picture = 0; end
@@ -108,4 +159,20 @@ for name = {'colormap', 'gray', 'xlabel', 'ylabel', 'title', 'drawnow'}
 end
 live_b_scan;
 averaged_trace;
+
+% A script with no C code of its own to build runs a kernel on radar.npy, and gets NumPy's values.
+data = getenv('GPUSTREAM_REAL_DATA');
+if isempty(data)
+    disp('skipped: a kernel on radar.npy, as GPUSTREAM_REAL_DATA is not set');
+else
+    function plot(values), assert(numel(values), 531); end
+    copyfile(fullfile(data, 'radar.npy'), 'radar.npy');
+    own_kernel;
+    file = fopen('radar.npy');
+    fseek(file, -2 * 531 * 1500, 'eof');
+    radar = fread(file, [1500 531], 'int16');
+    fclose(file);
+    assert(counts, single(sum(abs(radar) >= 10000).'));
+    assert(sum(counts), single(5166));
+end
 disp('the MATLAB package works');

@@ -6,6 +6,13 @@ classdef Stream < handle
     %   buffer = stream.acquire();      % empty at the end
     %   imagesc(squeeze(buffer.result(:, 1, :, 1)));
     %
+    %   Stages are nested structs, and their results come by name:
+    %
+    %   stream = gpustream.Stream('stage', struct('bscan', struct('kind', 'spectrum')));
+    %   stream.start();
+    %   buffer = stream.acquire();
+    %   imagesc(squeeze(buffer.results.bscan(:, 1, :, 1)));
+    %
     %   docs/keys.md lists the settings and counters. Errors have identifiers such as gpustream:value.
 
     % These are Transient. Otherwise a stream loaded from a saved workspace would close another that has its handle.
@@ -15,7 +22,7 @@ classdef Stream < handle
 
     properties (Access = private)
         sampleSize          % channel, sample, record, line
-        resultSize
+        resultLayouts       % a struct for each result, with its name, type, bytes and size
     end
 
     methods
@@ -24,8 +31,7 @@ classdef Stream < handle
             [config, tidy] = gpustream.internal.configure(varargin); %#ok<ASGLU>
             [~, self.handle] = gpustream.internal.checked(config, 'open', config, {'uint64', 1});
             self.sampleSize = cellfun(@(key) self.get(key), {'stream_channels', 'record_len', 'nof_rec_line', 'nof_lines_buf'});
-            axes = arrayfun(@(axis) self.get(sprintf('result_axis%d', axis)), self.get('result_axes') - 1:-1:0);
-            self.resultSize = axes;
+            self.resultLayouts = cellfun(@(name) self.layout(name), self.resultNames(), 'UniformOutput', false);
         end
 
         function start(self)
@@ -43,9 +49,10 @@ classdef Stream < handle
             %
             %   [buffer, status] = stream.acquire(timeout, withSamples)
             %
-            %   timeout is in seconds (default Inf). With withSamples false, only the result is fetched.
+            %   timeout is in seconds (default Inf). With withSamples false, only the results are fetched.
             %   status is 'ok', 'timeout', 'end', 'cancelled', or 'torn' for a direct buffer that was overwritten.
             %   buffer.samples is int16, indexed (channel, sample, record, line), and buffer.valid has one logical for each line.
+            %   buffer.results has a field for each result, in the type and with the axes that describe gives.
             if nargin < 2, timeout = Inf; end
             if nargin < 3, withSamples = true; end
             if ~(isnumeric(timeout) && isreal(timeout) && isscalar(timeout) && timeout >= 0 && isscalar(withSamples) ...
@@ -74,11 +81,35 @@ classdef Stream < handle
 
         function value = get(self, key)
             %GET A setting or a counter: a number if it is one, or else text.
-            key = gpustream.internal.text(key);
-            [code, value] = gpustream.internal.call('gpustream_get_double', self.handle, key, {'double', 1});
+            [code, value] = gpustream.internal.call('gpustream_get_double', self.handle, gpustream.internal.text(key), {'double', 1});
             if code < 0
-                [~, bytes] = self.call('get_string', key, {'uint8', 65536}, uint64(65536));
-                value = native2unicode(bytes(1:find(bytes == 0, 1) - 1).', 'UTF-8');
+                value = self.getText(key);
+            end
+        end
+
+        function names = resultNames(self)
+            %RESULTNAMES The names of the results that each buffer has, as a cell array.
+            names = self.getList('results');
+        end
+
+        function info = describe(self, name)
+            %DESCRIBE The type, the unit and the axes of a stage's result, or of 'samples'.
+            %
+            %   info.type is a name such as 'float32' or 'complex64', and info.unit one such as 'dB'.
+            %   info.size is the size of the array, and info.block the number of buffers that it spans.
+            %   info.axes(k) describes the array's index k. It has a name, a length, a start, a step and a unit, and a
+            %   row of the values at which the elements lie.
+            gpustream.internal.text(name);  % refuses anything but text
+            prefix = ['stage.' char(name) '.'];
+            layout = self.layout(char(name));
+            info = struct('type', layout.type, 'unit', self.getText([prefix 'unit']), 'size', layout.size, 'block', self.get([prefix 'block']));
+            info.axes = struct('name', {}, 'length', {}, 'start', {}, 'step', {}, 'unit', {}, 'values', {});
+            names = fliplr(self.getList([prefix 'axes']));
+            for k = 1:numel(names)
+                fact = @(key) self.get([prefix names{k} '.' key]);
+                values = fact('start') + fact('step') * (0:fact('length') - 1);
+                info.axes(k) = struct('name', names{k}, 'length', fact('length'), 'start', fact('start'), 'step', fact('step'), ...
+                                      'unit', fact('unit'), 'values', values);
             end
         end
 
@@ -91,7 +122,7 @@ classdef Stream < handle
         end
 
         function number = calibrate(self, varargin)
-            %CALIBRATE Changes the spectrum's background, curve, window or dispersion, by name-value settings.
+            %CALIBRATE Changes keys of the process or of any stage, given as for Stream. No result may change its shape.
             [config, tidy] = gpustream.internal.configure(varargin); %#ok<ASGLU>
             [~, number] = self.call('calibrate', config, {'uint64', 1});
             number = double(number);
@@ -154,6 +185,37 @@ classdef Stream < handle
             [code, out] = gpustream.internal.checked(self.handle, name, self.handle, varargin{:});
         end
 
+        function value = getText(self, key)
+            [~, bytes] = self.call('get_string', gpustream.internal.text(key), {'uint8', 65536}, uint64(65536));
+            value = native2unicode(bytes(1:find(bytes == 0, 1) - 1).', 'UTF-8');
+        end
+
+        function list = getList(self, key)
+            % The words of a key whose text has commas between them.
+            list = regexp(self.getText(key), '[^,]+', 'match');
+        end
+
+        function result = layout(self, name)
+            % What it takes to read a result. No calibration changes this.
+            prefix = ['stage.' name '.'];
+            lengths = fliplr(cellfun(@str2double, self.getList([prefix 'shape'])));
+            % A MATLAB array has two indices or more.
+            lengths(end + 1:2) = 1;
+            result = struct('name', name, 'type', self.getText([prefix 'type']), 'bytes', self.get([prefix 'bytes']), 'size', lengths);
+        end
+
+        function values = readResult(self, buffer, layout)
+            classes = struct('float32', 'single', 'float64', 'double', 'complex64', 'single', 'uint8', 'uint8', 'int16', 'int16');
+            [~, bytes] = gpustream.internal.checked(self.handle, 'read_stage_bytes', buffer, gpustream.internal.text(layout.name), ...
+                                                    uint64(0), {'uint8', layout.bytes}, uint64(layout.bytes));
+            values = typecast(bytes, classes.(layout.type));
+            if strcmp(layout.type, 'complex64')
+                values = complex(reshape(values(1:2:end), layout.size), reshape(values(2:2:end), layout.size));
+            else
+                values = reshape(values, layout.size);
+            end
+        end
+
         function values = read(self, buffer, name, type, count, capacity)
             [~, values] = gpustream.internal.checked(self.handle, name, buffer, {type, count}, uint64(capacity));
         end
@@ -161,7 +223,7 @@ classdef Stream < handle
         function buffer = fetch(self, words, withSamples)
             % The 64-bit words hold a gpustream_buffer struct.
             wide = double(words);
-            narrow = double(typecast(words([8 9 12]), 'uint32'));
+            narrow = double(typecast(words([8 9]), 'uint32'));
             buffer = gpustream.internal.flagged(narrow(3));
             buffer.sequence = wide(2);
             buffer.lost_before = wide(3);
@@ -174,15 +236,19 @@ classdef Stream < handle
             buffer.valid = self.read(words(1), 'read_valid', 'uint32', lines, lines) == 1;
             buffer.samples = [];
             buffer.result = [];
+            buffer.results = struct();
             if withSamples
                 count = prod(self.sampleSize);
                 buffer.samples = reshape(self.read(words(1), 'read_samples', 'int16', count, count), self.sampleSize);
             end
-            if narrow(6) > 0
-                types = {'single', 'double', 'single', 'uint8'};
-                values = typecast(self.read(words(1), 'read_result_bytes', 'uint8', wide(11), wide(11)), types{narrow(6)});
-                if narrow(6) == 3, values = complex(values(1:2:end), values(2:2:end)); end
-                buffer.result = reshape(values, self.resultSize);
+            for k = 1:numel(self.resultLayouts)
+                layout = self.resultLayouts{k};
+                buffer.results.(layout.name) = self.readResult(words(1), layout);
+            end
+            if isfield(buffer.results, 'result')
+                buffer.result = buffer.results.result;
+            end
+            if ~isempty(self.resultLayouts)
                 for key = {'calibration', 'result_records'}
                     [~, value] = gpustream.internal.checked(self.handle, 'buffer_get', words(1), gpustream.internal.text(key{1}), {'uint64', 1});
                     buffer.(key{1}) = double(value);

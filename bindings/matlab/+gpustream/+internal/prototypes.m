@@ -55,6 +55,7 @@ rows = {
     'gpustream_devices', {'uint8Ptr', 'uint64'}
     'gpustream_log_level', {'uint32'}
     'gpustream_log_poll', {'uint32Ptr', 'uint8Ptr', 'uint64'}
+    'gpustream_stage_address', {'uint64', 'uint8Ptr', 'uint64Ptr'}
     'gpustream_line_start', {'uint64', 'uint64', 'uint64', 'uint64', 'uint64Ptr'}
     'gpustream_buffer_samples', {'uint64', 'uint64', 'uint64', 'uint64', 'uint64Ptr'}
     'gpustream_buffer_bytes', {'uint64', 'uint64', 'uint64', 'uint64', 'uint64Ptr'}
