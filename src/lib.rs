@@ -51,9 +51,9 @@ pub mod internal {
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::ring::{Outcome, ReaderId};
     pub use crate::settings::{
-        Adq7Settings, DeviceSettings, Key, ProcessKind, SETTINGS, STAGE_SETTINGS, Setting,
-        Settings, SourceKind, Type, Value, find as find_setting, find_for_stage, split_stage_key,
-        unused_keys,
+        Adq7Settings, DeviceSettings, Key, PROCESS_STAGE, SAMPLES, SETTINGS, STAGE_SETTINGS,
+        Setting, Settings, SourceKind, Type, Value, find as find_setting, find_for_stage,
+        split_stage_key, unused_keys,
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{Notification, Slots, Source, SourceContext, teledyne};

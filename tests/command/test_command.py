@@ -71,6 +71,7 @@ def test_a_bad_config_file_is_named_with_the_cause(tmp_path):
         ([], b"0 overflows"),
         (["--buffers", "1000000"], b"% "),
         (["--process", "levels", "--device", "host"], b" clipped"),
+        ("--set stage.all.kind=levels --stream-channels 8 --nof-rec-line 8 --device host".split(), b"; 8 channels "),
     ],
 )
 def test_a_terminal_gets_a_live_line_and_ctrl_c_ends_the_run_cleanly(arguments, sign):

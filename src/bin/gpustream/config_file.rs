@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use gpustream::internal::{Error, Kind, Result, Settings, Type, Value, find_setting, read_text};
+use gpustream::internal::{
+    Error, KINDS, Key, Kind, Result, Setting, Settings, Type, Value, find_setting, read_text,
+    split_stage_key,
+};
 
 /// The largest TOML file. Five arrays of 16384 numbers with all their digits take about half of it.
 pub const MAX_BYTES: u64 = 4 << 20;
@@ -23,28 +26,69 @@ pub fn read(path: &str, settings: &mut Settings) -> Result<()> {
     })
 }
 
+/// A key may be written with hyphens, as its flag is. The name of a stage in it stays as it is, since other keys refer to it.
+pub fn with_underscores(key: &str) -> String {
+    let (prefix, last_part) = key.split_at(key.rfind('.').unwrap_or(0));
+    format!("{prefix}{}", last_part.replace('-', "_"))
+}
+
 /// Sets every key in `text`, which is the content of the file at `path`.
 fn apply(text: &str, path: &Path, settings: &mut Settings) -> Result<()> {
+    let folder = path.with_file_name("");
     for (key, toml_value) in &parse(text)? {
-        let name = key.replace('-', "_");
-        let Some(mut value) = to_setting_value(toml_value) else {
-            return Err(Error {
-                kind: Kind::Value,
-                text: format!(
-                    "{key} is a {}; write each setting as key = value, with no [sections]",
-                    toml_value.type_str()
-                ),
-            });
-        };
-        if let Value::Text(file) = &mut value
-            && starts_from_config_folder(&name, file)
-        {
-            let folder = path.with_file_name("");
-            *file = folder.join(&file).to_string_lossy().into();
-        }
-        settings.set(&name, value)?;
+        apply_value(key, toml_value, &folder, settings)?;
     }
     Ok(())
+}
+
+/// Sets `key`, or all the keys in its table if that is `stage` or `stage.NAME`. Paths start from `folder`.
+fn apply_value(
+    key: &str,
+    toml_value: &toml::Value,
+    folder: &Path,
+    settings: &mut Settings,
+) -> Result<()> {
+    if let Some(table) = toml_value.as_table()
+        && let ["stage"] | ["stage", _] = key.split('.').collect::<Vec<_>>()[..]
+    {
+        if table.is_empty() && key != "stage" {
+            return Err(Error {
+                kind: Kind::Value,
+                text: format!("[{key}] has no keys; give it a kind, or leave it out"),
+            });
+        }
+        for (inner_key, inner_value) in table {
+            apply_value(&format!("{key}.{inner_key}"), inner_value, folder, settings)?;
+        }
+        return Ok(());
+    }
+
+    let name = with_underscores(key);
+    let (setting, words) = match split_stage_key(&name)? {
+        Some((_, stage_key)) => (find_stage_setting(stage_key), to_word_list(toml_value)),
+        None => (find_setting(&name), None),
+    };
+    let Some(mut value) = words.or_else(|| to_setting_value(toml_value)) else {
+        return Err(Error {
+            kind: Kind::Value,
+            text: format!(
+                "{key} cannot be this {}; write each setting as key = value, with no [sections] but [stage.NAME]",
+                toml_value.type_str()
+            ),
+        });
+    };
+    if let Value::Text(file) = &mut value
+        && setting.is_some_and(|setting| starts_from_config_folder(setting, file))
+    {
+        *file = folder.join(&file).to_string_lossy().into();
+    }
+    settings.set(&name, value)
+}
+
+/// The row of a key that some kind of stage takes. The axis `record` has none, though the stream has a key of that name.
+fn find_stage_setting(name: &str) -> Option<&'static Setting> {
+    let key = KINDS.iter().find_map(|kind| kind.keys.find(name));
+    key.map(Key::setting)
 }
 
 fn parse(text: &str) -> Result<toml::Table> {
@@ -70,12 +114,22 @@ fn count_items(text: &str) -> usize {
     count
 }
 
-/// Whether `text`, as the value of the key `name`, is a path that is to be found from the TOML file's folder.
-fn starts_from_config_folder(name: &str, text: &str) -> bool {
-    let is_path = find_setting(name).is_some_and(|setting| matches!(setting.kind, Type::Path));
-    // The paths among the ADQ7's keys are those of libraries. The system looks up a library's bare name.
-    let is_bare_library_name = name.starts_with("adq7") && !text.contains('/');
-    is_path && !text.is_empty() && !is_bare_library_name
+/// Whether `text`, as the value of `setting`, is a path that is to be found from the TOML file's folder.
+fn starts_from_config_folder(setting: &Setting, text: &str) -> bool {
+    let is_library = matches!(
+        setting.key,
+        Key::Adq7Library | Key::Adq7Gdrcopy | Key::NvrtcLibrary
+    );
+    // The system looks up a library's bare name.
+    let is_bare_library_name = is_library && !text.contains('/');
+    matches!(setting.kind, Type::Path) && !text.is_empty() && !is_bare_library_name
+}
+
+/// Converts an array of strings to one text, with commas between them. Returns `None` for any other value.
+fn to_word_list(value: &toml::Value) -> Option<Value> {
+    let words = value.as_array()?.iter().map(toml::Value::as_str);
+    let words: Vec<&str> = words.collect::<Option<_>>()?;
+    Some(Value::Text(words.join(",")))
 }
 
 /// Converts a TOML value. Returns `None` for what no key takes: a table, a date, or an array of anything but numbers.

@@ -1,5 +1,6 @@
 //! The `gpustream` command.
 
+mod axes;
 mod bench;
 mod channels;
 mod check;

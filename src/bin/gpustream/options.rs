@@ -1,4 +1,4 @@
-//! The flags that give settings. There is one for each key in the library's table.
+//! The flags that give settings. There is one for each key in the library's table, and `--set` for any key.
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use gpustream::internal::{Result, SETTINGS, Setting, Settings, Type};
@@ -53,7 +53,33 @@ fn config_flag() -> Arg {
         .help(help)
 }
 
-/// Adds `--config` to `command`, and a flag for each key whose name `has_flag` accepts.
+/// A key and its value, as `--set` gives them.
+#[derive(Clone)]
+struct Assignment {
+    key: String,
+    value: String,
+}
+
+fn parse_assignment(text: &str) -> std::result::Result<Assignment, &'static str> {
+    let (key, value) = text
+        .split_once('=')
+        .ok_or("write KEY=VALUE, such as stage.bscan.kind=spectrum")?;
+    Ok(Assignment {
+        key: config_file::with_underscores(key.trim()),
+        value: value.into(),
+    })
+}
+
+fn set_flag() -> Arg {
+    Arg::new("set")
+        .long("set")
+        .value_name("KEY=VALUE")
+        .action(ArgAction::Append)
+        .value_parser(parse_assignment)
+        .help("Sets any key, such as stage.NAME.KEY. Repeat it for more keys. It overrules the other flags.")
+}
+
+/// Adds `--config` and `--set` to `command`, and a flag for each key whose name `has_flag` accepts.
 pub fn with_settings(command: Command, has_flag: impl Fn(&str) -> bool) -> Command {
     let flags = SETTINGS
         .iter()
@@ -62,10 +88,11 @@ pub fn with_settings(command: Command, has_flag: impl Fn(&str) -> bool) -> Comma
     command
         .args_override_self(true)
         .arg(config_flag())
+        .arg(set_flag())
         .args(flags)
 }
 
-/// The settings that the command line gives. Flags overrule the `--config` file.
+/// The settings that the command line gives. Flags overrule the `--config` file, and `--set` overrules both.
 pub fn settings(matches: &ArgMatches) -> Result<Settings> {
     let mut settings = Settings::default();
     if let Some(path) = matches.get_one::<String>("config") {
@@ -76,6 +103,9 @@ pub fn settings(matches: &ArgMatches) -> Result<Settings> {
         if let Ok(Some(value)) = matches.try_get_one::<String>(setting.name) {
             settings.set(setting.name, value.as_str())?;
         }
+    }
+    for assignment in matches.get_many::<Assignment>("set").unwrap_or_default() {
+        settings.set(&assignment.key, assignment.value.as_str())?;
     }
     Ok(settings)
 }

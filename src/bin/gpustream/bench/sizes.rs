@@ -1,11 +1,13 @@
 //! `SizeSearch`: finds the least buffer size that sustains a rate, and the ring that goes with it.
 
+use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use gpustream::internal::{Geometry, Key, Result, Settings, Value};
 use serde_json::json;
 
+use super::resizing::{resize, set_geometry};
 use super::trial::{self, Trial};
 use super::warnings::warn_of_unused_keys;
 
@@ -81,15 +83,15 @@ impl SizeSearch {
     ///
     /// `show_progress` is given a line of text after each trial.
     pub fn run(&self, show_progress: impl Fn(&str)) -> Result<Findings> {
-        let link = self.run_trial(LINK_BUFFER_BYTES, f64::INFINITY)?;
+        let link = self.run_trial(self.resize(LINK_BUFFER_BYTES), f64::INFINITY)?;
         let link_rate = link.bytes_per_second / 1e9;
         show_progress(&format!("{}: {link_rate:.2} GB/s flat out", link.device));
 
         let mut trials = Vec::new();
         let mut smallest = None;
-        for buffer_bytes in self.sizes_to_try() {
-            let trial = self.run_trial(buffer_bytes, self.rate)?;
-            show_progress(&self.describe_trial(buffer_bytes, &trial));
+        for geometry in self.geometries_to_try() {
+            let trial = self.run_trial(geometry, self.rate)?;
+            show_progress(&self.describe_trial(&trial));
             let sustained = trial.buffers_lost == 0 && self.simulator_kept_rate(&trial);
             if sustained {
                 smallest = Some(self.recommend(&trial));
@@ -110,9 +112,17 @@ impl SizeSearch {
     pub fn advice(&self, findings: &Findings) -> String {
         let rate = self.rate;
         let Some(smallest) = &findings.smallest else {
-            return format!(
+            let mut text = format!(
                 "No buffer size held {rate:e} bytes a second here. Give a lower --rate, or use a faster device."
             );
+            if findings
+                .trials
+                .iter()
+                .any(|trial| trial.lost_processing > 0)
+            {
+                text += " The stages were too slow, and --kernels shows which.";
+            }
+            return text;
         };
         format!(
             "At {rate:e} bytes a second, use buffers of {} bytes or more. \
@@ -124,32 +134,37 @@ impl SizeSearch {
         )
     }
 
-    /// The buffer sizes in bytes, the largest first. With `rate=max` there is no rate to sustain, so there are none.
-    fn sizes_to_try(&self) -> Vec<usize> {
+    fn resize(&self, buffer_bytes: usize) -> Geometry {
+        resize(&self.settings, self.geometry, buffer_bytes)
+    }
+
+    /// The shapes of the buffers, the largest first. With `rate=max` there is no rate to sustain, so there are none.
+    fn geometries_to_try(&self) -> Vec<Geometry> {
         if !self.rate.is_finite() {
             return Vec::new();
         }
         let size_limit = self.rate * self.trial_duration.as_secs_f64() / MIN_TRIAL_BUFFERS;
-        SIZE_EXPONENTS
-            .rev()
+        let mut geometries: Vec<Geometry> = SIZE_EXPONENTS
             .map(|exponent| 1 << exponent)
             .filter(|&bytes| (bytes as f64) < size_limit)
-            .collect()
+            .map(|bytes| self.resize(bytes))
+            .collect();
+        geometries.sort_by_key(|geometry| Reverse(geometry.bytes()));
+        geometries.dedup();
+        geometries
     }
 
-    /// Runs a trial at `rate`, with just enough records in a line for a buffer to have `buffer_bytes`.
-    fn run_trial(&self, buffer_bytes: usize, rate: f64) -> Result<Trial> {
-        let bytes_per_added_record = self.geometry.bytes() / self.geometry.records;
-        let records = buffer_bytes.div_ceil(bytes_per_added_record);
+    /// Runs a trial at `rate`, with buffers of this shape.
+    fn run_trial(&self, geometry: Geometry, rate: f64) -> Result<Trial> {
         let ring_buffers = if rate.is_finite() {
-            let buffers = rate * TRIAL_RING_DURATION.as_secs_f64() / buffer_bytes as f64;
+            let buffers = rate * TRIAL_RING_DURATION.as_secs_f64() / geometry.bytes() as f64;
             (buffers as u64).clamp(MIN_TRIAL_RING, MAX_TRIAL_RING)
         } else {
             MIN_TRIAL_RING
         };
 
         let mut settings = self.settings.clone();
-        settings.set("nof_rec_line", records as u64)?;
+        set_geometry(&mut settings, geometry)?;
         settings.supply(Key::RingBuffers, ring_buffers)?;
         // As text, an infinite rate is "max".
         settings.set("rate", Value::Real(rate).to_string().as_str())?;
@@ -164,14 +179,17 @@ impl SizeSearch {
         trial.rate_kept == 1 && trial.bytes_per_second > least_delivered_rate
     }
 
-    fn describe_trial(&self, buffer_bytes: usize, trial: &Trial) -> String {
+    fn describe_trial(&self, trial: &Trial) -> String {
         let mut text = format!(
             "{:>8} KiB: {} of {} lost, longest lag {:.2} ms",
-            buffer_bytes >> 10,
+            trial.buffer_bytes >> 10,
             trial.buffers_lost,
             trial.buffers_lost + trial.buffers_delivered,
             trial.longest_lag_ms
         );
+        if trial.lost_processing > 0 {
+            text += "; the stages were too slow";
+        }
         if !self.simulator_kept_rate(trial) {
             text += "; the simulator could not keep the rate";
         }

@@ -56,7 +56,10 @@ pub fn command() -> Command {
         "100",
         "The longest that your program may leave the ring alone.",
     );
-    let kernels = switch("kernels", "Times --process alone, against a plain copy.");
+    let kernels = switch(
+        "kernels",
+        "Times each stage alone, and all together, against a plain copy.",
+    );
     let json = switch("json", "Prints one JSON object.");
     let command = Command::new("bench")
         .about(ABOUT)

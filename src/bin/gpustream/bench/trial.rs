@@ -19,6 +19,8 @@ pub struct Trial {
     pub bytes_per_second: f64,
     pub buffers_delivered: u64,
     pub buffers_lost: u64,
+    /// How many of the lost buffers were lost because the stages were too slow.
+    pub lost_processing: u64,
     /// The counter `rate_kept`, which is 1 if the simulator kept the rate that was asked of it.
     pub rate_kept: u64,
     /// The longest time from a buffer's timestamp until it was acquired.
@@ -41,7 +43,15 @@ pub fn run(settings: Settings, duration: Duration) -> Result<Trial> {
     }
     let seconds = began.elapsed().as_secs_f64();
 
-    let counters = Readings::take(&stream, &["buffers_delivered", "buffers_lost", "rate_kept"])?;
+    let counters = Readings::take(
+        &stream,
+        &[
+            "buffers_delivered",
+            "buffers_lost",
+            "lost_processing",
+            "rate_kept",
+        ],
+    )?;
     let buffers_delivered = counters.count("buffers_delivered");
     let buffer_bytes = stream.facts().geometry.bytes();
     let trial = Trial {
@@ -54,6 +64,7 @@ pub fn run(settings: Settings, duration: Duration) -> Result<Trial> {
         bytes_per_second: buffers_delivered as f64 * buffer_bytes as f64 / seconds,
         buffers_delivered,
         buffers_lost: counters.count("buffers_lost"),
+        lost_processing: counters.count("lost_processing"),
         rate_kept: counters.count("rate_kept"),
         longest_lag_ms: longest_lag_ns as f64 / 1e6,
     };

@@ -1,10 +1,10 @@
-//! `Canvas`: a greyscale image that lines and text are drawn on.
+//! `Canvas`: an image that lines and text are drawn on.
 
 use std::convert::Infallible;
 
 use embedded_graphics::mono_font::MonoTextStyle;
-use embedded_graphics::mono_font::ascii::FONT_7X13;
-use embedded_graphics::pixelcolor::Gray8;
+use embedded_graphics::mono_font::iso_8859_1::FONT_7X13;
+use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{Line, PrimitiveStyle, Rectangle, StyledDrawable};
 use embedded_graphics::text::{Alignment, Text};
@@ -16,43 +16,55 @@ const ORIGIN: Point = Point::new(70, 50);
 
 /// An image that is white at first. Whatever is drawn beyond its edges is left out.
 pub struct Canvas {
-    pixels: Vec<u8>,
+    /// The red, green and blue of each pixel, row by row.
+    pixels: Vec<[u8; 3]>,
 }
 
 impl Canvas {
     pub fn new() -> Canvas {
         Canvas {
-            pixels: vec![Gray8::WHITE.luma(); (WIDTH * HEIGHT) as usize],
+            pixels: vec![[u8::MAX; 3]; (WIDTH * HEIGHT) as usize],
         }
     }
 
-    pub fn draw_pixel(&mut self, position: Point, colour: Gray8) {
+    pub fn draw_pixel(&mut self, position: Point, colour: Rgb888) {
         let Point { x, y } = ORIGIN + position;
         if (0..WIDTH).contains(&x) && (0..HEIGHT).contains(&y) {
-            self.pixels[(y * WIDTH + x) as usize] = colour.luma();
+            self.pixels[(y * WIDTH + x) as usize] = [colour.r(), colour.g(), colour.b()];
         }
     }
 
-    pub fn draw_line(&mut self, from: Point, to: Point, colour: Gray8) {
+    pub fn draw_line(&mut self, from: Point, to: Point, colour: Rgb888) {
         let style = PrimitiveStyle::with_stroke(colour, 1);
         let Ok(()) = Line::new(from, to).draw_styled(&style, self);
     }
 
+    /// Fills the rectangle that has these two opposite corners.
+    pub fn fill(&mut self, corner: Point, opposite: Point, colour: Rgb888) {
+        let Ok(()) = self.fill_solid(&Rectangle::with_corners(corner, opposite), colour);
+    }
+
     pub fn draw_frame(&mut self, top_left: Point, bottom_right: Point) {
-        let style = PrimitiveStyle::with_stroke(Gray8::BLACK, 1);
+        let style = PrimitiveStyle::with_stroke(Rgb888::BLACK, 1);
         let Ok(()) = Rectangle::with_corners(top_left, bottom_right).draw_styled(&style, self);
     }
 
     pub fn draw_text(&mut self, text: &str, position: Point, alignment: Alignment) {
-        let style = MonoTextStyle::new(&FONT_7X13, Gray8::BLACK);
+        let style = MonoTextStyle::new(&FONT_7X13, Rgb888::BLACK);
         let Ok(_) = Text::with_alignment(text, position, style, alignment).draw(self);
     }
 
-    pub fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
+    /// The image as a PNG file, which also holds the text of a `description`.
+    pub fn to_png(&self, description: String) -> Result<Vec<u8>, png::EncodingError> {
         let mut bytes = Vec::new();
-        png::Encoder::new(&mut bytes, WIDTH as u32, HEIGHT as u32)
-            .write_header()?
-            .write_image_data(&self.pixels)?;
+        let mut encoder = png::Encoder::new(&mut bytes, WIDTH as u32, HEIGHT as u32);
+        encoder.set_color(png::ColorType::Rgb);
+        // Charts have few colours, and so compress best as they are.
+        encoder.set_filter(png::Filter::NoFilter);
+        encoder.add_text_chunk("Description".into(), description)?;
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(self.pixels.as_flattened())?;
+        writer.finish()?;
         Ok(bytes)
     }
 }
@@ -64,10 +76,10 @@ impl Dimensions for Canvas {
 }
 
 impl DrawTarget for Canvas {
-    type Color = Gray8;
+    type Color = Rgb888;
     type Error = Infallible;
 
-    fn draw_iter<I: IntoIterator<Item = Pixel<Gray8>>>(
+    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(
         &mut self,
         pixels: I,
     ) -> Result<(), Infallible> {

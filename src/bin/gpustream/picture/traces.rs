@@ -1,62 +1,48 @@
-//! Charts of traces: one record, or the levels over a run.
+//! Draws a plane as traces.
 
-use gpustream::internal::LEVELS;
+use super::chart::{Chart, Heading, TracePoint};
+use super::plane::Plane;
+use super::scale::Scale;
+use super::subject::Subject;
+use super::units::describe_element;
+use crate::axes::position;
 
-use super::axis::Axis;
-use super::chart::Chart;
-use crate::channels::{CHANNEL_NAMES, level};
+/// Draws `plane` `along` one axis of the `subject`, with a trace for each element of the axis `each`.
+pub fn draw(
+    heading: Heading,
+    subject: &Subject,
+    plane: &Plane,
+    along: usize,
+    each: Option<usize>,
+) -> Chart {
+    let along = &subject.shape.axes[along];
+    let each = each.map(|axis| &subject.shape.axes[axis]);
+    let y_scale = Scale::around_values(
+        subject.drawn_quantity(),
+        subject.drawn_unit(),
+        plane.values(),
+    );
+    let mut chart = Chart::new(heading, Scale::of_axis(along), y_scale);
 
-/// The name and the position of each level that is drawn, in the order of the legend.
-const DRAWN_LEVELS: [(&str, usize); 4] = [
-    ("max", level::MAX),
-    ("rms", level::RMS),
-    ("mean", level::MEAN),
-    ("min", level::MIN),
-];
+    for trace in 0..each.map_or(1, |axis| axis.len) {
+        let points = (0..along.len).map(|index| TracePoint {
+            x: position(along, index),
+            y: plane.value(index, trace),
+            follows_gap: false,
+        });
+        chart.draw_trace(trace, points);
+    }
 
-struct Trace {
-    name: String,
-    values: Vec<f32>,
-}
-
-/// Draws traces that have the same length. There must be at least one.
-fn draw(title: &str, x_label: &'static str, traces: &[Trace]) -> Chart {
-    let last_index = traces[0].values.len().max(2) - 1;
-    let x_axis = Axis::new(x_label, 0.0, last_index as f64);
-    let all_values = traces.iter().flat_map(|trace| &trace.values);
-    let y_axis = Axis::spanning("code", all_values.copied());
-
-    let mut chart = Chart::new(title, x_axis, y_axis);
-    for trace in traces {
-        chart.draw_trace(&trace.name, &trace.values);
+    if let Some(each) = each {
+        let names = (0..each.len).map(|trace| {
+            let name = describe_element(each, trace);
+            if (0..along.len).any(|index| plane.value(index, trace).is_finite()) {
+                name
+            } else {
+                format!("{name}: NaN")
+            }
+        });
+        chart.draw_legend(&each.name, names);
     }
     chart
-}
-
-/// Draws each channel of a record in which the channels alternate.
-pub fn draw_record(title: &str, record: &[f32], channels: usize) -> Chart {
-    let mut traces = Vec::new();
-    for (channel, &name) in CHANNEL_NAMES[..channels].iter().enumerate() {
-        let samples = record.iter().skip(channel).step_by(channels);
-        traces.push(Trace {
-            name: name.into(),
-            values: samples.copied().collect(),
-        });
-    }
-    draw(title, "sample", &traces)
-}
-
-/// Draws each channel's levels over time. `history` has the result of each buffer, the oldest first.
-pub fn draw_levels(title: &str, history: &[Vec<f32>], channels: usize) -> Chart {
-    let mut traces = Vec::new();
-    for (level_name, position) in DRAWN_LEVELS {
-        for (channel, channel_name) in CHANNEL_NAMES[..channels].iter().enumerate() {
-            let index = channel * LEVELS + position;
-            traces.push(Trace {
-                name: format!("{channel_name} {level_name}"),
-                values: history.iter().map(|result| result[index]).collect(),
-            });
-        }
-    }
-    draw(title, "buffer taken", &traces)
 }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use gpustream::internal::{
-    Buffer, Deadline, Outcome, ProcessKind, ReaderId, Result, SourceKind, Stream,
-};
+use gpustream::internal::{Buffer, Deadline, Outcome, ReaderId, Result, SourceKind, Stream};
 
 use super::levels::Levels;
 use super::live_line::{LiveLine, REFRESH_INTERVAL};
@@ -15,34 +13,27 @@ use crate::picture::Picture;
 /// Takes a stream's buffers, and passes them to the picture, the levels and the live line.
 pub struct Consumer<'a> {
     stream: &'a Arc<Stream>,
-    process: ProcessKind,
     /// Whether the samples come from standard input, as they do with `source=external`.
     reads_standard_input: bool,
     live_line: LiveLine,
     /// With `--image`, the picture that is drawn at the end.
     picture: Option<Picture>,
-    /// With `process=levels`, the levels of the run so far.
-    levels: Option<Levels>,
+    /// For each `levels` stage, the levels of the run so far.
+    levels: Vec<Levels>,
 }
 
 impl<'a> Consumer<'a> {
     /// Prepares the live line, and prints what the library logged while it opened the stream.
     pub fn new(stream: &'a Arc<Stream>, picture: Option<Picture>) -> Consumer<'a> {
         let settings = &stream.facts().settings;
-        let process = ProcessKind::new(settings);
-        let levels = match process {
-            ProcessKind::Levels => Some(Levels::new(stream.facts().geometry.channels)),
-            _ => None,
-        };
         let live_line = LiveLine::new(stream);
         live_line.print_log();
         Consumer {
             stream,
-            process,
             reads_standard_input: SourceKind::new(settings) == SourceKind::External,
             live_line,
             picture,
-            levels,
+            levels: Levels::of_each_stage(stream),
         }
     }
 
@@ -62,7 +53,7 @@ impl<'a> Consumer<'a> {
             input_thread.check()?;
         }
         if let Some(picture) = &self.picture {
-            picture.save(self.stream, self.process)?;
+            picture.save()?;
         }
         Ok(())
     }
@@ -84,22 +75,22 @@ impl<'a> Consumer<'a> {
                 Outcome::Timeout => {}
                 Outcome::End | Outcome::Cancelled => return Ok(()),
             }
-            self.live_line.refresh(self.stream, self.levels.as_ref())?;
+            self.live_line.refresh(self.stream, self.levels.first())?;
         }
     }
 
     fn read(&mut self, buffer: &Buffer) -> Result<()> {
         if let Some(picture) = &mut self.picture {
-            picture.update(self.stream, self.process, buffer)?;
+            picture.update(buffer)?;
         }
-        if let Some(levels) = &mut self.levels {
+        for levels in &mut self.levels {
             levels.add(buffer)?;
         }
         Ok(())
     }
 
-    /// Prints the rest of the log and removes the live line. Returns the run's levels, if the stream made any.
-    pub fn finish(self) -> Option<Levels> {
+    /// Prints the rest of the log and removes the live line. Returns the levels of each `levels` stage.
+    pub fn finish(self) -> Vec<Levels> {
         self.live_line.print_log();
         self.live_line.clear();
         self.levels

@@ -1,9 +1,11 @@
-//! `gpustream run --process levels`: adds up the levels of every buffer, and shows them.
+//! `Levels`: adds up the results of a `levels` stage over a run, and shows them.
 
-use gpustream::internal::{Buffer, LEVELS, Result, Verdict, as_room};
+use gpustream::internal::{
+    Buffer, BufferArray, LEVELS, PROCESS_STAGE, Result, Stage, Stream, Verdict, as_room,
+};
 use serde_json::{Value, json};
 
-use crate::channels::{CHANNEL_NAMES, level};
+use crate::channels::{channel_name, is_levels, level};
 
 /// The live line has room for the levels of so many channels. It shows more channels together.
 const MOST_CHANNELS_SHOWN_APART: usize = 2;
@@ -93,8 +95,11 @@ impl ChannelLevels {
     }
 }
 
-/// The levels of a run.
+/// The levels that one stage gives over a run.
 pub struct Levels {
+    stage_name: String,
+    array: BufferArray,
+    channel_names: Vec<&'static str>,
     /// For each channel, the levels of the latest buffer that had a valid line.
     latest: Vec<ChannelLevels>,
     /// For each channel, the levels of all the buffers so far.
@@ -102,21 +107,38 @@ pub struct Levels {
 }
 
 impl Levels {
-    pub fn new(channels: usize) -> Levels {
-        Levels {
-            latest: vec![ChannelLevels::EMPTY; channels],
-            total: vec![ChannelLevels::EMPTY; channels],
+    /// The levels of each delivered `levels` stage of `stream`. The stage named `result` comes first.
+    pub fn of_each_stage(stream: &Stream) -> Vec<Levels> {
+        let mut all = Vec::new();
+        for (index, stage) in stream.facts().results().enumerate() {
+            if is_levels(stage) {
+                all.push(Levels::new(stage, BufferArray::Result(index)));
+            }
         }
+        all.sort_by_key(|levels| levels.stage_name != PROCESS_STAGE);
+        all
+    }
+
+    fn new(stage: &Stage, array: BufferArray) -> Levels {
+        let channels = &stage.shape.axes[0];
+        let names = (0..channels.len).map(|index| channel_name(channels, index).unwrap_or("?"));
+        Levels {
+            stage_name: stage.name.clone(),
+            array,
+            channel_names: names.collect(),
+            latest: vec![ChannelLevels::EMPTY; channels.len],
+            total: vec![ChannelLevels::EMPTY; channels.len],
+        }
+    }
+
+    pub fn stage_name(&self) -> &str {
+        &self.stage_name
     }
 
     /// Adds a buffer's levels, unless it was torn.
     pub fn add(&mut self, buffer: &Buffer) -> Result<()> {
         let mut result = vec![[0.0; LEVELS]; self.total.len()];
-        let verdict = buffer.read_bytes(
-            buffer.stream().facts().require_process_result()?,
-            0,
-            as_room(result.as_flattened_mut()),
-        )?;
+        let verdict = buffer.read_bytes(self.array, 0, as_room(result.as_flattened_mut()))?;
         if verdict == Verdict::Torn {
             return Ok(());
         }
@@ -147,7 +169,7 @@ impl Levels {
         }
         let mut clipped = 0;
         let mut clipped_names = Vec::new();
-        for (name, levels) in CHANNEL_NAMES.into_iter().zip(&self.total) {
+        for (&name, levels) in self.channel_names.iter().zip(&self.total) {
             if levels.clipped > 0 {
                 clipped += levels.clipped;
                 clipped_names.push(name);
@@ -171,7 +193,7 @@ impl Levels {
         for (channel, latest) in self.latest.iter().enumerate() {
             text += &format!(
                 "; {} {} to {}, rms {:.1}, {} clipped",
-                CHANNEL_NAMES[channel],
+                self.channel_names[channel],
                 latest.min,
                 latest.max,
                 latest.rms(),
@@ -184,7 +206,7 @@ impl Levels {
     /// A line for each channel, over the whole run.
     pub fn summary(&self) -> String {
         let mut text = String::new();
-        for (name, levels) in CHANNEL_NAMES.iter().zip(&self.total) {
+        for (name, levels) in self.channel_names.iter().zip(&self.total) {
             text += &format!("\nchannel {name}: {}", levels.describe());
         }
         text
@@ -197,29 +219,5 @@ impl Levels {
             .copied()
             .map(ChannelLevels::to_json)
             .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn eight_channels_share_the_live_line_and_each_has_a_line_in_the_summary() {
-        let mut levels = Levels::new(8);
-        for channel in 0..8 {
-            levels.latest[channel] = ChannelLevels {
-                min: -(channel as f64),
-                max: channel as f64,
-                samples: 10,
-                squares: 40,
-                ..ChannelLevels::EMPTY
-            };
-        }
-        levels.total[2].clipped = 4;
-        levels.total[7].clipped = 1;
-        let expected = "; 8 channels -7 to 7, rms 2.0, 5 clipped in C H";
-        assert_eq!(levels.live_text(), expected);
-        assert_eq!(levels.summary().matches("\nchannel ").count(), 8);
     }
 }

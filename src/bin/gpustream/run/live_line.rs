@@ -6,6 +6,7 @@ use gpustream::internal::{Level, Result, Stream, poll_log};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::levels::Levels;
+use super::losses::{cause_counters, describe_losses};
 use super::summary::format_rate;
 use crate::output::print_diagnostic;
 use crate::readings::Readings;
@@ -15,6 +16,7 @@ pub const REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the rate is averaged over.
 const RATE_INTERVAL: Duration = Duration::from_millis(500);
 
+/// The counters that the line needs, besides those of the causes of loss.
 const COUNTERS: [&str; 5] = [
     "buffers_completed",
     "buffers_delivered",
@@ -101,15 +103,16 @@ impl LiveLine {
         self.refreshed_at = Instant::now();
         self.print_log();
 
-        let counters = Readings::take(stream, &COUNTERS)?;
+        let mut names = cause_counters();
+        names.extend(COUNTERS);
+        let counters = Readings::take(stream, &names)?;
         let delivered = counters.count("buffers_delivered");
-        let lost = counters.count("buffers_lost");
+        let losses = describe_losses(&counters);
         let overflows = counters.count("overflows");
         let health = counters.text("health");
         let rate = format_rate(self.rate.update(delivered));
 
-        let mut message =
-            format!("{rate}, {delivered} buffers, {lost} lost, {overflows} overflows");
+        let mut message = format!("{rate}, {delivered} buffers, {losses}, {overflows} overflows");
         if health != "flowing" {
             message += &format!(" ({health})");
         }

@@ -3,6 +3,7 @@
 mod consumer;
 mod levels;
 mod live_line;
+mod losses;
 mod standard_input;
 mod subcommand;
 mod summary;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{Deadline, Level, Result, Stream, open_stream, set_log_level};
+use gpustream::internal::{Deadline, KINDS, Level, Result, Stream, open_stream, set_log_level};
 use serde_json::json;
 
 use super::consumer::Consumer;
@@ -13,12 +13,22 @@ use super::summary::Summary;
 use crate::interrupt;
 use crate::options::{self, switch};
 use crate::output::print_line;
-use crate::picture::Picture;
+use crate::picture::{Picture, PngFile};
 use crate::readings::Readings;
 
-const AFTER_HELP: &str = "With --source external, the samples come from standard input.\n\n\
-    Ctrl-C or SIGTERM stops the stream and finishes its recording. \
-    Another, a second or more later, ends the command at once with status 130.";
+fn after_help() -> String {
+    let kinds: Vec<&str> = KINDS.iter().map(|kind| kind.name).collect();
+    format!(
+        "Stages compute results from the samples, or from each other. Give each a name and a kind, with --set or in a \
+         table [stage.NAME] of the --config file:\n  \
+         --set stage.bscan.kind=spectrum --set stage.bscan.background=line\n\
+         The kinds are {}. The manual's page keys.md lists the keys of each.\n\n\
+         With --source external, the samples come from standard input.\n\n\
+         Ctrl-C or SIGTERM stops the stream and finishes its recording. \
+         Another, a second or more later, ends the command at once with status 130.",
+        kinds.join(", ")
+    )
+}
 
 fn parse_seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     const CURE: &str = "give 0 or more";
@@ -32,10 +42,17 @@ pub fn command() -> Command {
         "Prints one JSON object, with every setting and counter, and nothing else on standard output.",
     );
     let verbose = switch("verbose", "Also says what was chosen, and why.").short('v');
-    let image = Arg::new("image")
-        .long("image")
-        .value_name("FILE.png")
-        .help("Draws a recent result at the end: a B-scan, or a trace.");
+    let image = Arg::new("image").long("image").value_name("FILE.png").help(
+        "Draws a recent result at the end: as an image, as traces, or as its history over the run.",
+    );
+    let show = Arg::new("show")
+        .long("show")
+        .value_name("NAME")
+        .requires("image")
+        .help(
+            "The stage that --image draws, or samples. The default is the result of --process, or else the first \
+             result in alphabetical order, or else the samples.",
+        );
     let seconds = Arg::new("seconds")
         .long("seconds")
         .value_name("S")
@@ -43,8 +60,8 @@ pub fn command() -> Command {
         .help("Stops after so long.");
     let command = Command::new("run")
         .about("Streams until the source ends or Ctrl-C, and counts every buffer")
-        .after_help(AFTER_HELP)
-        .args([json, verbose, image, seconds]);
+        .after_help(after_help())
+        .args([json, verbose, image, show, seconds]);
     options::with_settings(command, |_| true)
 }
 
@@ -56,11 +73,15 @@ struct Opened {
 
 /// Checks the picture's path, and then opens the stream.
 fn open(matches: &ArgMatches) -> Result<Opened> {
-    let picture = match matches.get_one::<String>("image") {
-        Some(path) => Some(Picture::new(path)?),
-        None => None,
-    };
+    let image_path = matches.get_one::<String>("image");
+    let file = image_path.map(|path| PngFile::new(path)).transpose()?;
     let stream = open_stream(options::settings(matches)?)?;
+
+    let shown_name = matches.get_one::<String>("show").map(String::as_str);
+    let picture = file
+        .map(|file| Picture::new(file, &stream, shown_name))
+        .transpose()
+        .inspect_err(|_| drop(stream.close()))?;
     Ok(Opened { stream, picture })
 }
 

@@ -4,6 +4,7 @@ use gpustream::internal::Error;
 use serde_json::{Value, json};
 
 use super::levels::Levels;
+use super::losses::describe_losses;
 use crate::readings::Readings;
 
 /// A rate in GB/s or MB/s, whichever suits it.
@@ -21,8 +22,8 @@ pub struct Summary {
     pub readings: Readings,
     /// How long the run took.
     pub seconds: f64,
-    /// With `process=levels`, the levels of the whole run.
-    pub levels: Option<Levels>,
+    /// For each `levels` stage, the levels of the whole run.
+    pub levels: Vec<Levels>,
     /// Why the run failed, if it did.
     pub failure: Option<Error>,
 }
@@ -35,8 +36,12 @@ impl Summary {
         if let Some(failure) = &self.failure {
             object.insert("error".into(), json!(failure.text));
         }
-        if let Some(levels) = &self.levels {
+        if let Some(levels) = self.levels.first() {
             object.insert("levels".into(), levels.to_json());
+        }
+        for levels in &self.levels {
+            let key = format!("stage.{}.levels", levels.stage_name());
+            object.insert(key, levels.to_json());
         }
         Value::Object(object)
     }
@@ -51,7 +56,10 @@ impl Summary {
                 self.readings.count("recording_lost")
             );
         }
-        if let Some(levels) = &self.levels {
+        for levels in &self.levels {
+            if self.levels.len() > 1 {
+                text += &format!("\nstage {}:", levels.stage_name());
+            }
             text += &levels.summary();
         }
         text
@@ -81,32 +89,10 @@ impl Summary {
             count("buffers_completed"),
             count("buffer_bytes"),
             count("buffers_delivered"),
-            self.describe_losses(),
+            describe_losses(&self.readings),
             count("buffers_torn"),
             count("invalid_lines"),
             count("overflows"),
         )
-    }
-
-    /// The number of lost buffers, and then its causes from the `lost_` counters, in alphabetical order.
-    fn describe_losses(&self) -> String {
-        let mut names = self.readings.names().to_vec();
-        names.sort_unstable();
-        let mut causes = Vec::new();
-        for name in names {
-            let Some(cause) = name.strip_prefix("lost_") else {
-                continue;
-            };
-            let count = self.readings.count(name);
-            if count > 0 {
-                causes.push(format!("{count} {}", cause.replace('_', " ")));
-            }
-        }
-
-        let mut text = format!("{} lost", self.readings.count("buffers_lost"));
-        if !causes.is_empty() {
-            text += &format!(" ({})", causes.join(", "));
-        }
-        text
     }
 }
