@@ -172,7 +172,7 @@ def test_output_that_cannot_be_written_fails_the_command_unless_its_reader_has_g
             {"fft_len": 64, "bins": 3, "display_min_db": 5},
             "fft_len, bins and display_min_db do nothing without process=spectrum",
         ),
-        ({"host_threads": 1}, "host_threads does nothing without process=levels, average or spectrum"),
+        ({"host_threads": 1}, "host_threads does nothing without process=levels, average or spectrum, or a stage"),
         ({"source": "sim", "file": RECORDING}, "file does nothing without source=file"),
         ({"file": "x.raw", "sim_signal": "fringes"}, "sim_signal does nothing without source=sim"),
         ({"source": "external", "sim_first_marker": 4}, "sim_first_marker does nothing without source=sim or file"),

@@ -119,6 +119,14 @@ def test_an_image_with_more_elements_than_pixels_keeps_every_peak(draw):
     assert np.argwhere(greys == 255).tolist() == [[100, 2]] and np.argwhere(greys == 0).tolist() == [[300, 7]]
 
 
+def test_a_spectrum_looks_the_same_in_each_of_its_forms(draw):
+    forms = {"db": "value", "magnitude": "magnitude", "complex": "magnitude", "power": "power"}
+    flags = ["--sim-signal", "fringes", "--process", "spectrum", "--spectrum-output"]
+    pictures = [draw(*flags, form) for form in forms]
+    assert [picture.texts[-1] for picture in pictures] == [f"{name} (dB)" for name in forms.values()]
+    assert np.ptp(pictures[0].plot) == 255 and np.ptp([picture.plot for picture in pictures], axis=0).max() <= 1
+
+
 def test_each_channel_has_a_trace_of_its_own_colour(draw):
     samples = np.zeros((1, 1, 1, 7000, 2))
     samples[..., 0] = -100

@@ -15,10 +15,10 @@ from support.command import command, run_json
 from support.samples import noise
 
 SMALL = "--device host --rate 0 --buffers 2 --record-len 32 --nof-rec-line 6".split()
-# The FFT of each record is 4096 times as long as the record, so no machine computes it as fast as it copies.
+# The FFT of each record is 256 times as long as the record, so no machine computes it as fast as it copies.
 TOO_SLOW = (
-    "--device host --host-threads 1 --record-len 16 --nof-rec-line 64 "
-    "--set stage.long.kind=spectrum --set stage.long.fft_len=65536 --set stage.long.bins=1"
+    "--device host --host-threads 1 --record-len 16 --nof-rec-line 64 --ring-buffers 4 "
+    "--set stage.long.kind=spectrum --set stage.long.fft_len=4096 --set stage.long.bins=1"
 ).split()
 
 
@@ -120,7 +120,7 @@ def test_each_levels_stage_is_summed_up_under_the_names_of_its_channels(tmp_path
 def test_the_live_line_and_the_summary_name_slow_stages_as_a_cause_of_loss():
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
-        [COMMAND, "run", "--rate", "1e7", *TOO_SLOW],
+        [COMMAND, "run", "--rate", "1e8", *TOO_SLOW],
         stdout=subprocess.PIPE,
         stderr=theirs,
         env=os.environ | {"TERM": "xterm"},

@@ -116,13 +116,17 @@ impl Chart {
         let mut previous: Option<Point> = None;
         // The rows that the trace has already filled in the column of `previous`.
         let mut filled = 0..0;
+        // The column of the previous point, if that was not finite.
+        let mut previous_invalid: Option<i32> = None;
         for point in points {
             let x = self.x_scale.pixel(point.x, PLOT_WIDTH);
             if !point.y.is_finite() {
-                self.mark_invalid_column(x);
+                self.mark_invalid_columns(previous_invalid.unwrap_or(x), x);
+                previous_invalid = Some(x);
                 previous = None;
                 continue;
             }
+            previous_invalid = None;
             let here = Point::new(x, self.y_scale.pixel(point.y, PLOT_HEIGHT));
             match previous {
                 Some(from) if from.x == x && !point.follows_gap => {
@@ -147,9 +151,9 @@ impl Chart {
         }
     }
 
-    fn mark_invalid_column(&mut self, x: i32) {
-        let top_left = Point::new((x - 1).max(0), PLOT_HEIGHT - INVALID_STRIP_HEIGHT);
-        let bottom_right = Point::new((x + 1).min(PLOT_WIDTH - 1), PLOT_HEIGHT - 1);
+    fn mark_invalid_columns(&mut self, first: i32, last: i32) {
+        let top_left = Point::new((first - 1).max(0), PLOT_HEIGHT - INVALID_STRIP_HEIGHT);
+        let bottom_right = Point::new((last + 1).min(PLOT_WIDTH - 1), PLOT_HEIGHT - 1);
         self.canvas.fill(top_left, bottom_right, INVALID_COLOUR);
         self.explain_invalid_colour();
     }

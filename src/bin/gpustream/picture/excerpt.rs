@@ -2,10 +2,10 @@
 
 use gpustream::internal::{Buffer, Element, Error, Kind, Result, Shape, Verdict, as_room};
 
-use super::subject::Subject;
+use super::subject::{Quantity, Subject};
 use crate::axes::{LINE, position};
 
-/// The level that a complex number of magnitude 0 is drawn at.
+/// The level that a magnitude or a power of 0 is drawn at.
 const LOWEST_DECIBELS: f64 = -200.0;
 
 /// How many elements lie between two neighbours along an `axis`.
@@ -16,6 +16,7 @@ pub fn stride(shape: &Shape, axis: usize) -> usize {
 /// The array is kept in its own type, so that reading it during the run costs only a copy.
 pub struct Excerpt {
     element: Element,
+    quantity: Quantity,
     bytes: Vec<u8>,
     /// For each line of the array, whether the buffer's flags call it invalid. It is empty if they do not apply.
     is_line_invalid: Vec<bool>,
@@ -37,6 +38,7 @@ impl Excerpt {
         bytes.resize(length, 0);
         Ok(Excerpt {
             element: subject.shape.element,
+            quantity: subject.quantity(),
             bytes,
             is_line_invalid: Vec::new(),
             line_stride: 1,
@@ -69,18 +71,30 @@ impl Excerpt {
         Ok(())
     }
 
-    /// The element with this index in C order. It is NaN in an invalid line, and in decibels if it is complex.
+    /// The number that is drawn for the element with this index in C order. It is NaN in an invalid line.
     pub fn value(&self, index: usize) -> f64 {
         if self.is_in_invalid_line(index) {
             return f64::NAN;
         }
+        let value = self.real_element(index);
+        let decibels = match self.quantity {
+            Quantity::Value => return value,
+            Quantity::Magnitude => 20.0 * value.log10(),
+            Quantity::Power => 10.0 * value.log10(),
+        };
+        // Unlike `max`, this keeps NaN.
+        decibels.clamp(LOWEST_DECIBELS, f64::INFINITY)
+    }
+
+    /// The element with this index, or its magnitude if it is complex.
+    fn real_element(&self, index: usize) -> f64 {
         let float = |index| f64::from(f32::from_ne_bytes(self.item(index)));
         match self.element {
             Element::U8 => self.bytes[index].into(),
             Element::I16 => i16::from_ne_bytes(self.item(index)).into(),
             Element::F32 => float(index),
             Element::F64 => f64::from_ne_bytes(self.item(index)),
-            Element::Complex => decibels(float(2 * index).hypot(float(2 * index + 1))),
+            Element::Complex => float(2 * index).hypot(float(2 * index + 1)),
         }
     }
 
@@ -94,9 +108,4 @@ impl Excerpt {
         let (items, _) = self.bytes.as_chunks();
         items[index]
     }
-}
-
-/// NaN stays NaN.
-fn decibels(magnitude: f64) -> f64 {
-    (20.0 * magnitude.log10()).clamp(LOWEST_DECIBELS, f64::INFINITY)
 }

@@ -36,7 +36,8 @@ struct Moment {
 
 /// The levels or the scalars of a run, with one moment for each buffer, or for each block of buffers.
 pub struct History {
-    quantity: &'static str,
+    /// What the numbers are called on their scale.
+    name: &'static str,
     unit: Unit,
     /// The axis whose elements the legend lists, if there is one.
     legend_axis: Option<usize>,
@@ -61,7 +62,7 @@ impl History {
             });
         }
         Ok(History {
-            quantity: subject.drawn_quantity(),
+            name: subject.drawn_name(),
             unit: subject.drawn_unit(),
             legend_axis,
             groups,
@@ -93,7 +94,7 @@ impl History {
             }
         }
         Ok(History {
-            quantity: "max, rms, mean and min",
+            name: "max, rms, mean and min",
             unit: Unit::Codes,
             legend_axis: Some(0),
             groups,
@@ -152,7 +153,7 @@ impl History {
             drawn_values.extend(moments.iter().map(|moment| moment.values[element]));
         }
         let x_scale = Scale::of_counts("buffer", first, last);
-        let y_scale = Scale::around_values(self.quantity, self.unit, drawn_values);
+        let y_scale = Scale::around_values(self.name, self.unit, drawn_values);
         let mut chart = Chart::new(self.heading(subject, last), x_scale, y_scale);
         for (colour, group) in self.groups.iter().enumerate() {
             for &element in &group.elements {

@@ -11,7 +11,7 @@ use super::subject::Subject;
 
 /// The fraction of the pixels that may lie beyond each end of the colour bar.
 const OUTLIERS: f64 = 0.001;
-/// The fraction of the pixels that is black in an image of decibels, where the lowest levels are only noise.
+/// The fraction of the pixels that is black in a spectrum in decibels, where the lowest levels are only noise.
 const NOISE: f64 = 0.25;
 
 /// Draws `plane` with one axis of the `subject` running `across`, and another running `down`.
@@ -82,9 +82,8 @@ fn covered_by_pixel(pixel: i32, pixels: i32, items: usize) -> Range<usize> {
 /// The scale from white to black. Bytes are drawn as they are, and other values fill the scale.
 fn grey_scale(subject: &Subject, pixels: &[f64]) -> Scale {
     let unit = subject.drawn_unit();
-    let scale_of = |values: &[f64]| {
-        Scale::between_values(subject.drawn_quantity(), unit, values.iter().copied())
-    };
+    let scale_of =
+        |values: &[f64]| Scale::between_values(subject.drawn_name(), unit, values.iter().copied());
     if subject.shape.element == Element::U8 {
         return scale_of(&[0.0, 255.0]);
     }
@@ -93,7 +92,7 @@ fn grey_scale(subject: &Subject, pixels: &[f64]) -> Scale {
     sorted.retain(|value| value.is_finite());
     sorted.sort_by(f64::total_cmp);
     let darkest = match unit {
-        Unit::Decibels => NOISE,
+        Unit::Decibels if subject.is_spectral() => NOISE,
         _ => OUTLIERS,
     };
     let count = sorted.len() as f64;

@@ -4,7 +4,19 @@ use gpustream::internal::{
     BufferArray, Element, Key, PROCESS_STAGE, Plan, Result, SAMPLES, Shape, Stage, Stream, Unit,
 };
 
+use crate::axes::BIN;
 use crate::channels::is_levels;
+
+/// How an element becomes the number that is drawn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quantity {
+    /// The element is drawn as it is.
+    Value,
+    /// The element's magnitude is drawn in decibels.
+    Magnitude,
+    /// The element is a power, and is drawn in decibels.
+    Power,
+}
 
 /// The samples, or one of the delivered results.
 pub struct Subject {
@@ -44,19 +56,36 @@ impl Subject {
         })
     }
 
-    /// The unit of the values as they are drawn. A complex number is drawn as its magnitude in decibels.
-    pub fn drawn_unit(&self) -> Unit {
-        match self.shape.element {
-            Element::Complex => Unit::Decibels,
-            _ => self.shape.unit,
+    /// Whether the array has an axis of frequencies.
+    pub fn is_spectral(&self) -> bool {
+        let mut axes = self.shape.axes.iter();
+        axes.any(|axis| axis.name == BIN || axis.unit == Unit::Hertz)
+    }
+
+    /// Complex numbers are drawn in decibels. So are a spectrum's magnitudes and powers, or only its peak would show.
+    pub fn quantity(&self) -> Quantity {
+        match self.shape.unit {
+            _ if self.shape.element == Element::Complex => Quantity::Magnitude,
+            Unit::Codes | Unit::Volts if self.is_spectral() => Quantity::Magnitude,
+            Unit::CodesSquared | Unit::VoltsSquared if self.is_spectral() => Quantity::Power,
+            _ => Quantity::Value,
         }
     }
 
-    /// What the values are called on their scale.
-    pub fn drawn_quantity(&self) -> &'static str {
-        match self.shape.element {
-            Element::Complex => "magnitude",
-            _ => "value",
+    /// The unit of the numbers that are drawn.
+    pub fn drawn_unit(&self) -> Unit {
+        match self.quantity() {
+            Quantity::Value => self.shape.unit,
+            Quantity::Magnitude | Quantity::Power => Unit::Decibels,
+        }
+    }
+
+    /// What the numbers that are drawn are called on their scale.
+    pub fn drawn_name(&self) -> &'static str {
+        match self.quantity() {
+            Quantity::Value => "value",
+            Quantity::Magnitude => "magnitude",
+            Quantity::Power => "power",
         }
     }
 }

@@ -17,11 +17,7 @@ pub fn draw(
 ) -> Chart {
     let along = &subject.shape.axes[along];
     let each = each.map(|axis| &subject.shape.axes[axis]);
-    let y_scale = Scale::around_values(
-        subject.drawn_quantity(),
-        subject.drawn_unit(),
-        plane.values(),
-    );
+    let y_scale = Scale::around_values(subject.drawn_name(), subject.drawn_unit(), plane.values());
     let mut chart = Chart::new(heading, Scale::of_axis(along), y_scale);
 
     for trace in 0..each.map_or(1, |axis| axis.len) {
