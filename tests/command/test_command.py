@@ -71,6 +71,7 @@ def test_a_bad_config_file_is_named_with_the_cause(tmp_path):
         ([], b"0 overflows"),
         (["--buffers", "1000000"], b"% "),
         (["--process", "levels", "--device", "host"], b" clipped"),
+        ("--set stage.all.kind=levels --stream-channels 8 --nof-rec-line 8 --device host".split(), b"; 8 channels "),
     ],
 )
 def test_a_terminal_gets_a_live_line_and_ctrl_c_ends_the_run_cleanly(arguments, sign):
@@ -171,7 +172,7 @@ def test_output_that_cannot_be_written_fails_the_command_unless_its_reader_has_g
             {"fft_len": 64, "bins": 3, "display_min_db": 5},
             "fft_len, bins and display_min_db do nothing without process=spectrum",
         ),
-        ({"host_threads": 1}, "host_threads does nothing without process=levels, average or spectrum"),
+        ({"host_threads": 1}, "host_threads does nothing without process=levels, average or spectrum, or a stage"),
         ({"source": "sim", "file": RECORDING}, "file does nothing without source=file"),
         ({"file": "x.raw", "sim_signal": "fringes"}, "sim_signal does nothing without source=sim"),
         ({"source": "external", "sim_first_marker": 4}, "sim_first_marker does nothing without source=sim or file"),
