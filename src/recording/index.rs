@@ -1,6 +1,5 @@
-//! A recording's index: a line of JSON for its start, one for each buffer, and one for its end.
-//!
-//! `docs/recordings.md` defines each field. Fields are only ever added; any other change needs a new version.
+//! Reads a recording's index, and words its lines. It has a line of JSON for its start, one for each buffer, one for
+//! each row that spans a block of buffers, and one for its end.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
@@ -10,15 +9,13 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use super::lines::{BlockRow, Ending, Entry, FORMAT, Gap, Start, VERSION_1, VERSION_2};
 use super::paths::index_path;
 use crate::error::{Error, Result, bail, error};
 use crate::formats::{failed, open_regular};
 use crate::os::no_memory;
+use crate::settings::is_name;
 
-/// The format version that is written.
-pub const VERSION: u64 = 1;
-/// What the first line's `format` says.
-pub const FORMAT: &str = "gpustream recording";
 const LONGEST_LINE: usize = 64 << 20;
 /// The most bytes of a line beside its `settings` and `text`. Parsing those bytes may take 20 times as much memory.
 const LONGEST_FIELDS: usize = 2 << 20;
@@ -26,105 +23,13 @@ const LONGEST_FIELDS: usize = 2 << 20;
 const LONGEST_ENDING: u64 = 1 << 16;
 const CURE: &str = "restore it, or set file_index=0 to play the samples alone";
 
-/// The first line.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Start {
-    pub format: String,
-    pub version: u64,
-    pub holds: String,
-    pub started_unix: f64,
-    pub sample_rate: Option<f64>,
-    pub volts_per_code: Option<f64>,
-    pub volts_offset: Option<f64>,
-    pub trigger_delay: Option<f64>,
-    pub text: String,
-    /// This stays text until it is needed, since a calibration can have millions of numbers.
-    pub settings: Box<RawValue>,
-    #[serde(default)]
-    pub calibration: u64,
-    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
-    pub calibration_files: serde_json::Map<String, serde_json::Value>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub part: Option<u64>,
-}
-
-impl Start {
-    /// Whether the recording holds both samples and results, and so has a second .npy file for the results.
-    pub fn has_results_file(&self) -> bool {
-        self.holds == "both"
-    }
-}
-
-/// What is missing before a buffer, or after the last.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, PartialEq, Eq)]
-pub struct Gap {
-    pub lost: u64,
-    pub restarts: u64,
-    pub overflows: u64,
-}
-
-impl Gap {
-    /// Both gaps together, as far as a counter can hold them.
-    pub fn and(self, other: Gap) -> Gap {
-        let sum = |a: u64, b: u64| a.saturating_add(b).min(1 << 53);
-        Gap {
-            lost: sum(self.lost, other.lost),
-            restarts: sum(self.restarts, other.restarts),
-            overflows: sum(self.overflows, other.overflows),
-        }
-    }
-
-    /// What these running totals have gained since the `earlier` ones.
-    pub fn since(self, earlier: Gap) -> Gap {
-        Gap {
-            lost: self.lost.saturating_sub(earlier.lost),
-            restarts: self.restarts.saturating_sub(earlier.restarts),
-            overflows: self.overflows.saturating_sub(earlier.overflows),
-        }
-    }
-}
-
-/// A buffer's line.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Entry {
-    pub sequence: u64,
-    pub epoch: u64,
-    pub marker: u32,
-    pub first_line: u64,
-    pub timestamp_ns: u64,
-    pub flags: u32,
-    #[serde(flatten)]
-    pub before: Gap,
-    pub valid: String,
-    pub calibration: u64,
-    pub result_records: u64,
-    pub crc32: Vec<u32>,
-    /// The keys of a new calibration, on the first line that uses it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub settings: Option<Box<RawValue>>,
-}
-
-/// The last line.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, PartialEq, Eq)]
-pub struct Ending {
-    /// The number of buffers.
-    pub end: u64,
-    /// What is missing after the last buffer.
-    #[serde(flatten)]
-    pub after: Gap,
-    /// Why the run failed, if that is what ended it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    /// Whether the recording goes on in the next part.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub continues: bool,
-}
-
 /// What an index has in the place of a line after its first.
 #[derive(Clone, Debug)]
 pub enum Line {
     /// A buffer.
     Buffer(Entry),
+    /// A row that spans a block of buffers.
+    Row(BlockRow),
     /// The end of the recording.
     End(Ending),
     /// Nothing, or half a line, as a crash leaves it.
@@ -151,6 +56,7 @@ pub fn to_line(line: &impl Serialize) -> Result<String> {
 struct Outline<'a> {
     version: Option<u64>,
     end: Option<IgnoredAny>,
+    array: Option<IgnoredAny>,
     #[serde(borrow)]
     settings: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -166,15 +72,20 @@ fn parse_within_limit<T: DeserializeOwned>(line: &[u8], exempt: &[Option<&RawVal
     serde_json::from_slice(line).ok()
 }
 
-fn parse_line(line: &[u8]) -> Line {
+/// Parses a later line of the index that begins with `start`.
+fn parse_line(line: &[u8], start: &Start) -> Line {
     let parse = || {
         let outline: Outline = serde_json::from_slice(line).ok()?;
         if outline.end.is_some() {
             return parse_within_limit(line, &[]).map(Line::End);
         }
+        if outline.array.is_some() && start.version >= VERSION_2 {
+            return parse_within_limit(line, &[]).map(Line::Row);
+        }
         let entry: Entry = parse_within_limit(line, &[outline.settings])?;
         // A line without a checksum would let any samples pass.
-        (!entry.crc32.is_empty()).then_some(Line::Buffer(entry))
+        let lacks_checksum = entry.crc32.is_empty() && start.has_rows_of_buffers();
+        (!lacks_checksum).then_some(Line::Buffer(entry))
     };
     match parse() {
         Some(parsed) => parsed,
@@ -193,16 +104,24 @@ fn parse_start(line: &[u8], path: &Path) -> Result<Start> {
     };
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let outline: Outline = serde_json::from_slice(line).map_err(|_| foreign())?;
-    if let Some(newer) = outline.version.filter(|&version| version > VERSION) {
+    if let Some(newer) = outline.version.filter(|&version| version > VERSION_2) {
         bail!(
             File,
-            "\"{name}\" has format version {newer}, and this release reads up to {VERSION}; use a newer gpustream"
+            "\"{name}\" has format version {newer}, and this release reads up to {VERSION_2}; use a newer gpustream"
         );
     }
     let start: Option<Start> = parse_within_limit(line, &[outline.settings, outline.text]);
     start
-        .filter(|start| start.format == FORMAT)
+        .filter(|start| start.format == FORMAT && has_sound_arrays(start))
         .ok_or_else(foreign)
+}
+
+/// Whether the arrays suit the format version. Their names become those of files, and must not lead to another folder.
+fn has_sound_arrays(start: &Start) -> bool {
+    if start.version < VERSION_2 {
+        return !start.arrays.iter().any(|array| array.has_blocks());
+    }
+    !start.arrays.is_empty() && start.arrays.iter().all(|array| is_name(&array.name))
 }
 
 /// Reads a line with its line end. It is empty at the end of the file.
@@ -301,7 +220,17 @@ impl Index {
         loop {
             let line = read_line(&mut self.reader, &self.path)?;
             if line.is_empty() || !line.trim_ascii().is_empty() {
-                return Ok(parse_line(&line));
+                return Ok(parse_line(&line, &self.start));
+            }
+        }
+    }
+
+    /// The next line that is neither blank nor about a row that spans a block.
+    pub fn next_line_skipping_rows(&mut self) -> Result<Line> {
+        loop {
+            let line = self.next_line()?;
+            if !matches!(line, Line::Row(_)) {
+                return Ok(line);
             }
         }
     }
@@ -327,8 +256,8 @@ impl Index {
             None if tail.is_whole && !content.is_empty() => 0,
             None => return Ok(Line::CutShort),
         };
-        Ok(match parse_line(&tail.bytes[line_start..]) {
-            Line::Buffer(_) => Line::CutShort,
+        Ok(match parse_line(&tail.bytes[line_start..], &self.start) {
+            Line::Buffer(_) | Line::Row(_) => Line::CutShort,
             other => other,
         })
     }
@@ -373,6 +302,7 @@ mod tests {
         loop {
             match index.next_line().unwrap() {
                 Line::Buffer(entry) => lines.push(to_line(&entry).unwrap()),
+                Line::Row(row) => lines.push(to_line(&row).unwrap()),
                 Line::End(ending) => lines.push(to_line(&ending).unwrap()),
                 Line::CutShort => return lines,
                 Line::Damaged => panic!("a cut was taken for damage"),
@@ -389,7 +319,7 @@ mod tests {
             losses in prop::collection::vec(any::<u64>(), 0..5),
             cut in 0..1500usize,
         ) {
-            let first = to_line(&Start { format: FORMAT.into(), version: VERSION, text, ..Start::default() }).unwrap();
+            let first = to_line(&Start { format: FORMAT.into(), version: VERSION_1, text, ..Start::default() }).unwrap();
             let mut lines: Vec<String> = losses.into_iter().map(buffer_line).collect();
             lines.push(to_line(&Ending { end: 3, error: Some("why".into()), ..Ending::default() }).unwrap());
             let body = lines.concat();

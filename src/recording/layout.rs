@@ -3,52 +3,34 @@
 use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
 
+use super::array::Array;
 use super::draft::Draft;
 use super::index::Index;
+use super::lines::{RESULTS_OF_VERSION_1, array_paths};
 use super::paths::{
-    file_or_parts, follow_links, has_npy_ending, index_path, part_numbers, part_path, results_path,
+    file_or_parts, follow_links, has_npy_ending, index_path, part_numbers, part_path, result_path,
 };
 use crate::error::{Result, bail};
-use crate::formats::npy::Header;
+use crate::formats::npy::{HEADER_BYTES, Header};
 use crate::formats::{failed, open_file, open_regular};
-
-/// What a .npy file of a recording holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Content {
-    /// The buffers' samples.
-    Samples,
-    /// The buffers' results.
-    Results,
-}
-
-/// The type and shape of one .npy file.
-#[derive(Clone, Debug)]
-pub struct Array {
-    /// What the file holds.
-    pub content: Content,
-    /// The element type, as NumPy writes it.
-    pub descr: &'static str,
-    /// The shape of one buffer.
-    pub shape: Vec<u64>,
-    /// The bytes of one buffer.
-    pub bytes: usize,
-}
 
 /// The files of a recording that is to be made.
 #[derive(Clone, Debug)]
 pub struct Layout {
     path: PathBuf,
+    version: u64,
     arrays: Vec<Array>,
-    part_buffers: Option<u64>,
+    part_bytes: Option<u64>,
     overwrite: bool,
     replayed: Option<PathBuf>,
 }
 
 impl Layout {
-    /// Describes a recording of one or two `arrays` at `path`, in parts of `part_bytes` unless that is 0. The file that
+    /// Describes a recording of these `arrays` at `path`, in parts of `part_bytes` unless that is 0. The file that
     /// is being `replayed` is never replaced. This does not touch the disk.
     pub fn new(
         path: &Path,
+        version: u64,
         arrays: Vec<Array>,
         part_bytes: u64,
         overwrite: bool,
@@ -63,47 +45,60 @@ impl Layout {
         }
         // The host may change its working directory while the recording is being written.
         let path = std::path::absolute(path).map_err(|cause| failed("create", path, &cause))?;
-        let mut layout = Layout {
+        Ok(Layout {
             path,
+            version,
             arrays,
-            part_buffers: None,
+            part_bytes: (part_bytes > 0).then_some(part_bytes),
             overwrite,
             replayed: replayed.map(PathBuf::from),
-        };
-        if part_bytes > 0 {
-            layout.part_buffers = Some((part_bytes / layout.buffer_bytes()).max(1));
-        }
-        Ok(layout)
+        })
     }
 
-    /// The type and shape of each .npy file.
+    /// The format version.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The array in each .npy file.
     pub fn arrays(&self) -> &[Array] {
         &self.arrays
     }
 
-    /// The bytes of one buffer, in all .npy files together.
-    pub(super) fn buffer_bytes(&self) -> u64 {
-        self.arrays.iter().map(|array| array.bytes as u64).sum()
+    /// The bytes that one buffer adds to all .npy files together, on average. It is at least 1.
+    pub(super) fn mean_buffer_bytes(&self) -> u64 {
+        let share_of_buffer =
+            |array: &Array| (array.row_bytes as u64).div_ceil(array.description.buffers_per_row);
+        self.arrays.iter().map(share_of_buffer).sum()
     }
 
-    /// The buffers in a part, if the recording is split.
-    pub(super) fn part_buffers(&self) -> Option<u64> {
-        self.part_buffers
+    /// Whether the recording is split into parts.
+    pub(super) fn has_parts(&self) -> bool {
+        self.part_bytes.is_some()
+    }
+
+    /// Whether a part that has so many `bytes` in its rows must end before the next buffer. That buffer may be the last
+    /// of its blocks, and so may add a row to every array.
+    pub(super) fn part_is_full(&self, bytes: u64) -> bool {
+        let Some(limit) = self.part_bytes else {
+            return false;
+        };
+        let most_added: u64 = self.arrays.iter().map(|array| array.row_bytes as u64).sum();
+        bytes > 0 && bytes + most_added > limit
     }
 
     /// Where a part is written: a path for each array, and then the index. Links have been followed.
     pub(super) fn paths(&self, part: u64) -> Vec<PathBuf> {
-        let main = if self.part_buffers.is_some() {
+        let main = if self.has_parts() {
             part_path(&self.path, part)
         } else {
             self.path.clone()
         };
-        let mut paths = vec![follow_links(&main)];
-        if self.arrays.len() > 1 {
-            paths.push(follow_links(&results_path(&main)));
-        }
-        paths.push(follow_links(&index_path(&main)));
-        paths
+        let descriptions = self.arrays.iter().map(|array| &array.description);
+        let names: Vec<&str> = descriptions.map(|array| array.name.as_str()).collect();
+        let mut paths = array_paths(&main, self.version, &names);
+        paths.push(index_path(&main));
+        paths.iter().map(|path| follow_links(path)).collect()
     }
 
     /// Refuses a recording that could not be made, and leaves the disk as it was. Another recording may still be
@@ -152,7 +147,7 @@ impl Layout {
     fn other_files_of_old_recording(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         let mut old_recordings = vec![self.path.clone()];
-        if self.part_buffers.is_some() {
+        if self.has_parts() {
             for number in part_numbers(&self.path)? {
                 let part = part_path(&self.path, number);
                 // Only a file whose index calls it a part is removed: scan.2024.npy may be another recording.
@@ -162,9 +157,8 @@ impl Layout {
             }
         }
         for old in old_recordings {
-            let results = results_path(&old);
-            if self.overwrite && has_our_header(&results) && !index_path(&results).exists() {
-                files.push(follow_links(&results));
+            if self.overwrite {
+                files.extend(result_files(&old).iter().map(|file| follow_links(file)));
             }
             files.push(follow_links(&index_path(&old)));
             files.push(follow_links(&old));
@@ -217,10 +211,21 @@ fn is_part(path: &Path) -> bool {
     matches!(Index::open(path), Ok(Some(index)) if index.start().part.is_some())
 }
 
+/// The files of results that belong to the existing recording at `path`.
+fn result_files(path: &Path) -> Vec<PathBuf> {
+    let mut files = vec![result_path(path, RESULTS_OF_VERSION_1)];
+    if let Ok(Some(index)) = Index::open(path) {
+        files.extend(index.start().array_paths(path));
+    }
+    // A file with an index of its own is a recording's main file.
+    files.retain(|file| has_our_header(file) && !index_path(file).exists());
+    files
+}
+
 fn has_our_header(path: &Path) -> bool {
     let Ok((file, length)) = open_regular(path) else {
         return false;
     };
     let header = Header::read(&file, length, &path.to_string_lossy());
-    matches!(header, Ok(Some(header)) if header.is_of_a_recording())
+    matches!(header, Ok(Some(header)) if header.data == HEADER_BYTES)
 }

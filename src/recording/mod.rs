@@ -1,8 +1,11 @@
 //! gpustream's own file format: writing a recording, reading its index, and `gpustream info` and `recover`.
 
+mod array;
+mod array_survey;
 mod draft;
 pub mod index;
 mod layout;
+mod lines;
 mod named_file;
 mod part;
 mod part_files;
@@ -11,5 +14,6 @@ mod stored_array;
 pub mod survey;
 mod writer;
 
-pub use layout::{Array, Content, Layout};
-pub use writer::Writer;
+pub use array::{Array, ArrayDescription, AxisDescription};
+pub use layout::Layout;
+pub use writer::{Calibration, Writer};

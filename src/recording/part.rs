@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::array::npy_header;
 use super::draft::Draft;
-use super::index::{Ending, Entry, Start, to_line};
+use super::index::to_line;
 use super::layout::Layout;
+use super::lines::{BlockRow, Ending, Entry, Start};
 use super::named_file::NamedFile;
 use super::part_files::{ArrayFile, PartFiles};
 use crate::error::Result;
-use crate::formats::npy::header_bytes;
 use crate::os::Task;
 
 /// One part that is being written. A recording that is not split has only one.
@@ -18,6 +19,12 @@ pub struct Part {
     committer: Option<Task<()>>,
     index_bytes: u64,
     buffers: u64,
+    /// The rows of each array.
+    rows: Vec<u64>,
+    /// The bytes in the rows of all arrays.
+    data_bytes: u64,
+    /// The positions of the arrays that have a row for each buffer.
+    arrays_of_buffers: Vec<usize>,
 }
 
 impl Part {
@@ -31,8 +38,13 @@ impl Part {
             Ok(NamedFile::new(path, file))
         };
         let mut arrays = Vec::new();
-        for (array, path) in layout.arrays().iter().zip(&paths) {
-            let file = create(path, &header_bytes(array.descr, 0, &array.shape))?;
+        let mut arrays_of_buffers = Vec::new();
+        for (position, array) in layout.arrays().iter().enumerate() {
+            let header = npy_header(array.descr, 0, &array.description.row_shape());
+            let file = create(&paths[position], &header)?;
+            if !array.description.has_blocks() {
+                arrays_of_buffers.push(position);
+            }
             arrays.push(ArrayFile {
                 array: array.clone(),
                 file,
@@ -45,10 +57,13 @@ impl Part {
             index.try_lock();
         }
         let part = Part {
-            files: Arc::new(PartFiles::new(arrays, index, layout.buffer_bytes())),
+            files: Arc::new(PartFiles::new(arrays, index, layout.mean_buffer_bytes())),
             committer: None,
             index_bytes: first_line.len() as u64,
             buffers: 0,
+            rows: vec![0; layout.arrays().len()],
+            data_bytes: 0,
+            arrays_of_buffers,
         };
         Ok((part, drafts))
     }
@@ -72,18 +87,39 @@ impl Part {
         Ok(())
     }
 
-    /// How many buffers have been appended.
-    pub fn buffers(&self) -> u64 {
-        self.buffers
+    /// The bytes in the rows that have been appended.
+    pub fn data_bytes(&self) -> u64 {
+        self.data_bytes
     }
 
-    /// Appends a buffer: its bytes for each array, and its line. It waits while the disk is too far behind.
-    pub fn append(&mut self, data: &[Vec<u8>], entry: &Entry) -> Result<()> {
+    /// Appends a buffer: its row of each array that has a row for each buffer, and its line. `data` has the rows by the
+    /// arrays' positions. This waits while the disk is too far behind.
+    pub fn append_buffer(&mut self, data: &[Vec<u8>], entry: &Entry) -> Result<()> {
         self.files.wait_for_lead()?;
-        self.files.write_buffer(self.buffers, data)?;
+        for &position in &self.arrays_of_buffers {
+            self.files
+                .write_row(position, self.buffers, &data[position])?;
+        }
         self.append_line(&to_line(entry)?)?;
         self.buffers += 1;
-        self.files.set_written(self.buffers);
+        for &position in &self.arrays_of_buffers {
+            self.rows[position] = self.buffers;
+            self.data_bytes += data[position].len() as u64;
+        }
+        self.files.note_line(&self.rows);
+        Ok(())
+    }
+
+    /// Appends a block's row to the array at this `position`, and its `line`, which gets the row's number. It waits
+    /// while the disk is too far behind.
+    pub fn append_row(&mut self, position: usize, bytes: &[u8], mut line: BlockRow) -> Result<()> {
+        self.files.wait_for_lead()?;
+        line.row = self.rows[position];
+        self.files.write_row(position, line.row, bytes)?;
+        self.append_line(&to_line(&line)?)?;
+        self.rows[position] += 1;
+        self.data_bytes += bytes.len() as u64;
+        self.files.note_line(&self.rows);
         Ok(())
     }
 
@@ -95,7 +131,7 @@ impl Part {
         Ok(())
     }
 
-    /// Commits every whole buffer, and writes the last line. Without an `ending`, the part counts as cut short.
+    /// Commits every whole row, and writes the last line. Without an `ending`, the part counts as cut short.
     pub fn finish(mut self, ending: Option<Ending>) -> Result<()> {
         self.files.stop_committing();
         if let Some(committer) = self.committer.take() {
@@ -105,10 +141,10 @@ impl Part {
         if let Some(failure) = self.files.take_failure() {
             return Err(failure);
         }
-        // A write that failed may have left half a buffer or half a line.
+        // A write that failed may have left half a row or half a line.
         self.files.index().try_truncate(self.index_bytes);
-        self.files.truncate_arrays(self.buffers);
-        self.files.commit(self.buffers)?;
+        self.files.truncate_arrays(&self.rows);
+        self.files.commit(&self.rows)?;
         self.files.sync()?;
         if let Some(ending) = ending {
             let ending = Ending {

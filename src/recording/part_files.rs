@@ -1,25 +1,25 @@
 //! The files of one part of a recording, as the writing thread and the committing thread share them.
 //!
-//! A buffer's data is written first, and then its line of the index. The committing thread syncs both, and only then
+//! A row's data is written first, and then its line of the index. The committing thread syncs both, and only then
 //! raises the count in the .npy header, which lies within one sector. That step is called a commit. The header thus
-//! never counts a buffer that a power cut could undo.
+//! never counts a row that a power cut could undo.
 //!
-//! The writer may be only so many buffers ahead of the last commit. That number is called its lead.
+//! The writer may be only so many lines of the index ahead of the last commit. That number is called its lead.
 
 use std::time::{Duration, Instant};
 
-use super::layout::Array;
+use super::array::{Array, npy_header};
 use super::named_file::NamedFile;
 use crate::error::{Error, Result};
-use crate::formats::npy::{HEADER_BYTES, header_bytes};
+use crate::formats::npy::HEADER_BYTES;
 use crate::os::{Condvar, Mutex};
 
 const COMMIT_EVERY: Duration = Duration::from_millis(200);
-/// The lead is as many buffers as the disk syncs in this time.
+/// The lead is as many lines as the disk syncs in this time.
 const LEAD_TIME: Duration = Duration::from_millis(400);
-/// The lead is never less than so many bytes, or two buffers.
+/// The lead is never less than the lines of so many bytes of data, or two lines.
 const LEAST_LEAD_BYTES: u64 = 32_000_000;
-/// The lead is never more than so many buffers.
+/// The lead is never more than so many lines.
 const LONGEST_LEAD: u64 = 1 << 30;
 
 /// One .npy file of a part.
@@ -28,16 +28,20 @@ pub struct ArrayFile {
     pub file: NamedFile,
 }
 
-/// Where a buffer begins in the file of `array`.
-fn buffer_offset(array: &Array, buffer: u64) -> u64 {
-    HEADER_BYTES + buffer * array.bytes as u64
+/// Where a row begins in the file of `array`.
+fn row_offset(array: &Array, row: u64) -> u64 {
+    HEADER_BYTES + row * array.row_bytes as u64
 }
 
 #[derive(Default)]
 struct CommitProgress {
+    /// The rows of each array that have their data and their lines.
+    rows: Vec<u64>,
+    /// The lines of the index that have been written, after its first.
     written: u64,
+    /// How many of those lines have been committed.
     committed: u64,
-    /// How many buffers may be written and not yet committed.
+    /// How many lines may be written and not yet committed.
     lead: u64,
     closing: bool,
     failure: Option<Error>,
@@ -59,10 +63,11 @@ pub struct PartFiles {
 }
 
 impl PartFiles {
-    /// Takes over files that hold no buffer yet. One buffer has `buffer_bytes` in all `arrays` together.
+    /// Takes over files that hold no buffer yet. On average, a buffer has `buffer_bytes` in all `arrays` together.
     pub fn new(arrays: Vec<ArrayFile>, index: NamedFile, buffer_bytes: u64) -> PartFiles {
         let least_lead = (LEAST_LEAD_BYTES / buffer_bytes).max(2);
         let progress = CommitProgress {
+            rows: vec![0; arrays.len()],
             lead: least_lead,
             ..CommitProgress::default()
         };
@@ -91,7 +96,7 @@ impl PartFiles {
         self.progress.lock().lead = lead;
     }
 
-    /// Waits until the lead allows another buffer to be written. It gives the error of a commit that has failed.
+    /// Waits until the lead allows another line to be written. It gives the error of a commit that has failed.
     pub fn wait_for_lead(&self) -> Result<()> {
         let mut progress = self.progress.lock();
         loop {
@@ -105,24 +110,25 @@ impl PartFiles {
         }
     }
 
-    /// Writes the bytes that the buffer with this number has for each array.
-    pub fn write_buffer(&self, buffer: u64, data: &[Vec<u8>]) -> Result<()> {
-        for (ArrayFile { array, file }, bytes) in self.arrays.iter().zip(data) {
-            file.write_at(buffer_offset(array, buffer), bytes)?;
-        }
-        Ok(())
+    /// Writes one `row` of the array at this `position`.
+    pub fn write_row(&self, position: usize, row: u64, bytes: &[u8]) -> Result<()> {
+        let ArrayFile { array, file } = &self.arrays[position];
+        file.write_at(row_offset(array, row), bytes)
     }
 
-    /// Tells the committing thread that so many buffers have their data and their lines.
-    pub fn set_written(&self, buffers: u64) {
-        self.progress.lock().written = buffers;
+    /// Tells the committing thread that one more line has been written, and that the arrays now have so many `rows`.
+    pub fn note_line(&self, rows: &[u64]) {
+        let mut progress = self.progress.lock();
+        progress.written += 1;
+        progress.rows.copy_from_slice(rows);
+        drop(progress);
         self.changed.notify_all();
     }
 
-    /// Cuts each .npy file off after so many buffers, if that is possible.
-    pub fn truncate_arrays(&self, buffers: u64) {
-        for ArrayFile { array, file } in &self.arrays {
-            file.try_truncate(buffer_offset(array, buffers));
+    /// Cuts the .npy files off after so many `rows`, if that is possible.
+    pub fn truncate_arrays(&self, rows: &[u64]) {
+        for (ArrayFile { array, file }, &count) in self.arrays.iter().zip(rows) {
+            file.try_truncate(row_offset(array, count));
         }
     }
 
@@ -134,11 +140,12 @@ impl PartFiles {
         Ok(())
     }
 
-    /// Syncs the files, and then makes the headers count so many buffers. The headers themselves are not yet synced.
-    pub fn commit(&self, buffers: u64) -> Result<()> {
+    /// Syncs the files, and then makes the headers count so many `rows`. The headers themselves are not yet synced.
+    pub fn commit(&self, rows: &[u64]) -> Result<()> {
         self.sync()?;
-        for ArrayFile { array, file } in &self.arrays {
-            file.write_at(0, &header_bytes(array.descr, buffers, &array.shape))?;
+        for (ArrayFile { array, file }, &count) in self.arrays.iter().zip(rows) {
+            let header = npy_header(array.descr, count, &array.description.row_shape());
+            file.write_at(0, &header)?;
         }
         Ok(())
     }
@@ -168,23 +175,23 @@ impl PartFiles {
             if progress.closing || progress.failure.is_some() {
                 return;
             }
-            let written = progress.written;
-            let new_buffers = progress.uncommitted();
+            let rows = progress.rows.clone();
+            let new_lines = progress.uncommitted();
             drop(progress);
-            if new_buffers > 0 || header_unsynced {
-                self.commit_and_set_lead(written, new_buffers);
+            if new_lines > 0 || header_unsynced {
+                self.commit_and_set_lead(&rows, new_lines);
             }
-            header_unsynced = new_buffers > 0;
+            header_unsynced = new_lines > 0;
         }
     }
 
-    fn commit_and_set_lead(&self, written: u64, new_buffers: u64) {
+    fn commit_and_set_lead(&self, rows: &[u64], new_lines: u64) {
         let began = Instant::now();
-        let outcome = self.commit_and_check(written);
-        let synced_in_lead_time = new_buffers as f64 * LEAD_TIME.div_duration_f64(began.elapsed());
+        let outcome = self.commit_and_check(rows);
+        let synced_in_lead_time = new_lines as f64 * LEAD_TIME.div_duration_f64(began.elapsed());
         let mut progress = self.progress.lock();
         match outcome {
-            Ok(()) => progress.committed = written,
+            Ok(()) => progress.committed += new_lines,
             Err(cause) => progress.failure = Some(cause),
         }
         let longest = (progress.lead * 2).min(LONGEST_LEAD);
@@ -194,9 +201,9 @@ impl PartFiles {
         self.changed.notify_all();
     }
 
-    /// Commits so many buffers, and then refuses files that have been deleted.
-    fn commit_and_check(&self, buffers: u64) -> Result<()> {
-        self.commit(buffers)?;
+    /// Commits so many `rows`, and then refuses files that have been deleted.
+    fn commit_and_check(&self, rows: &[u64]) -> Result<()> {
+        self.commit(rows)?;
         for file in self.all() {
             file.check_not_deleted()?;
         }

@@ -7,6 +7,8 @@ use crate::formats::failed;
 
 /// Linux gives up on a chain of symbolic links at this length too.
 const MAX_LINKS: usize = 40;
+/// What an index has in place of the ending `npy`.
+const INDEX_ENDING: &str = "index.jsonl";
 
 /// Follows symbolic links to the file that they name, which need not exist.
 pub fn follow_links(path: &Path) -> PathBuf {
@@ -41,12 +43,12 @@ fn companion(path: &Path, ending: &str) -> PathBuf {
 
 /// The index of the recording at `path`.
 pub fn index_path(path: &Path) -> PathBuf {
-    companion(path, "index.jsonl")
+    companion(path, INDEX_ENDING)
 }
 
-/// The results of a recording that holds both samples and results.
-pub fn results_path(path: &Path) -> PathBuf {
-    companion(path, "results.npy")
+/// The file of a result: `scan.bscan.npy` has the result `bscan` of the recording `scan.npy`.
+pub fn result_path(path: &Path, name: &str) -> PathBuf {
+    companion(path, &format!("{name}.npy"))
 }
 
 /// A part of a recording that is split: `scan.0007.npy` is part 7 of `scan.npy`.
@@ -54,8 +56,17 @@ pub fn part_path(path: &Path, number: u64) -> PathBuf {
     path.with_extension(format!("{number:04}.npy"))
 }
 
-/// The numbers of the files that are named as parts of `path`, from the lowest up.
+/// The numbers of the parts of `path` that have a .npy file of that name or an index, from the lowest up.
 pub fn part_numbers(path: &Path) -> Result<Vec<u64>> {
+    let mut numbers = numbers_of_parts_with(path, "npy")?;
+    numbers.extend(numbers_of_parts_with(path, INDEX_ENDING)?);
+    numbers.sort_unstable();
+    numbers.dedup();
+    Ok(numbers)
+}
+
+/// The numbers of the parts of `path` that have a file with this `ending`, from the lowest up.
+fn numbers_of_parts_with(path: &Path, ending: &str) -> Result<Vec<u64>> {
     let folder = folder_of(path);
     let listing = std::fs::read_dir(folder).map_err(|cause| failed("list", folder, &cause))?;
     let mut numbers = Vec::new();
@@ -63,8 +74,8 @@ pub fn part_numbers(path: &Path) -> Result<Vec<u64>> {
         let name = entry
             .map_err(|cause| failed("list", folder, &cause))?
             .file_name();
-        if let Some(number) = number_in_name(Path::new(&name))
-            && part_path(path, number).file_name() == Some(&name)
+        if let Some(number) = number_in_name(&name.to_string_lossy(), ending)
+            && part_path(path, number).with_extension(ending).file_name() == Some(&name)
         {
             numbers.push(number);
         }
@@ -73,9 +84,10 @@ pub fn part_numbers(path: &Path) -> Result<Vec<u64>> {
     Ok(numbers)
 }
 
-fn number_in_name(name: &Path) -> Option<u64> {
-    let stem = Path::new(name.file_stem()?);
-    stem.extension()?.to_str()?.parse().ok()
+fn number_in_name(name: &str, ending: &str) -> Option<u64> {
+    let stem = name.strip_suffix(ending)?.strip_suffix('.')?;
+    let (_, number) = stem.rsplit_once('.')?;
+    number.parse().ok()
 }
 
 /// Whether `path` ends in .npy, in any case.
@@ -84,11 +96,15 @@ pub fn has_npy_ending(path: &Path) -> bool {
         .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
 }
 
-/// The .npy files that `path` stands for: that file, or all its parts if only they exist.
+/// The files or recordings that `path` stands for: itself, or all its parts if only they exist. A recording of results
+/// alone may have no .npy file of its own name, and is then known by its index.
 pub fn file_or_parts(path: &Path) -> Vec<PathBuf> {
-    if has_npy_ending(path) && !path.exists() {
+    if !has_npy_ending(path) || path.exists() || index_path(path).exists() {
+        return vec![path.to_path_buf()];
+    }
+    for ending in ["npy", INDEX_ENDING] {
         // Whoever opens `path` reports a folder that cannot be listed.
-        let numbers = part_numbers(path).unwrap_or_default();
+        let numbers = numbers_of_parts_with(path, ending).unwrap_or_default();
         if !numbers.is_empty() {
             return numbers
                 .into_iter()

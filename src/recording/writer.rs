@@ -2,12 +2,23 @@
 
 use serde_json::value::RawValue;
 
+use super::array::ArrayDescription;
 use super::draft::{Draft, publish};
-use super::index::{Ending, Entry, Start};
 use super::layout::Layout;
+use super::lines::{BlockRow, Ending, Entry, Start};
 use super::part::Part;
 use crate::error::Result;
 use crate::os::Task;
+
+/// What the index says of a calibration.
+pub struct Calibration {
+    /// The calibration's number.
+    pub number: u64,
+    /// The calibration's keys.
+    pub settings: Box<RawValue>,
+    /// The recorded arrays, whose units and axes a calibration can change.
+    pub arrays: Vec<ArrayDescription>,
+}
 
 /// A recording that is being written. Every method may wait for the disk without a time limit.
 pub struct Writer {
@@ -30,7 +41,7 @@ impl Writer {
     /// Creates the first files under hidden names. Dropping the writer before [`publish`](Self::publish) deletes them.
     pub fn create(layout: Layout, mut start: Start) -> Result<Writer> {
         let replaces_files = !layout.files_to_replace(0)?.is_empty();
-        start.part = layout.part_buffers().map(|_| 0);
+        start.part = layout.has_parts().then_some(0);
         let (part, drafts) = Part::create(&layout, 0, &start)?;
         part.sync()?;
         Ok(Writer {
@@ -70,22 +81,33 @@ impl Writer {
         Ok(())
     }
 
-    /// Appends a buffer: its bytes for each array, and its line. `calibration` has the settings of the calibration
-    /// that the line names, and is written if the part does not have it yet.
-    pub fn append(
+    /// Appends a buffer: its row of each array that has a row for each buffer, and its line. `data` has the rows by the
+    /// arrays' positions. `calibration` is the one that the line names, and is written if the part does not have it yet.
+    pub fn append_buffer(
         &mut self,
         data: &[Vec<u8>],
         mut entry: Entry,
-        calibration: Option<&RawValue>,
+        calibration: Option<&Calibration>,
     ) -> Result<()> {
-        if Some(self.part.buffers()) == self.layout.part_buffers() {
+        if self.layout.part_is_full(self.part.data_bytes()) {
             self.begin_next_part()?;
         }
-        if entry.calibration != self.calibration {
-            self.calibration = entry.calibration;
-            entry.settings = calibration.map(RawValue::to_owned);
+        if let Some(calibration) = calibration
+            && calibration.number != self.calibration
+        {
+            self.calibration = calibration.number;
+            entry.settings = Some(calibration.settings.clone());
+            if calibration.arrays != self.start.arrays {
+                entry.arrays = Some(calibration.arrays.clone());
+            }
         }
-        self.part.append(data, &entry)
+        self.part.append_buffer(data, &entry)
+    }
+
+    /// Appends a block's row to the array at this `position`. The row must be a result of the latest buffer, and goes
+    /// into that buffer's part.
+    pub fn append_row(&mut self, position: usize, bytes: &[u8], line: BlockRow) -> Result<()> {
+        self.part.append_row(position, bytes, line)
     }
 
     fn begin_next_part(&mut self) -> Result<()> {
@@ -114,7 +136,7 @@ impl Writer {
         }
     }
 
-    /// Keeps every whole buffer. Without an `ending`, the recording counts as cut short.
+    /// Keeps every whole row. Without an `ending`, the recording counts as cut short.
     pub fn finish(mut self, ending: Option<Ending>) -> Result<()> {
         let part_before = self.wait_for_part_before();
         let last_part = self.part.finish(ending);

@@ -11,7 +11,7 @@ use super::lookup::{find, find_for_stage};
 use super::stage_texts::{GivenKeys, PROCESS_STAGE, split_stage_key};
 use super::store::Settings;
 use super::table::{Key, SETTINGS, Setting};
-use super::typed::{RAW_KEYS, gives_list_of, may_change};
+use super::typed::{ProcessKind, RAW_KEYS, gives_list_of, may_change};
 use super::value::Value;
 use crate::error::{Result, error};
 
@@ -70,7 +70,9 @@ fn to_json(settings: &Settings, chosen: impl Fn(Key) -> bool) -> Result<Box<RawV
 
 /// The keys of a calibration, as a buffer's line of the index has them.
 pub fn calibration_to_json(calibration: &Settings) -> Result<Box<RawValue>> {
-    to_json(calibration, may_change)
+    // Of the stream's own keys, only those of a spectrum change. Any other change is kept as `stage.NAME.KEY`.
+    let has_spectrum = ProcessKind::new(calibration) == ProcessKind::Spectrum;
+    to_json(calibration, |key| has_spectrum && may_change(key))
 }
 
 /// The keys of a stream, as the first line of an index has them. The stream was opened with the
@@ -94,8 +96,7 @@ pub fn stream_to_json(
 pub fn calibration_files(settings: &Settings) -> serde_json::Map<String, serde_json::Value> {
     let mut files = serde_json::Map::new();
     for setting in SETTINGS {
-        if may_change(setting.key)
-            && matches!(setting.kind, Type::Path)
+        if is_calibration_file(setting)
             && let Some(file) = settings.given(setting.key)
         {
             files.insert(setting.name.into(), file.to_json());
@@ -109,12 +110,18 @@ pub fn calibration_files(settings: &Settings) -> serde_json::Map<String, serde_j
     files
 }
 
+/// Whether a key names a file whose content a stage keeps in place of the name.
+fn is_calibration_file(setting: &Setting) -> bool {
+    // Not every key of this type is one. A `select` has the key `record`, which there is the name of an axis.
+    matches!(setting.kind, Type::Path) && setting.name.ends_with("_file")
+}
+
 /// Whether `name` is a key of a stage that takes the path of a file.
 fn names_file_of_stage(name: &str) -> bool {
     let Ok(Some((_, key))) = split_stage_key(name) else {
         return false;
     };
-    find_for_stage(key).is_some_and(|setting| matches!(setting.kind, Type::Path))
+    find_for_stage(key).is_some_and(is_calibration_file)
 }
 
 /// Gives the stages, and every key of the calibration in `settings`, the values that they have in `calibration`.
@@ -183,7 +190,11 @@ pub fn fill_in(given: &Settings, recorded: &Settings) -> Settings {
             settings.copy(key, recorded);
         }
     }
+    let has_other_process = ProcessKind::new(&settings) != ProcessKind::new(recorded);
     for (name, recorded_keys) in recorded.stages.iter() {
+        if name == PROCESS_STAGE && has_other_process {
+            continue;
+        }
         let merged = merge_stage(given, name, recorded_keys);
         settings.stages.replace(name, merged);
     }
@@ -193,12 +204,16 @@ pub fn fill_in(given: &Settings, recorded: &Settings) -> Settings {
 /// The keys of the stage `name` in `given`, with those that they leave out taken from `recorded`.
 fn merge_stage(given: &Settings, name: &str, recorded: &GivenKeys) -> GivenKeys {
     let mut merged = given.stages.of(name).cloned().unwrap_or_default();
-    let kind_of = |keys: &GivenKeys| keys.get(Key::Kind.name()).cloned();
+    let kind_of = |keys: &GivenKeys| {
+        let kind = keys.get(Key::Kind.name())?;
+        Some(kind.to_string().trim().to_lowercase())
+    };
     if kind_of(&merged).is_some_and(|kind| Some(kind) != kind_of(recorded)) {
         return merged;
     }
     // The keys of `process` are the stream's own.
-    let mut overruling = if name == PROCESS_STAGE {
+    let is_process = name == PROCESS_STAGE && kind_of(recorded).is_none();
+    let mut overruling = if is_process {
         given.clone()
     } else {
         Settings::default()

@@ -272,7 +272,12 @@ settings! {
     Record "record": Path, "",
         "A .npy file to which each run is recorded, from its start.";
     RecordWhat "recording_what": Choice(&["samples", "results", "both"]), "samples",
-        "Whether a recording holds the samples, the results or both.";
+        "Whether a recording holds the samples, the results or both. The results are all that are delivered, unless \
+         `recording_results` chooses some.";
+    RecordResults "recording_results": Text, "",
+        "The results that a recording holds: the names of their stages, with commas between them. The samples are \
+         recorded too if you list `samples`, or set `recording_what=both`. A result that spans a block of buffers is \
+         recorded once for each block.";
     RecordBuffers "recording_buffers": COUNT, "0",
         "The recording that `record` starts ends after this many buffers. 0 records until the run ends.";
     RecordOverwrite "recording_overwrite": SWITCH, "0",
@@ -299,7 +304,7 @@ settings! {
          is stored in a recording's index.";
     SettingsFrom "settings_from": Path, "",
         "A recording that supplies the keys that you do not set: its geometry, trigger, sample rate, volts, \
-         processing and calibration.";
+         processing, stages and calibration. The stream then runs any kernel code that the recording holds.";
     SettingsFromCalibration "settings_from_calibration": COUNT, "",
         "The number of the calibration that `settings_from` takes from its recording. The default is the calibration \
          at the recording's start.";

@@ -1,5 +1,6 @@
 //! `gpustream info` and `gpustream recover`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -19,7 +20,7 @@ fn file_argument() -> Arg {
 pub fn info_command() -> Command {
     let verify = switch(
         "verify",
-        "Checks every buffer's checksum, and fails if one is wrong.",
+        "Checks every checksum, and fails if one is wrong.",
     );
     let json = switch(
         "json",
@@ -36,7 +37,7 @@ pub fn recover_command() -> Command {
         .arg(file_argument())
 }
 
-/// The .npy file of the recording that the command line names, or those of all its parts.
+/// The name of the recording that the command line names, or those of all its parts.
 fn main_files(matches: &ArgMatches) -> Result<Vec<PathBuf>> {
     let named = matches.get_one::<String>("file").map_or("", String::as_str);
     let main_file = internal::main_file(named)?;
@@ -57,13 +58,15 @@ fn verification(survey: &Survey) -> Verification {
     };
     let is_complete =
         survey.unindexed == 0 && survey.absent == 0 && survey.index_damaged_at.is_none();
-    if damaged.is_empty() && is_complete {
+    let blocks_are_sound = survey.block_arrays.iter().all(|array| array.is_sound());
+    if damaged.is_empty() && is_complete && blocks_are_sound {
         Verification::Passed
     } else {
         Verification::Failed
     }
 }
 
+/// The line for a recording whose index does not describe its arrays.
 fn describe_shape(survey: &Survey) -> String {
     const SAMPLE_AXES: &str = "(buffer, line, record, sample, channel)";
     let shape = &survey.shape;
@@ -72,6 +75,44 @@ fn describe_shape(survey: &Survey) -> String {
         "both" => format!("samples and results, shape {shape:?} {SAMPLE_AXES}"),
         holds => format!("{holds}, shape {shape:?} {SAMPLE_AXES}"),
     }
+}
+
+/// A line for each array, and one for each of its axes that does more than count from 0.
+fn describe_arrays(survey: &Survey) -> Vec<String> {
+    let mut lines = Vec::new();
+    for array in &survey.start.arrays {
+        let mut line = format!("{}: {}", array.name, array.element);
+        if !array.unit.is_empty() {
+            line += &format!(" in {}", array.unit);
+        }
+        let mut blocks = survey.block_arrays.iter();
+        let mut shape = match blocks.find(|blocks| blocks.name == array.name) {
+            Some(blocks) => vec![blocks.rows],
+            None => vec![survey.buffers],
+        };
+        shape.extend(array.row_shape());
+        let mut names = match array.buffers_per_row {
+            1 => "buffer".into(),
+            buffers => format!("block of {buffers} buffers"),
+        };
+        for axis in &array.axes {
+            names += &format!(", {}", axis.name);
+        }
+        lines.push(format!("{line}, shape {shape:?} ({names})"));
+
+        for axis in &array.axes {
+            if let (Some(start), Some(step)) = (axis.start, axis.step)
+                && (start != 0.0 || step != 1.0 || !axis.unit.is_empty())
+            {
+                let line = format!(
+                    "  {}: from {start:?} in steps of {step:?} {}",
+                    axis.name, axis.unit
+                );
+                lines.push(line.trim_end().into());
+            }
+        }
+    }
+    lines
 }
 
 fn describe_gaps(survey: &Survey) -> Vec<String> {
@@ -98,12 +139,23 @@ fn describe_gaps(survey: &Survey) -> Vec<String> {
 }
 
 fn describe_contents(survey: &Survey) -> Vec<String> {
-    let mut lines = vec![describe_shape(survey)];
+    let mut lines = describe_arrays(survey);
+    if lines.is_empty() {
+        lines.push(describe_shape(survey));
+    }
     lines.push(format!(
         "{} buffers over {:.3} s, with {} invalid lines",
         survey.buffers, survey.seconds, survey.invalid_lines
     ));
     lines.extend(describe_gaps(survey));
+    for array in &survey.block_arrays {
+        if array.partial > 0 {
+            lines.push(format!(
+                "{}: {} of its {} rows may cover only a part of their block; see the index",
+                array.name, array.partial, array.rows
+            ));
+        }
+    }
     if !survey.start.text.is_empty() {
         lines.push(format!("text: {:?}", survey.start.text));
     }
@@ -113,6 +165,37 @@ fn describe_contents(survey: &Survey) -> Vec<String> {
             line += ", and the next goes on from it";
         }
         lines.push(line);
+    }
+    lines
+}
+
+fn describe_faults_of_blocks(survey: &Survey) -> Vec<String> {
+    let mut lines = Vec::new();
+    for array in &survey.block_arrays {
+        let name = &array.name;
+        if array.absent > 0 {
+            lines.push(format!(
+                "{name} is truncated: the last {} rows that were recorded are gone",
+                array.absent
+            ));
+        }
+        if array.unindexed > 0 && survey.index_damaged_at.is_none() {
+            lines.push(format!(
+                "the index lacks the last {} rows of {name}",
+                array.unindexed
+            ));
+        }
+        if array.recoverable > 0 {
+            lines.push(format!(
+                "`gpustream recover` would take in {} more rows of {name}",
+                array.recoverable
+            ));
+        }
+        if let Some(damaged) = &array.damaged
+            && !damaged.is_empty()
+        {
+            lines.push(format!("damaged rows of {name}: {damaged:?}"));
+        }
     }
     lines
 }
@@ -152,6 +235,7 @@ fn describe_faults(survey: &Survey) -> Vec<String> {
     {
         lines.push(format!("damaged buffers: {damaged:?}"));
     }
+    lines.extend(describe_faults_of_blocks(survey));
     if verification(survey) == Verification::Passed {
         lines.push("every checksum is right".into());
     }
@@ -181,20 +265,38 @@ pub fn info(matches: &ArgMatches) -> Result<ExitCode> {
     Ok(status)
 }
 
-pub fn recover(matches: &ArgMatches) -> Result<ExitCode> {
-    let mut before = 0;
-    let mut after = 0;
-    for file in main_files(matches)? {
-        let (counted, recovered) = internal::recover(&file)?;
-        before += counted;
-        after += recovered;
-    }
-    let outcome = match after.checked_sub(before) {
-        Some(more) => format!("took in {more} more buffers; it now has {after}"),
+/// A count before and after `recover`, over all parts.
+#[derive(Default)]
+struct TotalCount {
+    before: u64,
+    after: u64,
+}
+
+/// What `recover` did to the count of these `things`.
+fn describe_recovery(things: &str, count: TotalCount) -> String {
+    let TotalCount { before, after } = count;
+    match after.checked_sub(before) {
+        Some(more) => format!("took in {more} more {things}; it now has {after}"),
         None => format!(
-            "the file was truncated: its count went down from {before} to the {after} buffers that it has"
+            "the file was truncated: its count went down from {before} to the {after} {things} that it has"
         ),
-    };
-    print_line(&outcome);
+    }
+}
+
+pub fn recover(matches: &ArgMatches) -> Result<ExitCode> {
+    let mut totals: BTreeMap<Option<String>, TotalCount> = BTreeMap::new();
+    for file in main_files(matches)? {
+        for recount in internal::recover(&file)? {
+            let total = totals.entry(recount.array).or_default();
+            total.before += recount.before;
+            total.after += recount.after;
+        }
+    }
+    for (array, total) in totals {
+        match array {
+            Some(name) => print_line(&format!("{name}: {}", describe_recovery("rows", total))),
+            None => print_line(&describe_recovery("buffers", total)),
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! The settings of a recording, and of a stream that takes its settings from one.
 
 use crate::error::{Result, bail};
+use crate::settings::stage_texts::SAMPLES;
 use crate::settings::store::Settings;
 use crate::settings::table::Key;
 use crate::settings::value::Value;
@@ -35,6 +36,8 @@ pub struct RecordingSettings {
     pub buffers: u64,
     /// What a recording holds.
     pub content: RecordedContent,
+    /// The names that `recording_results` lists. If there are none, the results are all that are delivered.
+    pub named_arrays: Vec<String>,
     /// A recording is split into parts of at most this size. 0 is no split.
     pub part_bytes: u64,
     /// Whether a recording may replace existing files.
@@ -66,6 +69,7 @@ impl RecordingSettings {
                 "results" => RecordedContent::Results,
                 _ => RecordedContent::Both,
             },
+            named_arrays: named_arrays(settings),
             part_bytes: settings.int(Key::RecordPartBytes).unsigned_abs(),
             overwrite: settings.on(Key::RecordOverwrite),
             replayed_file: given_text(Key::File),
@@ -78,9 +82,43 @@ impl RecordingSettings {
     }
 }
 
-/// A stream that records every run gives its recorder as many entries as its ring has, unless
-/// `recording_ring` says otherwise.
+fn named_arrays(settings: &Settings) -> Vec<String> {
+    let text = settings.text(Key::RecordResults);
+    let names = text.split([',', ' ']).filter(|name| !name.is_empty());
+    names.map(String::from).collect()
+}
+
+/// Makes `recording_what` follow from `recording_results`. It is an error if the two contradict each other.
+fn supply_recorded_content(settings: &mut Settings) -> Result<()> {
+    let names = named_arrays(settings);
+    if names.is_empty() {
+        return Ok(());
+    }
+    let names_samples = names.iter().any(|name| name == SAMPLES);
+    let names_result = names.iter().any(|name| name != SAMPLES);
+    let named = match (names_samples, names_result) {
+        (true, true) => RecordedContent::Both,
+        (true, false) => RecordedContent::Samples,
+        (false, _) => RecordedContent::Results,
+    };
+    settings.supply(Key::RecordWhat, named.name())?;
+    let content = RecordingSettings::new(settings).content;
+    let adds_samples = content == RecordedContent::Both && named == RecordedContent::Results;
+    if content != named && !adds_samples {
+        bail!(
+            Value,
+            "recording_what={} contradicts recording_results={}; leave recording_what out",
+            content.name(),
+            settings.get(Key::RecordResults).abridged()
+        );
+    }
+    Ok(())
+}
+
+/// Fills in the keys of a recording that follow from others: `recording_what`, and `recording_ring`.
+/// A stream that records every run gives its recorder as many entries as its ring has.
 pub fn supply_recording_ring(settings: &mut Settings) -> Result<()> {
+    supply_recorded_content(settings)?;
     if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {
         settings.set(Key::RecordRing.name(), settings.get(Key::RingBuffers))?;
     }

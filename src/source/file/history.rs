@@ -48,10 +48,10 @@ impl ReplayHistory {
         buffer: u64,
         lines: usize,
     ) -> Result<RecordedBuffer> {
-        match index.next_line()? {
+        match index.next_line_skipping_rows()? {
             Line::Buffer(entry) if entry.valid.len() == lines => Ok(self.indexed_buffer(&entry)),
             Line::CutShort => Ok(self.unindexed_buffer()),
-            Line::Buffer(_) | Line::End(_) | Line::Damaged => Err(index.damage(buffer)),
+            _ => Err(index.damage(buffer)),
         }
     }
 
@@ -110,7 +110,7 @@ impl ReplayHistory {
 
     /// Adds what was missing after a file's last buffer.
     pub fn end_file(&mut self, index: &mut Index) -> Result<()> {
-        if let Line::End(ending) = index.next_line()? {
+        if let Line::End(ending) = index.next_line_skipping_rows()? {
             self.total_missing = self.total_missing.and(ending.after);
         }
         Ok(())

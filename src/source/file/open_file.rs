@@ -7,6 +7,7 @@ use crate::formats::SampleFile;
 use crate::protocol::Geometry;
 use crate::recording::index::{Index, Line};
 use crate::recording::paths::index_path;
+use crate::recording::survey::main_file;
 use crate::settings::ReplaySettings;
 use crate::source::diagnostics::Diagnostics;
 
@@ -67,7 +68,7 @@ impl OpenFile {
                 ));
                 return Ok(Continuation::Ends);
             }
-            Line::CutShort | Line::Buffer(_) => {
+            Line::CutShort | Line::Buffer(_) | Line::Row(_) => {
                 let cure = "`gpustream recover` may find more buffers in it";
                 diagnostics.add_warning(format!("the recording \"{name}\" was cut short; {cure}"));
                 return Ok(Continuation::Ends);
@@ -91,6 +92,22 @@ impl OpenFile {
             Continuation::Ends
         })
     }
+}
+
+/// Refuses a recording that has no .npy file of its own name, because it holds only results.
+pub fn check_holds_samples(path: &Path) -> Result<()> {
+    if !path.exists()
+        && let Ok(Some(index)) = Index::open(path)
+        && !index.start().has_samples()
+    {
+        bail!(
+            File,
+            "the recording \"{}\" holds results and no samples, so it cannot be played; record with \
+             recording_what=both",
+            path.display()
+        );
+    }
+    Ok(())
 }
 
 /// Refuses to play a recording with its index in buffers of another shape than it was recorded in.
@@ -127,7 +144,19 @@ fn check_index_not_needed(
             "file_recorded_pace needs a recording's index, and \"{name}\" has none; use rate instead"
         );
     }
-    if settings.use_index && samples.is_a_recording() {
+    if !settings.use_index {
+        return Ok(());
+    }
+    // A result can hold int16 codes, and can then be played.
+    if let Ok(recording) = main_file(&path.to_string_lossy())
+        && recording != path
+    {
+        diagnostics.add_warning(format!(
+            "\"{name}\" is a result of the recording \"{}\", so its gaps and invalid lines do not show; play the \
+             recording, or set file_index=0 to play this file alone",
+            recording.display()
+        ));
+    } else if samples.is_a_recording() {
         diagnostics.add_warning(format!(
             "\"{name}\" is a recording whose index \"{}\" is missing, so its gaps and invalid lines are unknown and \
              do not show; restore the index, or set file_index=0 to play the samples alone",

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use super::open_file::{Continuation, OpenFile, warn_about_samples};
+use super::open_file::{Continuation, OpenFile, check_holds_samples, warn_about_samples};
 use super::recorded_settings::supply_recorded_settings;
 use crate::error::{Result, bail};
 use crate::formats::SampleFile;
@@ -31,6 +31,7 @@ impl Playlist {
         let named_path = PathBuf::from(ReplaySettings::required_path(settings)?);
         let mut paths = file_or_parts(&named_path);
         let first_path = paths.remove(0);
+        check_holds_samples(&first_path)?;
 
         let mut samples = SampleFile::open(&first_path, settings)?;
         samples.supply_settings(settings)?;

@@ -84,8 +84,9 @@ impl Recordings {
         resources: Arc<Resources>,
     ) -> Result<()> {
         let layout = recording_layout(path, &self.facts)?;
-        let start = first_line(&self.facts.settings, self.pipeline.latest_plan().as_deref())?;
-        let fetcher = Fetcher::new(&resources, self.pipeline.clone(), layout.arrays())?;
+        let plan = self.pipeline.latest_plan();
+        let start = first_line(&layout, &self.facts.settings, plan.as_deref())?;
+        let fetcher = Fetcher::new(&resources, self.pipeline.clone(), &self.facts, &layout)?;
         // A close waits for the resources, and must not have to wait for the disk.
         drop(resources);
         let turn = self.beginning.try_lock();
@@ -124,8 +125,15 @@ impl Recordings {
             let reader = state
                 .ring
                 .add_reader(ReaderMode::InOrder, quota, ReaderRole::Recorder)?;
-            let recorder_of =
-                |run: u64| Arc::new(Recorder::new(self.shared.clone(), reader, run, extent));
+            let recorder_of = |run: u64| {
+                Arc::new(Recorder::new(
+                    self.shared.clone(),
+                    reader,
+                    quota,
+                    run,
+                    extent,
+                ))
+            };
             if state.stream.phase().is_idle() {
                 let recorder = recorder_of(state.ring.run_number() + 1);
                 return Ok(Joined {

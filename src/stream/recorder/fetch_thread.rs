@@ -4,8 +4,8 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 
-use serde_json::value::RawValue;
-
+use super::block_result::{Arrival, BlockResult};
+use super::recorded_arrays::describe_arrays;
 use super::ring_reader::{NextToRecord, Recorder, Skipped};
 use super::write_thread::{HostBuffer, ToWrite, write_all};
 use crate::device::as_room;
@@ -13,44 +13,79 @@ use crate::error::{Error, Result, contain, error};
 use crate::os::{Task, filled, now_ns};
 use crate::pipeline::PipelineStatus;
 use crate::recording::index::{Ending, Entry, Gap};
-use crate::recording::{Array, Content, Writer};
+use crate::recording::{Array, Calibration, Layout, Writer};
 use crate::ring::{Delivery, RingMemory};
 use crate::settings::recorded::calibration_to_json;
 use crate::stream::readback::Readback;
 use crate::stream::resources_used_by_calls::Resources;
+use crate::stream::stream_facts::{BufferArray, StreamFacts};
 
 /// So many buffers can be on the host at once, so that one is fetched while another is written.
 const HOST_BUFFERS: usize = 3;
+/// With at least this quota, the recorder keeps a buffer in the ring until it knows whether that was the last of its
+/// block. With a smaller one it cannot spare an entry, and fetches the results of every buffer.
+const LEAST_QUOTA_FOR_HOLDING: usize = 3;
+
+/// The fetching thread's ends of the channels to the writing thread.
+struct WriterChannels {
+    empty: mpsc::Receiver<HostBuffer>,
+    full: mpsc::Sender<ToWrite>,
+}
 
 /// What the threads of a recording work with. It is allocated before the recording joins the ring.
 pub struct Fetcher {
     memory: Arc<RingMemory>,
     readback: Arc<Readback>,
     pipeline: Arc<PipelineStatus>,
-    contents: Vec<Content>,
+    arrays: Vec<Array>,
+    /// The arrays that have a row for each buffer: the position of each in the recording, and where a buffer has it.
+    buffer_arrays: Vec<(usize, BufferArray)>,
+    block_results: Vec<BlockResult>,
+    /// The latest buffer, until it is released.
+    held: Option<Delivery>,
     host_buffers: Vec<HostBuffer>,
     /// The monotonic time that the index counts from.
     origin_ns: u64,
     /// The losses, restarts and overflows of the run that the index has accounted for.
     accounted: Gap,
-    /// The number and the keys of the latest buffer's calibration.
-    calibration: Option<(u64, Arc<RawValue>)>,
+    /// The latest buffer's calibration.
+    calibration: Option<Arc<Calibration>>,
 }
 
 impl Fetcher {
-    /// Allocates the host's buffers for these `arrays`.
+    /// Allocates the host's buffers for a recording of this `stream` with this `layout`.
     pub fn new(
         resources: &Resources,
         pipeline: Arc<PipelineStatus>,
-        arrays: &[Array],
+        stream: &StreamFacts,
+        layout: &Layout,
     ) -> Result<Fetcher> {
         let origin_ns = now_ns();
-        let host_buffer = |_| arrays.iter().map(|array| filled(0, array.bytes)).collect();
+        let arrays = layout.arrays();
+        let mut buffer_arrays = Vec::new();
+        let mut block_results = Vec::new();
+        for (position, array) in arrays.iter().enumerate() {
+            match stream.find_array(&array.description.name)? {
+                BufferArray::Result(index) if array.description.has_blocks() => {
+                    block_results.push(BlockResult::new(array, position, index)?);
+                }
+                found => buffer_arrays.push((position, found)),
+            }
+        }
+        let host_buffer = |_| {
+            arrays
+                .iter()
+                .map(|array| filled(0, array.row_bytes))
+                .collect()
+        };
         Ok(Fetcher {
             memory: resources.memory().clone(),
             readback: resources.readback().clone(),
             pipeline,
-            contents: arrays.iter().map(|array| array.content).collect(),
+            arrays: arrays.to_vec(),
+            buffer_arrays,
+            block_results,
+            held: None,
             host_buffers: (0..HOST_BUFFERS).map(host_buffer).collect::<Result<_>>()?,
             origin_ns,
             accounted: Gap::default(),
@@ -81,30 +116,33 @@ impl Fetcher {
             write_all(writer, full, return_empty, &writers_recorder)
         })?;
         recorder.note_published();
-        let fetched = contain(|| self.fetch_all(recorder, &empty, &send_full));
+        let channels = WriterChannels {
+            empty,
+            full: send_full,
+        };
+        let fetched = contain(|| self.fetch_all(recorder, &channels));
+        let released = self.release_held(recorder);
         // The disk may yet take long, and the stream's ring and memory need not wait for it.
         recorder.leave_ring();
         drop(self);
-        drop(send_full);
-        fetched.and(writing.wait()).map_err(|cause| Error {
-            text: format!("the recording has ended, with what was written kept: {cause}"),
-            ..cause
-        })?;
+        drop(channels.full);
+        fetched
+            .and(released)
+            .and(writing.wait())
+            .map_err(|cause| Error {
+                text: format!("the recording has ended, with what was written kept: {cause}"),
+                ..cause
+            })?;
         Ok(true)
     }
 
     /// Passes every buffer of the recording to the writing thread. This ends early, without an error of its own, if the writing thread has failed.
-    fn fetch_all(
-        &mut self,
-        recorder: &Recorder,
-        empty: &mpsc::Receiver<HostBuffer>,
-        full: &mpsc::Sender<ToWrite>,
-    ) -> Result<()> {
+    fn fetch_all(&mut self, recorder: &Recorder, channels: &WriterChannels) -> Result<()> {
         let mut ending = Ending::default();
         let mut fetched = 0;
         let wanted = recorder.extent().buffers;
         while wanted == 0 || fetched < wanted {
-            let Ok(mut data) = empty.recv() else {
+            let Ok(data) = channels.empty.recv() else {
                 return Ok(());
             };
             let delivery = match self.next_wanted(recorder)? {
@@ -118,18 +156,97 @@ impl Fetcher {
                     break;
                 }
             };
-            let entry = self.fetch(&delivery, &mut data);
-            let calibration = self.calibration_of(&delivery);
-            recorder.release(&delivery)?;
-            let _ = full.send(ToWrite::Buffer {
-                data,
-                entry: entry?,
-                calibration: calibration?,
-            });
+            let earlier_blocks = self.send_rows_before(delivery.metadata.sequence, channels);
+            let released = self.release_held(recorder);
+            self.held = Some(delivery);
+            earlier_blocks.and(released)?;
+            self.send_buffer(&delivery, data, recorder, channels)?;
             fetched += 1;
         }
-        let _ = full.send(ToWrite::End(ending));
+        self.send_rows_before(u64::MAX, channels)?;
+        let _ = channels.full.send(ToWrite::End(ending));
         Ok(())
+    }
+
+    /// Passes the held buffer to the writing thread, and then the rows of the blocks that it completes.
+    fn send_buffer(
+        &mut self,
+        delivery: &Delivery,
+        mut data: HostBuffer,
+        recorder: &Recorder,
+        channels: &WriterChannels,
+    ) -> Result<()> {
+        let entry = self.fetch(delivery, &mut data)?;
+        let calibration = self.calibration_of(delivery)?;
+        self.note_in_blocks(delivery, recorder)?;
+
+        let next_sequence = delivery.metadata.sequence + 1;
+        let may_hold = recorder.quota() >= LEAST_QUOTA_FOR_HOLDING;
+        for result in &mut self.block_results {
+            if !may_hold || result.ends_before(next_sequence) {
+                result.fetch(delivery.entry, &self.memory, &self.readback)?;
+            }
+        }
+        if !self.block_results.iter().any(BlockResult::is_unfetched) {
+            self.release_held(recorder)?;
+        }
+        let _ = channels.full.send(ToWrite::Buffer {
+            data,
+            entry,
+            calibration,
+        });
+        self.send_rows_before(next_sequence, channels)
+    }
+
+    /// Makes a buffer's results the candidates for the rows of their blocks.
+    fn note_in_blocks(&mut self, delivery: &Delivery, recorder: &Recorder) -> Result<()> {
+        let Some(plan) = self.pipeline.plan_of(delivery.entry) else {
+            return Ok(());
+        };
+        let geometry = self.memory.geometry();
+        let valid_lines = geometry.lines as u64 - u64::from(delivery.metadata.invalid_lines);
+        let arrival = Arrival {
+            delivery,
+            plan: &plan,
+            valid_records: valid_lines * geometry.records as u64,
+            others_may_have_lost_less: delivery.lost_before > 0 && recorder.has_lost_to_quota()?,
+        };
+        for result in &mut self.block_results {
+            result.note_buffer(&arrival);
+        }
+        Ok(())
+    }
+
+    /// Passes on the row of each block that ends before the buffer with this `sequence` number.
+    fn send_rows_before(&mut self, sequence: u64, channels: &WriterChannels) -> Result<()> {
+        for result in &mut self.block_results {
+            if !result.ends_before(sequence) {
+                continue;
+            }
+            if let Some(held) = &self.held {
+                result.fetch(held.entry, &self.memory, &self.readback)?;
+            }
+            // The writing thread reports its own failure.
+            let Ok(mut data) = channels.empty.recv() else {
+                return Ok(());
+            };
+            let position = result.position();
+            if let Some(line) = result.take_row(&mut data[position]) {
+                let _ = channels.full.send(ToWrite::Row {
+                    data,
+                    position,
+                    line,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn release_held(&mut self, recorder: &Recorder) -> Result<()> {
+        match self.held.take() {
+            Some(held) => recorder.release(&held),
+            None => Ok(()),
+        }
     }
 
     /// The next buffer or the end, after skipping the buffers before the first volume.
@@ -173,21 +290,20 @@ impl Fetcher {
         gap
     }
 
-    /// Copies a buffer to `data`, and gives its line of the index.
+    /// Copies a buffer's row of each array that has a row for each buffer to `data`, and gives its line of the index.
     fn fetch(&mut self, delivery: &Delivery, data: &mut HostBuffer) -> Result<Entry> {
-        for (bytes, content) in data.iter_mut().zip(&self.contents) {
-            let from = match content {
-                Content::Samples => self.memory.copied_samples(delivery.entry),
-                Content::Results => self
-                    .memory
-                    .results(delivery.entry)
-                    .first()
-                    .map(|memory| memory.span()),
+        let mut crc32 = Vec::new();
+        for &(position, array) in &self.buffer_arrays {
+            let from = match array {
+                BufferArray::Samples => self.memory.copied_samples(delivery.entry),
+                BufferArray::Result(index) => {
+                    Some(self.memory.results(delivery.entry)[index].span())
+                }
             };
-            let from = from.ok_or_else(|| {
-                error!(Internal, "a buffer lacks its {content:?}; please report it")
-            })?;
-            self.readback.read(as_room(bytes), from)?;
+            let from = from
+                .ok_or_else(|| error!(Internal, "a buffer lacks its samples; please report it"))?;
+            self.readback.read(as_room(&mut data[position]), from)?;
+            crc32.push(crc32fast::hash(&data[position]));
         }
         let metadata = delivery.metadata;
         let before = self.account_for(delivery);
@@ -211,26 +327,25 @@ impl Fetcher {
                 .collect(),
             calibration: metadata.calibration,
             result_records: metadata.result_records,
-            crc32: data.iter().map(|bytes| crc32fast::hash(bytes)).collect(),
+            crc32,
             settings: None,
+            arrays: None,
         })
     }
 
-    /// The keys of the calibration that a buffer's result was made with.
-    fn calibration_of(&mut self, delivery: &Delivery) -> Result<Option<Arc<RawValue>>> {
-        let Some(tables) = self.pipeline.plan_of(delivery.entry) else {
+    /// The calibration that a buffer's results were made with.
+    fn calibration_of(&mut self, delivery: &Delivery) -> Result<Option<Arc<Calibration>>> {
+        let Some(plan) = self.pipeline.plan_of(delivery.entry) else {
             return Ok(None);
         };
-        if self
-            .calibration
-            .as_ref()
-            .is_none_or(|(number, _)| *number != tables.number())
-        {
-            self.calibration = Some((
-                tables.number(),
-                calibration_to_json(tables.settings())?.into(),
-            ));
+        let latest_number = self.calibration.as_ref().map(|latest| latest.number);
+        if latest_number != Some(plan.number()) {
+            self.calibration = Some(Arc::new(Calibration {
+                number: plan.number(),
+                settings: calibration_to_json(plan.settings())?,
+                arrays: describe_arrays(&self.arrays, Some(&plan)),
+            }));
         }
-        Ok(self.calibration.as_ref().map(|(_, keys)| keys.clone()))
+        Ok(self.calibration.clone())
     }
 }

@@ -5,15 +5,21 @@ use std::time::SystemTime;
 
 use serde_json::value::RawValue;
 
+use super::recorded_arrays::describe_arrays;
 use crate::error::{Result, bail};
 use crate::pipeline::Plan;
-use crate::recording::index::{FORMAT, Index, Line, Start, VERSION};
+use crate::recording::Layout;
+use crate::recording::index::{FORMAT, Index, Line, Start};
 use crate::recording::paths::file_or_parts;
 use crate::settings::{RecordingSettings, Settings, SettingsFrom, recorded};
 
-/// The first line of an index, for a stream that was opened with the settings `opened_with`, and
-/// that now has this `calibration`.
-pub fn first_line(opened_with: &Settings, calibration: Option<&Plan>) -> Result<Start> {
+/// The first line of the index of a recording with this `layout`. Its stream was opened with the
+/// settings `opened_with`, and now has this `calibration`.
+pub fn first_line(
+    layout: &Layout,
+    opened_with: &Settings,
+    calibration: Option<&Plan>,
+) -> Result<Start> {
     let recording = RecordingSettings::new(opened_with);
     let number = calibration.map_or(0, Plan::number);
     // A calibration has its files' numbers in place of their names. The names are known only for
@@ -24,7 +30,7 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Plan>) -> Result<
     };
     Ok(Start {
         format: FORMAT.into(),
-        version: VERSION,
+        version: layout.version(),
         holds: recording.content.name().into(),
         started_unix: SystemTime::UNIX_EPOCH
             .elapsed()
@@ -39,6 +45,7 @@ pub fn first_line(opened_with: &Settings, calibration: Option<&Plan>) -> Result<
         calibration: number,
         calibration_files,
         part: None,
+        arrays: describe_arrays(layout.arrays(), calibration),
     })
 }
 
@@ -63,7 +70,7 @@ fn find_calibration(path: &str, number: u64) -> Result<Box<RawValue>> {
         if index.start().calibration == number {
             return Ok(index.start().settings.clone());
         }
-        while let Line::Buffer(entry) = index.next_line()? {
+        while let Line::Buffer(entry) = index.next_line_skipping_rows()? {
             if entry.calibration == number
                 && let Some(settings) = entry.settings
             {

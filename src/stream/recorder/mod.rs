@@ -1,6 +1,7 @@
 //! Records a stream to disk. The recorder is an ordinary reader of the ring, with two threads: one
 //! fetches buffers from the device, and the other writes them. `src/recording` has the file format.
 
+mod block_result;
 mod control;
 mod fetch_thread;
 mod index_settings;

@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::os::{Deadline, Mutex};
 use crate::protocol::Verdict;
 use crate::recording::index::Gap;
-use crate::ring::{Delivery, Phase, ReaderId, RunTotals, Shared, SharedState};
+use crate::ring::{Delivery, LossCause, Phase, ReaderId, RunTotals, Shared, SharedState};
 
 /// Which buffers a recording holds.
 #[derive(Clone, Copy)]
@@ -51,6 +51,8 @@ pub struct Skipped {
 pub struct Recorder {
     shared: Arc<Shared>,
     reader: ReaderId,
+    /// The number of ring entries that its reader may have.
+    quota: usize,
     /// The number of the run that it records.
     run_number: u64,
     extent: Extent,
@@ -64,8 +66,14 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// A recording of the run with this number, by a `reader` that has joined the ring.
-    pub fn new(shared: Arc<Shared>, reader: ReaderId, run_number: u64, extent: Extent) -> Recorder {
+    /// A recording of the run with this number, by a `reader` that has joined the ring with this `quota`.
+    pub fn new(
+        shared: Arc<Shared>,
+        reader: ReaderId,
+        quota: usize,
+        run_number: u64,
+        extent: Extent,
+    ) -> Recorder {
         let skipped = if extent.volume_lines > 1 {
             None
         } else {
@@ -74,6 +82,7 @@ impl Recorder {
         Recorder {
             shared,
             reader,
+            quota,
             run_number,
             extent,
             requests: Mutex::default(),
@@ -116,6 +125,17 @@ impl Recorder {
     /// Which buffers the recording holds.
     pub fn extent(&self) -> Extent {
         self.extent
+    }
+
+    /// The number of ring entries that the recorder may have.
+    pub fn quota(&self) -> usize {
+        self.quota
+    }
+
+    /// Whether the recorder has lost a buffer because its own quota was full. Other readers may have got that buffer.
+    pub fn has_lost_to_quota(&self) -> Result<bool> {
+        let lost = self.shared.lock().ring.counters(self.reader)?.lost;
+        Ok(lost.of(LossCause::RingFull) + lost.of(LossCause::Processing) > 0)
     }
 
     /// Whether the recording is still waiting for a buffer that begins a volume.

@@ -2,23 +2,28 @@
 
 use std::sync::{Arc, mpsc};
 
-use serde_json::value::RawValue;
-
 use super::ring_reader::Recorder;
 use crate::error::{Result, contain};
-use crate::recording::Writer;
-use crate::recording::index::{Ending, Entry};
+use crate::recording::index::{BlockRow, Ending, Entry};
+use crate::recording::{Calibration, Writer};
 
-/// One buffer on the host: its bytes for each .npy file.
+/// Room on the host for one row of each array of the recording.
 pub type HostBuffer = Vec<Vec<u8>>;
 
 /// What the fetching thread passes to the writing thread.
 pub enum ToWrite {
-    /// A buffer, with its line of the index and the keys of its calibration.
+    /// A buffer, with its line of the index and its calibration. `data` has its row of each array that has a row for
+    /// each buffer.
     Buffer {
         data: HostBuffer,
         entry: Entry,
-        calibration: Option<Arc<RawValue>>,
+        calibration: Option<Arc<Calibration>>,
+    },
+    /// A block's row, with its line of the index. The row's array has this `position` in the recording and in `data`.
+    Row {
+        data: HostBuffer,
+        position: usize,
+        line: BlockRow,
     },
     /// The last line of the index.
     End(Ending),
@@ -58,8 +63,16 @@ fn write_buffers(
             } => {
                 lost += entry.before.lost;
                 recorder.raise_lost_to(lost);
-                writer.append(&data, entry, calibration.as_deref())?;
+                writer.append_buffer(&data, entry, calibration.as_deref())?;
                 recorder.count_written();
+                let _ = return_empty.send(data);
+            }
+            ToWrite::Row {
+                data,
+                position,
+                line,
+            } => {
+                writer.append_row(position, &data[position], line)?;
                 let _ = return_empty.send(data);
             }
             ToWrite::End(ending) => {
