@@ -219,8 +219,8 @@ def test_damage_a_newer_version_and_a_missing_end_are_all_told(tmp_path):
         assert "cut short" in stream.text("warning") and {buffer.flags for buffer in stream.drain()} == {
             K.VALID_UNCERTAIN
         }
-    index.write_text(text.replace('"version":1', '"version":2'))
-    with refused(K.ERROR_FILE, "version 2", "newer"):
+    index.write_text(text.replace('"version":1', '"version":3'))
+    with refused(K.ERROR_FILE, "version 3", "newer"):
         Stream(file=path)
 
 

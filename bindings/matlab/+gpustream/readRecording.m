@@ -4,58 +4,141 @@ function recording = readRecording(path, which)
 %   recording = gpustream.readRecording('scan.npy')          every buffer
 %   recording = gpustream.readRecording('scan.npy', 5:8)     some, counted from 1
 %
-%   samples and result are indexed as in Stream.acquire, with the buffer as one more axis. The other fields are:
+%   samples and the results are indexed as in Stream.acquire, with the buffer as one more axis. The fields are:
 %
+%   samples   the samples, if they were recorded
+%   results   a struct with each recorded result, by its stage's name
+%   result    the result of the key process, which is also results.result
+%   rows      for each result that was recorded once for each block, the index's entry for each row that was read. Such
+%             a result has the block as its last axis. The blocks are those that the chosen buffers lie in.
+%   arrays    the type, unit and axes of the samples and of each result, by name. The axes are in MATLAB's order.
 %   buffers   the index's entry for each buffer that was read
 %   start     the first line of the index
 %   count     the number of buffers in the recording
 %   after     what is missing after the last buffer; empty if the recording was cut short
 [folder, name] = fileparts(char(path));
 stem = fullfile(folder, name);
-file = openFile([stem '.index.jsonl']);
+[start, entries, rows, after] = readIndex([stem '.index.jsonl'], path);
+arrays = listArrays(start, char(path), stem);
+
+count = numel(entries);
+isWhole = ~isempty(after);
+for array = arrays
+    rowsInFile = readArray(array.path, []);
+    if array.buffersPerRow == 1
+        count = min(count, rowsInFile);
+    else
+        isWhole = isWhole && rowsInFile == numel(rowsOf(rows, array.name));
+    end
+end
+if ~isWhole || count < numel(entries)
+    after = [];
+    warning('gpustream:cutShort', '"%s" was cut short, or its index is damaged; `gpustream info` says which', path);
+end
+if nargin < 2, which = 1:count; end
+if ~isnumeric(which) || ~all(ismember(which(:), 1:count))
+    error('gpustream:argument', 'the recording has buffers 1 to %d; ask for some of those', count);
+end
+
+recording = struct('start', start, 'count', count, 'buffers', [], 'after', after, 'samples', [], 'result', [], ...
+                   'results', struct(), 'rows', struct(), 'arrays', describeArrays(start));
+recording.buffers = [entries{which}];
+sequences = cellfun(@(entry) entry.sequence, entries(which));
+for array = arrays
+    chosen = which;
+    if array.buffersPerRow > 1
+        [chosen, recording.rows.(array.name)] = chooseRows(array, rowsOf(rows, array.name), sequences);
+    end
+    [~, values] = readArray(array.path, chosen);
+    if strcmp(array.name, 'samples')
+        recording.samples = values;
+    else
+        recording.results.(array.name) = values;
+    end
+end
+if isfield(recording.results, 'result'), recording.result = recording.results.result; end
+end
+
+function [start, entries, rows, after] = readIndex(indexPath, path)
+% The first line, the lines of the buffers, the lines of the rows that span blocks, and the gap in the last line.
+file = openFile(indexPath);
 lines = strsplit(native2unicode(fread(file, [1 Inf], '*uint8'), 'UTF-8'), char(10));
 fclose(file);
 start = jsondecode(lines{1});
-if start.version > 1
+if start.version > 2
     error('gpustream:file', '"%s" has format version %d; use a newer gpustream', path, start.version);
 end
-recording = struct('start', start, 'count', 0, 'buffers', [], 'after', [], 'samples', [], 'result', []);
 entries = {};
+rows = {};
+after = [];
 for line = lines(2:end)
     try
         entry = jsondecode(line{1});
     catch
         break;  % a crash may leave half a line
     end
-    if ~isfield(entry, 'valid')
-        recording.after = struct('lost', entry.lost, 'restarts', entry.restarts, 'overflows', entry.overflows);
+    if isfield(entry, 'valid')
+        entries{end + 1} = bufferEntry(entry); %#ok<AGROW>
+    elseif isfield(entry, 'array')
+        rows{end + 1} = entry; %#ok<AGROW>
+    else
+        after = struct('lost', entry.lost, 'restarts', entry.restarts, 'overflows', entry.overflows);
         if isfield(entry, 'error')
             warning('gpustream:runFailed', 'the run that "%s" recorded ended in an error: %s', path, entry.error);
         end
         break;
     end
-    entry.valid = entry.valid(:) == '1';
-    flags = gpustream.internal.flagged(entry.flags);
-    entries{end + 1} = cell2struct([struct2cell(rmfield(entry, 'flags')); struct2cell(flags)], ...
-                                   [fieldnames(rmfield(entry, 'flags')); fieldnames(flags)]); %#ok<AGROW>
+end
 end
 
-arrays = struct('samples', {{'samples', char(path)}}, 'results', {{'result', char(path)}}, ...
-                'both', {{'samples', char(path); 'result', [stem '.results.npy']}});
-arrays = arrays.(start.holds);
-recording.count = min([numel(entries); cellfun(@(path) readArray(path, []), arrays(:, 2))]);
-if recording.count < numel(entries), recording.after = []; end
-if isempty(recording.after)
-    warning('gpustream:cutShort', '"%s" was cut short, or its index is damaged; `gpustream info` says which', path);
+function entry = bufferEntry(line)
+% Only the first line of a new calibration has settings and arrays, and the structs of an array need the same fields.
+entry = rmfield(line, 'flags');
+entry.valid = line.valid(:) == '1';
+if ~isfield(entry, 'settings'), entry.settings = []; end
+if ~isfield(entry, 'arrays'), entry.arrays = []; end
+if ~isempty(entry.arrays), entry.arrays = describeArrays(line); end
+flags = gpustream.internal.flagged(line.flags);
+for name = fieldnames(flags).'
+    entry.(name{1}) = flags.(name{1});
 end
-if nargin < 2, which = 1:recording.count; end
-if ~isnumeric(which) || ~all(ismember(which(:), 1:recording.count))
-    error('gpustream:argument', 'the recording has buffers 1 to %d; ask for some of those', recording.count);
 end
-recording.buffers = [entries{which}];
-for row = 1:size(arrays, 1)
-    [~, recording.(arrays{row, 1})] = readArray(arrays{row, 2}, which);
+
+function arrays = listArrays(start, path, stem)
+% The name and the file of each array, and the number of buffers that one of its rows stands for.
+if start.version == 1
+    names = struct('samples', {{'samples'}}, 'results', {{'result'}}, 'both', {{'samples', 'result'}});
+    paths = {path, [stem '.results.npy']};
+    names = names.(start.holds);
+    arrays = struct('name', names, 'path', paths(1:numel(names)), 'buffersPerRow', 1);
+    return;
 end
+names = {start.arrays.name};
+paths = cellfun(@(name) [stem '.' name '.npy'], names, 'UniformOutput', false);
+paths(strcmp(names, 'samples')) = {path};
+arrays = struct('name', names, 'path', paths, 'buffersPerRow', {start.arrays.buffers_per_row});
+end
+
+function described = describeArrays(line)
+% The arrays of a line of the index, by name.
+described = struct();
+if ~isfield(line, 'arrays'), return; end
+for array = line.arrays(:).'
+    array.axes = flipud(array.axes(:));
+    described.(array.name) = array;
+end
+end
+
+function rows = rowsOf(rows, name)
+rows = rows(cellfun(@(row) strcmp(row.array, name), rows));
+end
+
+function [chosen, entries] = chooseRows(array, rows, sequences)
+% The numbers and the lines of the rows whose blocks have any of the buffers with these sequence numbers.
+rows = rows(1:min(numel(rows), readArray(array.path, [])));
+blocks = cellfun(@(row) floor(row.last_sequence / array.buffersPerRow), rows);
+chosen = find(ismember(blocks, floor(sequences / array.buffersPerRow)));
+entries = [rows{chosen}];
 end
 
 function file = openFile(path)
@@ -85,5 +168,5 @@ for column = 1:numel(which)
     values(:, column) = fread(file, size(values, 1), ['*' class(values)]);
 end
 if strcmp(parts{1}, 'c8'), values = complex(values(1:2:end, :), values(2:2:end, :)); end
-values = reshape(values, [shape(1:end - 1), numel(which)]);
+values = reshape(values, [shape(1:end - 1), numel(which), 1]);
 end
