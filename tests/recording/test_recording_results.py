@@ -36,10 +36,8 @@ STAGES = (
     | stage("bscan", kind="spectrum", input="middle", spectrum_output="complex", first_bin=2, bins=5)
     | stage("highest", kind="reduce", op="max", over="line,record,sample,channel")
 )
-
-
-def as_flags(keys):
-    return [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
+# These flags give the command the stages of the checked-in recording, which include MEAN.
+STAGE_FLAGS = ["--settings-from", VERSION_2]
 
 
 def file_of(path, name):
@@ -62,7 +60,7 @@ def coverage_of(path, name):
 def keep_with_results(buffer):
     """Reads a buffer's samples, flags and `results`, and releases it."""
     buffer.results = {}
-    for name in buffer.reader.text("results").split(","):
+    for name in filter(None, buffer.reader.text("results").split(",")):
         data = np.empty(buffer.reader[f"stage.{name}.bytes"], np.uint8)
         buffer.call("read_stage_bytes", name, 0, data, data.size)
         shape = [int(length) for length in buffer.reader.text(f"stage.{name}.shape").split(",") if length]
@@ -242,10 +240,16 @@ def test_a_row_is_written_as_its_block_ends_and_a_stop_records_the_block_so_far(
 
 def test_a_row_does_not_deny_the_buffers_that_only_another_reader_got(tmp_path):
     path = tmp_path / "x.npy"
-    keys = {"rate": "max", "ring_buffers": 64, "recording_ring": 1, "recording_overwrite": 1} | MEAN
-    # The recorder has one entry and the source does not wait, so nearly every run has such a row.
+    keys = {"device": "host", "source": "external", "rate": "max", "ring_buffers": 32} | MEAN | SMALL
+    keys |= {"record": path, "recording_results": "mean", "recording_ring": 1, "recording_overwrite": 1}
+    # The recorder has one entry, and buffers come two at a time, so nearly every run has such a row.
     for _ in range(200):
-        buffers = record(path, 64, recording_results="mean", **keys)
+        with Stream(**keys).start() as stream:
+            for pushed in range(2, 34, 2):
+                stream.push(noise(32, 384)[pushed - 2 : pushed])
+                eventually(lambda pushed=pushed: stream["buffers_completed"] == pushed)
+            stream.call("stop")
+            buffers = [keep_with_results(buffer) for buffer in stream]
         recorded = {line["sequence"] for line in index_of(path) if "sequence" in line}
         last_of_rows = [row["last_sequence"] for row in rows_of(path, "mean")]
         blocks = [[buffer for buffer in buffers if last - last % 4 <= buffer.sequence <= last] for last in last_of_rows]
@@ -405,7 +409,7 @@ def right_means(path):
 
 def test_a_kill_keeps_the_rows_of_the_blocks_that_had_ended(tmp_path):
     path = tmp_path / "x.npy"
-    flags = [*FLAGS, "--source", "external", "--record", path, "--recording-results", "mean", *as_flags(MEAN)]
+    flags = [*FLAGS, "--source", "external", "--record", path, "--recording-results", "mean", *STAGE_FLAGS]
     process = subprocess.Popen([COMMAND, "run", *flags], stdin=subprocess.PIPE)
     os.write(process.stdin.fileno(), np.concatenate([ramp(n, 384) for n in range(10)]).tobytes())
     eventually(lambda: path.with_suffix(".index.jsonl").exists() and len(index_of(path)) == 1 + 10 + 2)
@@ -419,8 +423,8 @@ def test_a_write_that_fails_at_any_point_leaves_only_right_rows(tmp_path):
     kept = set()
     for nth in range(1, 100):
         path = tmp_path / f"{nth}.npy"
-        flags = [*FLAGS, "--rate", 0, "--buffers", 8, "--record", path, "--recording-what", "both", *as_flags(MEAN)]
-        done = command("run", *flags, LD_PRELOAD=str(DOUBLES / "libdisk.so"), DISK_FAILS=str(nth))
+        flags = [*FLAGS, "--rate", 0, "--buffers", 8, "--record", path, "--recording-results", "samples,mean"]
+        done = command("run", *flags, *STAGE_FLAGS, LD_PRELOAD=str(DOUBLES / "libdisk.so"), DISK_FAILS=str(nth))
         if "the disk failed" not in done.stderr:
             break
         assert done.returncode == 1
