@@ -70,7 +70,7 @@ impl BlockResult {
         self.position
     }
 
-    /// Makes the result of a buffer the candidate for its block's row. The row of any earlier block must have been taken.
+    /// Makes a buffer's result the candidate for its block's row. The row of any earlier block must have been taken.
     pub fn note_buffer(&mut self, arrival: &Arrival) {
         let metadata = arrival.delivery.metadata;
         self.candidate = Some(Candidate {
