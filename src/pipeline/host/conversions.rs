@@ -1,4 +1,4 @@
-//! The arithmetic of the conversions on the host. It has no calls and no branches, so that its loops vectorise.
+//! The arithmetic of the conversions on the host. Its loops have no calls and no branches, so that they vectorise.
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2, FRAC_PI_4, LOG10_2, LOG10_E, PI, SQRT_2};
 
@@ -7,13 +7,6 @@ use num_complex::Complex32;
 use super::number::Number;
 use crate::pipeline::arrays::{Conversion, Element, LOWEST_DECIBELS};
 
-/// The square of a number above this may overflow a float.
-const HUGE: f32 = 1e19;
-/// A huge number is divided by this before it is squared.
-const DIVISOR: f32 = (1u128 << 66) as f32;
-/// The level of [`DIVISOR`].
-const DECIBELS_OF_DIVISOR: f32 = 20.0 * LOG10_2 * 66.0;
-
 /// Fills `to` with the elements of `from` after the `conversions`. A byte is not yet rounded or limited.
 #[inline(always)]
 pub fn convert<T: Number>(conversions: &[Conversion], from: &[T], to: &mut [f32]) {
@@ -21,6 +14,9 @@ pub fn convert<T: Number>(conversions: &[Conversion], from: &[T], to: &mut [f32]
         return;
     };
     convert_each(first, from.iter().copied().zip(to.iter_mut()));
+    if T::ELEMENT == Element::Complex && has_infinity(to) {
+        convert_huge_numbers(first, from, to);
+    }
     for &conversion in others {
         convert_each(conversion, to.iter_mut().map(|float| (*float, float)));
     }
@@ -41,10 +37,15 @@ fn convert_each<'a, T: Number>(
         };
     }
     match conversion {
-        Conversion::Magnitude if T::ELEMENT == Element::Complex => set_each!(x => magnitude(x)),
+        Conversion::Magnitude if T::ELEMENT == Element::Complex => {
+            set_each!(x => x.norm_sqr().sqrt())
+        }
         Conversion::Magnitude => set_each!(x => x.re.abs()),
         Conversion::Power => set_each!(x => x.norm_sqr()),
-        Conversion::Decibels => set_each!(x => decibels(x)),
+        Conversion::Decibels if T::ELEMENT == Element::Complex => {
+            set_each!(x => level(x.norm_sqr(), 10.0))
+        }
+        Conversion::Decibels => set_each!(x => level(x.re, 20.0)),
         Conversion::Phase => set_each!(x => phase(x)),
         Conversion::Volts { gain, offset } => set_each!(x => x.re * gain + offset),
         Conversion::Byte { floor, gain } => set_each!(x => (x.re - floor) * gain),
@@ -52,45 +53,45 @@ fn convert_each<'a, T: Number>(
 }
 
 #[inline(always)]
-fn is_huge(x: Complex32) -> bool {
-    x.re.abs() + x.im.abs() > HUGE
+fn has_infinity(floats: &[f32]) -> bool {
+    floats
+        .iter()
+        .fold(false, |found, &float| found | (float == f32::INFINITY))
 }
 
-#[inline(always)]
-fn magnitude(x: Complex32) -> f32 {
-    let (shrink, grow) = if is_huge(x) {
-        (1.0 / DIVISOR, DIVISOR)
-    } else {
-        (1.0, 1.0)
-    };
-    x.scale(shrink).norm_sqr().sqrt() * grow
+/// Converts again, in another way, each complex number whose square has overflowed a float.
+fn convert_huge_numbers<T: Number>(conversion: Conversion, from: &[T], to: &mut [f32]) {
+    for (element, float) in from.iter().zip(to) {
+        let x: Complex32 = element.cast();
+        match conversion {
+            Conversion::Magnitude if float.is_infinite() => *float = x.norm(),
+            Conversion::Decibels if float.is_infinite() => *float = level(x.norm(), 20.0),
+            _ => {}
+        }
+    }
 }
 
-/// 20 log10 |x|, to within 1e-5 before it is rounded to a float.
+/// `factor` × log10 |`value`|, to within 1e-5 before it is rounded to a float, and no less than the lowest level.
 #[inline(always)]
-fn decibels(x: Complex32) -> f32 {
+fn level(value: f32, factor: f32) -> f32 {
     const MANTISSA_BITS: u32 = 23;
-    let (shrink, gain) = if is_huge(x) {
-        (1.0 / DIVISOR, DECIBELS_OF_DIVISOR)
-    } else {
-        (1.0, 0.0)
-    };
-    let power = x.scale(shrink).norm_sqr();
-    // The power is split into 2^exponent and a mantissa between the square roots of 1/2 and 2. That is wrong for a power
-    // that is no normal float, but such a power lies far below the lowest level.
-    let bits = power.abs().to_bits().cast_signed();
+    // The size is split into 2^exponent and a mantissa between the square roots of 1/2 and 2. That is wrong for a size
+    // that is no normal float, but such a size lies far below the lowest level.
+    let size = value.abs();
+    let bits = size.to_bits().cast_signed();
     let exponent = (bits - FRAC_1_SQRT_2.to_bits().cast_signed()) >> MANTISSA_BITS;
     let mantissa = f32::from_bits(bits.wrapping_sub(exponent << MANTISSA_BITS).cast_unsigned());
     // ln(mantissa) is 2 artanh(ratio), and in that range the series of artanh is short.
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let square = ratio * ratio;
     let artanh = ratio * (1.0 + square * (1.0 / 3.0 + square * (1.0 / 5.0 + square * (1.0 / 7.0))));
-    let level = 10.0 * LOG10_2 * exponent as f32 + 20.0 * LOG10_E * artanh + gain;
-    if power < f32::INFINITY {
-        level.max(LOWEST_DECIBELS)
+    let level = factor * LOG10_2 * exponent as f32 + 2.0 * factor * LOG10_E * artanh;
+    let limited = if level > LOWEST_DECIBELS {
+        level
     } else {
-        power
-    }
+        LOWEST_DECIBELS
+    };
+    if size < f32::INFINITY { limited } else { size }
 }
 
 /// The angle of x, as `atan2` gives it.
@@ -134,6 +135,20 @@ mod tests {
 
     use super::*;
 
+    fn converted(conversion: Conversion, element: impl Number) -> f32 {
+        let mut float = [0.0];
+        convert(&[conversion], &[element], &mut float);
+        float[0]
+    }
+
+    fn magnitude(element: impl Number) -> f32 {
+        converted(Conversion::Magnitude, element)
+    }
+
+    fn decibels(element: impl Number) -> f32 {
+        converted(Conversion::Decibels, element)
+    }
+
     #[test]
     fn nan_in_either_part_gives_nan() {
         for other in [0.0, 1.0, -1e30] {
@@ -166,6 +181,7 @@ mod tests {
             let level = (20.0 * exact.norm().log10()).max(LOWEST_DECIBELS.into());
             prop_assert!((f64::from(magnitude(x)) / exact.norm() - 1.0).abs() < 3e-7);
             prop_assert!((f64::from(decibels(x)) - level).abs() < 1e-5 + 2e-7 * level.abs());
+            prop_assert!((f64::from(decibels(-x.norm())) - level).abs() < 1e-5 + 2e-7 * level.abs());
             prop_assert!((f64::from(phase(x)) - exact.arg()).abs() < 5e-7);
         }
     }

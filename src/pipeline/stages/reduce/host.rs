@@ -15,6 +15,10 @@ type Constructor = fn(&Reduce, &StepArrays, usize) -> Result<Box<dyn HostStage>>
 impl HostOperation for Reduce {
     fn on_host(&self, arrays: &StepArrays, threads: usize) -> Result<Box<dyn HostStage>> {
         let construct = match arrays.input.shape.element {
+            // Floats hold these integers exactly, and are as wide as an index, so that the loop vectorises.
+            Element::U8 | Element::I16 if self.statistic == Statistic::ArgMax => {
+                reduce_with::<ArgMax<f32>>
+            }
             Element::U8 | Element::I16 => for_reals::<i16, IntegerVariance>(self.statistic),
             Element::F32 => for_reals::<f32, FloatVariance<f32>>(self.statistic),
             Element::F64 => for_reals::<f64, FloatVariance<f64>>(self.statistic),

@@ -77,11 +77,24 @@ fn add_to_lanes<A: Total>(
     first_index: usize,
     index_step: usize,
 ) {
-    for (turn, elements) in piece.chunks(lanes.len()).enumerate() {
-        // Only argmax uses the index, and its indices fit in 32 bits.
-        let index = (first_index + turn * index_step) as u32;
+    // Only argmax uses the index, and its indices fit in 32 bits.
+    let mut index = first_index as u32;
+    let index_step = index_step as u32;
+    let width = lanes.len();
+    // Four turns at once load and store each lane a quarter as often.
+    let mut fours = piece.chunks_exact(4 * width);
+    for turns in &mut fours {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|turn| &turns[turn * width..]);
+        let columns = a.iter().zip(b).zip(c.iter().zip(d));
+        for (lane, ((&a, &b), (&c, &d))) in lanes.iter_mut().zip(columns) {
+            lane.add_four([a, b, c, d], index, index_step);
+        }
+        index = index.wrapping_add(4 * index_step);
+    }
+    for elements in fours.remainder().chunks(width) {
         for (lane, &element) in lanes.iter_mut().zip(elements) {
             lane.add(element, index);
         }
+        index = index.wrapping_add(index_step);
     }
 }

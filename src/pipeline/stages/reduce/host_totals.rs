@@ -18,6 +18,15 @@ pub trait Total: Copy + Send + Sync + 'static {
     /// Adds an element. Its `index` is higher than those of the elements that were added before it.
     fn add(&mut self, element: Self::Element, index: u32);
 
+    /// Adds four elements, whose indices are `index_step` apart.
+    #[inline(always)]
+    fn add_four(&mut self, elements: [Self::Element; 4], mut index: u32, index_step: u32) {
+        for element in elements {
+            self.add(element, index);
+            index = index.wrapping_add(index_step);
+        }
+    }
+
     /// Adds the elements of `other`, whose indices are all too low by `index_offset`.
     fn join(&mut self, other: Self, index_offset: u32);
 
@@ -37,33 +46,60 @@ pub trait Term: Number {
     /// The sum of this element alone.
     fn widen(self) -> Self::Sum;
 
+    /// The sum of four elements.
+    #[inline(always)]
+    fn sum_of_four([a, b, c, d]: [Self; 4]) -> Self::Sum {
+        (a.widen() + b.widen()) + (c.widen() + d.widen())
+    }
+
     /// A sum as a complex number.
     fn to_complex(sum: Self::Sum) -> Complex64;
 }
 
-macro_rules! real_term {
-    ($type:ty, $sum:ty) => {
+impl Term for i16 {
+    type Sum = i64;
+    type Rounded = f32;
+    const ZERO: i64 = 0;
+
+    #[inline(always)]
+    fn widen(self) -> i64 {
+        self.into()
+    }
+
+    /// The elements are summed in 32 bits, of which a vector holds twice as many.
+    #[inline(always)]
+    fn sum_of_four([a, b, c, d]: [i16; 4]) -> i64 {
+        i64::from(i32::from(a) + i32::from(b) + i32::from(c) + i32::from(d))
+    }
+
+    #[inline(always)]
+    fn to_complex(sum: i64) -> Complex64 {
+        Complex64::new(sum as f64, 0.0)
+    }
+}
+
+macro_rules! float_term {
+    ($type:ty) => {
         impl Term for $type {
-            type Sum = $sum;
+            type Sum = f64;
             type Rounded = f32;
-            const ZERO: $sum = 0 as $sum;
+            const ZERO: f64 = 0.0;
 
             #[inline(always)]
-            fn widen(self) -> $sum {
+            fn widen(self) -> f64 {
                 self.into()
             }
 
             #[inline(always)]
-            fn to_complex(sum: $sum) -> Complex64 {
-                Complex64::new(sum as f64, 0.0)
+            fn to_complex(sum: f64) -> Complex64 {
+                Complex64::new(sum, 0.0)
             }
         }
     };
 }
 
-real_term!(i16, i64);
-real_term!(f32, f64);
-real_term!(f64, f64);
+float_term!(f32);
+float_term!(f64);
 
 impl Term for Complex32 {
     type Sum = Complex64;
@@ -100,6 +136,11 @@ impl<T: Term, const IS_MEAN: bool> Total for Sum<T, IS_MEAN> {
     #[inline(always)]
     fn add(&mut self, element: T, _index: u32) {
         self.0 = self.0 + element.widen();
+    }
+
+    #[inline(always)]
+    fn add_four(&mut self, elements: [T; 4], _index: u32, _index_step: u32) {
+        self.0 = self.0 + T::sum_of_four(elements);
     }
 
     #[inline(always)]
