@@ -29,7 +29,11 @@ type Parsed<T> = std::result::Result<T, String>;
 
 /// The header of `count` buffers of this shape.
 pub fn header_bytes(descr: &str, count: u64, shape: &[u64]) -> Vec<u8> {
-    let axes: String = shape.iter().map(|axis| format!(", {axis}")).collect();
+    let mut axes: String = shape.iter().map(|axis| format!(", {axis}")).collect();
+    if shape.is_empty() {
+        // Python needs a comma in a tuple of one number.
+        axes.push(',');
+    }
     let dictionary =
         format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({count}{axes}), }}");
     let text_len = HEADER_BYTES as usize - PREFIX_BYTES_V1;

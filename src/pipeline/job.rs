@@ -36,3 +36,14 @@ pub struct BlockPosition {
     /// Whether the step adds to what it has kept from the job before. Otherwise it starts afresh.
     pub continues: bool,
 }
+
+/// The buffers that have gone into a step's result: those of its block so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockCoverage {
+    /// The number of the first of them in the run.
+    pub first_sequence: u64,
+    /// How many they are.
+    pub buffers: u64,
+    /// How many valid records they have.
+    pub records: u64,
+}

@@ -23,6 +23,6 @@ pub use execution::{
     BufferToProcess, Calibrator, Executor, PipelineRunner, PipelineStatus, check_room_for_results,
     describe_kernels, open_executor, open_runner,
 };
-pub use job::Job;
+pub use job::{BlockCoverage, Job};
 pub use plan::{ARRAY_FACTS, AXIS_FACTS, Plan, Stage, make_plan, revise_plan, stage_fact};
 pub use stages::{KINDS, LEVELS};

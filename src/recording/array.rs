@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::npy::header_bytes;
-
 /// One axis of an array. The element with index i lies at `start` + i × `step`, in the axis's `unit`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AxisDescription {
@@ -53,17 +51,4 @@ pub struct Array {
     pub descr: &'static str,
     /// The bytes in one row.
     pub row_bytes: usize,
-}
-
-/// The .npy header of an array with so many `rows` of this shape.
-pub fn npy_header(descr: &str, rows: u64, row_shape: &[u64]) -> Vec<u8> {
-    let mut header = header_bytes(descr, rows, row_shape);
-    // Python needs a comma in a tuple of one number. It takes the place of a space of the padding.
-    if row_shape.is_empty()
-        && let Some(end_of_shape) = header.iter().rposition(|&byte| byte == b')')
-    {
-        header.insert(end_of_shape, b',');
-        header.remove(header.len() - 2);
-    }
-    header
 }

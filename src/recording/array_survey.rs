@@ -17,7 +17,7 @@ pub struct BlockArraySurvey {
     pub name: String,
     /// The rows that the header counts and the file holds.
     pub rows: u64,
-    /// How many of those rows are not known to cover every buffer of their block.
+    /// How many of those rows do not cover every buffer of their block.
     pub partial: u64,
     /// The rows that were recorded and that the file lacks.
     pub absent: u64,
@@ -76,7 +76,7 @@ impl BlockArraySurvey {
             return Ok(());
         }
         self.unindexed -= 1;
-        if line.buffers != Some(self.buffers_per_row) {
+        if line.buffers != self.buffers_per_row {
             self.partial += 1;
         }
         if let Some(damaged) = &mut self.damaged

@@ -152,14 +152,14 @@ pub struct BlockRow {
     pub array: String,
     /// The number of the row in its file.
     pub row: u64,
-    /// The first buffer that went into the row, if that is known.
-    pub first_sequence: Option<u64>,
+    /// The first buffer that went into the row.
+    pub first_sequence: u64,
     /// The buffer whose result the row is.
     pub last_sequence: u64,
-    /// How many buffers went into the row, if that is known.
-    pub buffers: Option<u64>,
-    /// How many valid records those buffers had, if that is known.
-    pub records: Option<u64>,
+    /// How many buffers went into the row.
+    pub buffers: u64,
+    /// How many valid records those buffers had.
+    pub records: u64,
     pub calibration: u64,
     pub crc32: u32,
 }

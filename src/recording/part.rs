@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::array::npy_header;
 use super::draft::Draft;
 use super::index::to_line;
 use super::layout::Layout;
@@ -11,6 +10,7 @@ use super::lines::{BlockRow, Ending, Entry, Start};
 use super::named_file::NamedFile;
 use super::part_files::{ArrayFile, PartFiles};
 use crate::error::Result;
+use crate::formats::npy::header_bytes;
 use crate::os::Task;
 
 /// One part that is being written. A recording that is not split has only one.
@@ -40,7 +40,7 @@ impl Part {
         let mut arrays = Vec::new();
         let mut arrays_of_buffers = Vec::new();
         for (position, array) in layout.arrays().iter().enumerate() {
-            let header = npy_header(array.descr, 0, &array.description.row_shape());
+            let header = header_bytes(array.descr, 0, &array.description.row_shape());
             let file = create(&paths[position], &header)?;
             if !array.description.has_blocks() {
                 arrays_of_buffers.push(position);

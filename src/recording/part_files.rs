@@ -8,10 +8,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::array::{Array, npy_header};
+use super::array::Array;
 use super::named_file::NamedFile;
 use crate::error::{Error, Result};
-use crate::formats::npy::HEADER_BYTES;
+use crate::formats::npy::{HEADER_BYTES, header_bytes};
 use crate::os::{Condvar, Mutex};
 
 const COMMIT_EVERY: Duration = Duration::from_millis(200);
@@ -144,7 +144,7 @@ impl PartFiles {
     pub fn commit(&self, rows: &[u64]) -> Result<()> {
         self.sync()?;
         for (ArrayFile { array, file }, &count) in self.arrays.iter().zip(rows) {
-            let header = npy_header(array.descr, count, &array.description.row_shape());
+            let header = header_bytes(array.descr, count, &array.description.row_shape());
             file.write_at(0, &header)?;
         }
         Ok(())

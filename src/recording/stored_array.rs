@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::array::{ArrayDescription, npy_header};
+use super::array::ArrayDescription;
 use crate::error::{Result, bail};
-use crate::formats::npy::{HEADER_BYTES, Header};
+use crate::formats::npy::{HEADER_BYTES, Header, header_bytes};
 use crate::formats::{failed, open_file, open_regular, read_at, write_at};
 
 /// One .npy file of a recording.
@@ -92,7 +92,7 @@ impl StoredArray {
                 self.path.display()
             );
         }
-        let header = npy_header(&self.header.descr, count, &self.header.shape[1..]);
+        let header = header_bytes(&self.header.descr, count, &self.header.shape[1..]);
         let write = || {
             let file = open_file(&self.path, File::options().write(true))?;
             write_at(&file, 0, &header)?;

@@ -26,7 +26,7 @@ use crate::protocol::Rules;
 use crate::ring::{ReaderMode, RingMemory, RingState, Shared, stock_shared_events};
 use crate::settings::{
     AcquisitionSettings, DeviceSettings, RecordingSettings, RingSettings, Settings, SignalSettings,
-    name_device, source_name, supply_recording_ring, unused_keys,
+    name_device, source_name, supply_recording_keys, unused_keys,
 };
 use crate::source::{Diagnostics, Ports, Prepared, Source, SourceContext};
 
@@ -49,7 +49,7 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
     if let Some(warning) = unused_keys(&settings) {
         diagnostics.add_warning(warning);
     }
-    supply_recording_ring(&mut settings)?;
+    supply_recording_keys(&mut settings)?;
 
     let device = device::open(&DeviceSettings::new(&settings))?;
     check_room(&device, &settings, plan.as_deref())?;

@@ -234,11 +234,11 @@ def test_a_row_is_written_as_its_block_ends_and_a_stop_records_the_block_so_far(
         stream.call("recording_start", str(tmp_path / "y.npy"), 3, 0)
         buffers += [push_one(stream) for _ in range(3)]
         eventually(lambda: stream.text("recording_state") == "finished")
-    assert coverage_of(tmp_path / "y.npy", "mean") == [(None, 7, None, None), (8, 8, 1, 12)]
+    assert coverage_of(tmp_path / "y.npy", "mean") == [(4, 7, 4, 48), (8, 8, 1, 12)]
     assert np.array_equal(np.load(tmp_path / "y.mean.npy"), [buffers[n].results["mean"] for n in (7, 8)])
 
 
-def test_a_row_does_not_deny_the_buffers_that_only_another_reader_got(tmp_path):
+def test_a_row_counts_the_buffers_that_only_another_reader_got(tmp_path):
     path = tmp_path / "x.npy"
     keys = {"device": "host", "source": "external", "rate": "max", "ring_buffers": 32} | MEAN | SMALL
     keys |= {"record": path, "recording_results": "mean", "recording_ring": 1, "recording_overwrite": 1}
@@ -258,9 +258,7 @@ def test_a_row_does_not_deny_the_buffers_that_only_another_reader_got(tmp_path):
             break
     assert any(has_others), "the recorder never lost a buffer within a block"
     assert last_of_rows == [n for n in sorted(recorded) if recorded.isdisjoint(range(n + 1, n - n % 4 + 4))]
-    assert np.array_equal(np.load(file_of(path, "mean")), [block[-1].results["mean"] for block in blocks])
-    for row, block, others in zip(rows_of(path, "mean"), blocks, has_others, strict=True):
-        assert row["buffers"] is None or (row["buffers"] == len(block) and not others)
+    assert_rows_are_means_of(path, blocks)
 
 
 def test_a_calibration_restarts_a_row_only_if_it_restarts_the_sums(tmp_path):

@@ -151,7 +151,7 @@ fn describe_contents(survey: &Survey) -> Vec<String> {
     for array in &survey.block_arrays {
         if array.partial > 0 {
             lines.push(format!(
-                "{}: {} of its {} rows may cover only a part of their block; see the index",
+                "{}: {} of its {} rows cover only a part of their block; see the index",
                 array.name, array.partial, array.rows
             ));
         }

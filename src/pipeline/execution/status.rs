@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::os::Mutex;
+use crate::pipeline::job::BlockCoverage;
 use crate::pipeline::plan::Plan;
 
 /// The state of a stream's processing that any thread may use.
@@ -13,13 +14,18 @@ pub struct PipelineStatus {
     latest_plan: Mutex<Option<Arc<Plan>>>,
     /// For each ring entry, the plan that its results were made with. The recorder needs it.
     plan_by_entry: Vec<Mutex<Option<Arc<Plan>>>>,
+    /// For each ring entry and each step, the buffers that went into the result. The recorder needs them.
+    coverage_by_entry: Vec<Mutex<Vec<BlockCoverage>>>,
     launches: AtomicUsize,
 }
 
 impl PipelineStatus {
     /// The status of a stream with this `plan`, if it has one, and with so many ring entries.
     pub fn new(plan: Option<Arc<Plan>>, entries: usize) -> PipelineStatus {
+        let steps = plan.as_ref().map_or(0, |plan| plan.steps().len());
+        let no_coverage = |_| Mutex::new(vec![BlockCoverage::default(); steps]);
         PipelineStatus {
+            coverage_by_entry: (0..entries).map(no_coverage).collect(),
             latest_plan: Mutex::new(plan),
             plan_by_entry: (0..entries).map(|_| Mutex::default()).collect(),
             launches: AtomicUsize::new(0),
@@ -42,6 +48,17 @@ impl PipelineStatus {
 
     pub(super) fn set_plan_of(&self, entry: usize, plan: Arc<Plan>) {
         *self.plan_by_entry[entry].lock() = Some(plan);
+    }
+
+    /// The buffers that went into the result of the `step` with this index, for the buffer in a ring `entry`.
+    pub fn coverage_of(&self, entry: usize, step: usize) -> BlockCoverage {
+        self.coverage_by_entry[entry].lock()[step]
+    }
+
+    pub(super) fn set_coverage_of(&self, entry: usize, coverage: &[BlockCoverage]) {
+        self.coverage_by_entry[entry]
+            .lock()
+            .copy_from_slice(coverage);
     }
 
     /// The number of kernel launches that the results of one buffer take.

@@ -8,7 +8,7 @@ use super::executor::Executor;
 use super::status::PipelineStatus;
 use crate::device::{Event, Queue};
 use crate::error::{Result, bail};
-use crate::pipeline::job::{Job, PreviousJob};
+use crate::pipeline::job::{BlockCoverage, Job, PreviousJob};
 use crate::protocol::Slot;
 use crate::ring::{FlagUpdate, RingMemory};
 
@@ -55,7 +55,8 @@ pub struct Submitter {
     memory: Arc<RingMemory>,
     status: Arc<PipelineStatus>,
     previous: Option<PreviousJob>,
-    result_records: u64,
+    /// For each step, the buffers that went into its latest result.
+    coverage: Vec<BlockCoverage>,
 }
 
 impl Submitter {
@@ -69,13 +70,13 @@ impl Submitter {
     ) -> Submitter {
         status.set_launches(executor.launches());
         Submitter {
+            coverage: vec![BlockCoverage::default(); executor.plan().steps().len()],
             executor,
             next_executor,
             queue,
             memory,
             status,
             previous: None,
-            result_records: 0,
         }
     }
 
@@ -119,15 +120,24 @@ impl Submitter {
             .executor
             .submit(&self.queue, &job, 0..plan.steps().len())?;
 
-        let continues = plan
-            .step_of_process()
-            .is_some_and(|step| step.block_position(&job).continues);
-        if !continues {
-            self.result_records = 0;
-        }
         let geometry = self.memory.geometry();
         let valid_lines = geometry.lines as u64 - u64::from(buffer.flags.invalid_lines);
-        self.result_records += valid_lines * geometry.records as u64;
+        let valid_records = valid_lines * geometry.records as u64;
+        for (step, coverage) in plan.steps().iter().zip(&mut self.coverage) {
+            if !step.block_position(&job).continues {
+                *coverage = BlockCoverage {
+                    first_sequence: buffer.sequence,
+                    ..BlockCoverage::default()
+                };
+            }
+            coverage.buffers += 1;
+            coverage.records += valid_records;
+        }
+        let result_records = match plan.step_of_process() {
+            Some(step) => self.coverage[step].records,
+            None => valid_records,
+        };
+        self.status.set_coverage_of(buffer.entry, &self.coverage);
 
         let calibration = plan.number();
         self.previous = Some(PreviousJob {
@@ -138,7 +148,7 @@ impl Submitter {
         Ok(SubmittedResults {
             event,
             calibration,
-            result_records: self.result_records,
+            result_records,
         })
     }
 

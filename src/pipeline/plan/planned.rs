@@ -7,6 +7,7 @@ use crate::pipeline::job::{BlockPosition, Job};
 use crate::pipeline::operation::{Operation, StageKind, StreamContext};
 use crate::protocol::Geometry;
 use crate::settings::{PROCESS_STAGE, Settings, StageKeys};
+use crate::settings::{Key, PROCESS_STAGE, Settings, StageKeys};
 
 /// A stage as the user sees it.
 #[derive(Clone)]
@@ -118,8 +119,23 @@ impl Plan {
         &self.steps
     }
 
-    /// The step whose blocks decide a buffer's `result_records`: that of the stage named `result`, if there is one.
-    pub fn step_of_process(&self) -> Option<&Step> {
-        self.steps.iter().find(|step| step.name() == PROCESS_STAGE)
+    /// The index of the step whose blocks decide a buffer's `result_records`: that of the stage named `result`, if there
+    /// is one.
+    pub fn step_of_process(&self) -> Option<usize> {
+        self.steps
+            .iter()
+            .position(|step| step.name() == PROCESS_STAGE)
+    }
+
+    /// The index of the step that reduces over the blocks that the stage `name` spans. Of two inputs, this follows the
+    /// first.
+    pub fn step_of_blocks(&self, name: &str) -> Option<usize> {
+        let mut stage = self.stage(name)?;
+        while let Some(input) = self.stage(&stage.keys.values().text(Key::Input))
+            && input.block > 1
+        {
+            stage = input;
+        }
+        self.steps.iter().position(|step| step.name() == stage.name)
     }
 }

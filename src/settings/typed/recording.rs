@@ -117,7 +117,7 @@ fn supply_recorded_content(settings: &mut Settings) -> Result<()> {
 
 /// Fills in the keys of a recording that follow from others: `recording_what`, and `recording_ring`.
 /// A stream that records every run gives its recorder as many entries as its ring has.
-pub fn supply_recording_ring(settings: &mut Settings) -> Result<()> {
+pub fn supply_recording_keys(settings: &mut Settings) -> Result<()> {
     supply_recorded_content(settings)?;
     if settings.given(Key::Record).is_some() && settings.int(Key::RecordRing) == 0 {
         settings.set(Key::RecordRing.name(), settings.get(Key::RingBuffers))?;

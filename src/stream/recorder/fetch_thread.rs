@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 
-use super::block_result::{Arrival, BlockResult};
+use super::block_result::BlockResult;
 use super::recorded_arrays::describe_arrays;
 use super::ring_reader::{NextToRecord, Recorder, Skipped};
 use super::write_thread::{HostBuffer, ToWrite, write_all};
@@ -65,11 +65,16 @@ impl Fetcher {
         let mut buffer_arrays = Vec::new();
         let mut block_results = Vec::new();
         for (position, array) in arrays.iter().enumerate() {
-            match stream.find_array(&array.description.name)? {
-                BufferArray::Result(index) if array.description.has_blocks() => {
-                    block_results.push(BlockResult::new(array, position, index)?);
+            let name = &array.description.name;
+            let step = stream
+                .plan
+                .as_ref()
+                .and_then(|plan| plan.step_of_blocks(name));
+            match (stream.find_array(name)?, step) {
+                (BufferArray::Result(index), Some(step)) if array.description.has_blocks() => {
+                    block_results.push(BlockResult::new(array, position, index, step)?);
                 }
-                found => buffer_arrays.push((position, found)),
+                (found, _) => buffer_arrays.push((position, found)),
             }
         }
         let host_buffer = |_| {
@@ -178,11 +183,11 @@ impl Fetcher {
     ) -> Result<()> {
         let entry = self.fetch(delivery, &mut data)?;
         let calibration = self.calibration_of(delivery)?;
-        self.note_in_blocks(delivery, recorder)?;
 
         let next_sequence = delivery.metadata.sequence + 1;
         let may_hold = recorder.quota() >= LEAST_QUOTA_FOR_HOLDING;
         for result in &mut self.block_results {
+            result.note_buffer(delivery, &self.pipeline);
             if !may_hold || result.ends_before(next_sequence) {
                 result.fetch(delivery.entry, &self.memory, &self.readback)?;
             }
@@ -196,25 +201,6 @@ impl Fetcher {
             calibration,
         });
         self.send_rows_before(next_sequence, channels)
-    }
-
-    /// Makes a buffer's results the candidates for the rows of their blocks.
-    fn note_in_blocks(&mut self, delivery: &Delivery, recorder: &Recorder) -> Result<()> {
-        let Some(plan) = self.pipeline.plan_of(delivery.entry) else {
-            return Ok(());
-        };
-        let geometry = self.memory.geometry();
-        let valid_lines = geometry.lines as u64 - u64::from(delivery.metadata.invalid_lines);
-        let arrival = Arrival {
-            delivery,
-            plan: &plan,
-            valid_records: valid_lines * geometry.records as u64,
-            others_may_have_lost_less: delivery.lost_before > 0 && recorder.has_lost_to_quota()?,
-        };
-        for result in &mut self.block_results {
-            result.note_buffer(&arrival);
-        }
-        Ok(())
     }
 
     /// Passes on the row of each block that ends before the buffer with this `sequence` number.

@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::os::{Deadline, Mutex};
 use crate::protocol::Verdict;
 use crate::recording::index::Gap;
-use crate::ring::{Delivery, LossCause, Phase, ReaderId, RunTotals, Shared, SharedState};
+use crate::ring::{Delivery, Phase, ReaderId, RunTotals, Shared, SharedState};
 
 /// Which buffers a recording holds.
 #[derive(Clone, Copy)]
@@ -130,12 +130,6 @@ impl Recorder {
     /// The number of ring entries that the recorder may have.
     pub fn quota(&self) -> usize {
         self.quota
-    }
-
-    /// Whether the recorder has lost a buffer because its own quota was full. Other readers may have got that buffer.
-    pub fn has_lost_to_quota(&self) -> Result<bool> {
-        let lost = self.shared.lock().ring.counters(self.reader)?.lost;
-        Ok(lost.of(LossCause::RingFull) + lost.of(LossCause::Processing) > 0)
     }
 
     /// Whether the recording is still waiting for a buffer that begins a volume.
