@@ -6,7 +6,6 @@ use crate::pipeline::arrays::{Shape, StepArrays};
 use crate::pipeline::job::{BlockPosition, Job};
 use crate::pipeline::operation::{Operation, StageKind, StreamContext};
 use crate::protocol::Geometry;
-use crate::settings::{PROCESS_STAGE, Settings, StageKeys};
 use crate::settings::{Key, PROCESS_STAGE, Settings, StageKeys};
 
 /// A stage as the user sees it.

@@ -86,7 +86,7 @@ fn reading_functions(input: &Input) -> String {
         Element::F64 => ("double", "float"),
         Element::Complex => ("float2", "float2"),
     };
-    let mut element = format!("(({returned})((GLOBAL const {stored} *)Elements$)[{offset}])");
+    let mut element = format!("((GLOBAL const {stored} *)Elements$)[{offset}]");
     if input.shape.element.is_integer() {
         // Adding, where choosing would do, lets the compiler take the flag out of the user's loops.
         element += " + (Is_valid$(Flags$, Line) ? 0.0f : NAN)";
