@@ -142,12 +142,17 @@ impl<'k> Buffer<'k> {
     }
 
     fn address(self, index: Value<'k>) -> Address {
+        // In shared memory the bytes are counted by an operation of their own, which can then move out of a loop.
+        let (index, scale) = match self.space {
+            Space::Shared => (index * self.item.bytes(), 1),
+            Space::Global(_) => (index, self.item.bytes()),
+        };
         let (register, constant) = index.parts();
         Address {
             space: self.space,
             index: register,
-            scale: self.item.bytes(),
-            offset: self.start as i64 + constant * self.item.bytes() as i64,
+            scale,
+            offset: self.start as i64 + constant * scale as i64,
         }
     }
 

@@ -169,6 +169,12 @@ impl Builder {
         }
     }
 
+    /// The same `value`, but nothing that is computed from it moves out of the present branch. Use it where a branch is
+    /// seldom taken.
+    pub fn only_here<'k>(&'k self, value: Value<'k>) -> Value<'k> {
+        self.value(self.copy(value.operand()))
+    }
+
     /// Waits for all threads of the group. It must not stand in a branch or a loop that only some of them take.
     pub fn barrier(&self) {
         self.push(Statement::Barrier);

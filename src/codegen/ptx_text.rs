@@ -6,6 +6,10 @@ use super::statements::{
 
 /// The first compute capability, times ten, whose `min` and `max` can give NaN.
 const FIRST_WITH_MAX_NAN: u32 = 80;
+/// The registers of one multiprocessor.
+const REGISTERS_PER_UNIT: usize = 1 << 16;
+/// Every GPU can run so many groups on one multiprocessor.
+const MOST_GROUPS_PER_UNIT: usize = 16;
 
 /// The kernel as PTX for a GPU of this `architecture`, which is its compute capability times ten. Its shared memory
 /// must be given to each launch.
@@ -100,9 +104,8 @@ fn instruction(op: Op, to: Type, from: Type) -> String {
         Op::MultiplyWide => "mul.wide.s32".into(),
         Op::MultiplyAdd => format!("fma.rn.{typed}"),
         Op::Divide if from == Type::F32 => format!("div.full.{typed}"),
-        Op::Divide if from == Type::F64 => format!("div.rn.{typed}"),
-        Op::Divide => format!("div.u{}", 8 * from.bytes()),
-        Op::Remainder => format!("rem.u{}", 8 * from.bytes()),
+        Op::Divide => format!("div.rn.{typed}"),
+        
         Op::Min => format!("min.{typed}"),
         Op::Max => format!("max.{typed}"),
         Op::MinOrNan => "min.ftz.NaN.f32".into(),
@@ -122,6 +125,31 @@ fn instruction(op: Op, to: Type, from: Type) -> String {
         Op::Equal => format!("setp.eq.{typed}"),
         Op::Convert => conversion(to, from),
         _ => format!("mov.{bits}"),
+    }
+}
+
+/// The instructions for the quotient or the remainder of an integer that is not negative and a constant. The driver's
+/// compiler would use a general division, which takes about twenty instructions.
+fn divide_integers(op: Op, result: Register, operands: &[Operand]) -> String {
+    let [dividend, Operand::Int(divisor, kind)] = *operands else {
+        panic!("a kernel divides integers only by constants");
+    };
+    let to = name(result);
+    let dividend = operand_text(dividend);
+    let bits = 8 * kind.bytes() as u32;
+    let shift = divisor.unsigned_abs().next_power_of_two().ilog2();
+    if divisor.count_ones() == 1 {
+        return match op {
+            Op::Divide => format!("shr.u{bits} {to}, {dividend}, {shift};"),
+            _ => format!("and.b{bits} {to}, {dividend}, {};", divisor - 1),
+        };
+    }
+    // The dividend's top bit is 0, so multiplying by this reciprocal, which is rounded up, gives the exact quotient.
+    let reciprocal = (1u128 << (bits - 1 + shift)).div_ceil(divisor as u128);
+    let quotient = format!("mul.hi.u{bits} {to}, {dividend}, {reciprocal:#x};\nshr.u{bits} {to}, {to}, {};", shift - 1);
+    match op {
+        Op::Divide => quotient,
+        _ => format!("{quotient}\nmad.lo.s{bits} {to}, {to}, {}, {dividend};", -divisor),
     }
 }
 
@@ -145,7 +173,9 @@ impl Printer<'_> {
         };
         let declarations: Vec<String> = kernel.parameters.iter().enumerate().map(declare).collect();
         self.line(format!(".visible .entry {}({})", KERNEL_NAME.to_string_lossy(), declarations.join(", ")));
-        self.line(format!(".maxnreg {}\n{{", kernel.register_limit));
+        // Given a number of registers alone, the compiler may choose far fewer, and spill.
+        let groups = REGISTERS_PER_UNIT / (kernel.register_limit * kernel.threads.next_multiple_of(32));
+        self.line(format!(".maxntid {}\n.minnctapersm {}\n{{", kernel.threads, groups.clamp(1, MOST_GROUPS_PER_UNIT)));
 
         // These registers hold what one statement needs between its instructions.
         self.text += ".reg .pred %test;\n.reg .b16 %half<2>;\n.reg .f64 %double;\n.reg .s64 %address;\n";
@@ -253,6 +283,7 @@ impl Printer<'_> {
             Op::GroupCount => format!("mov.u32 {to}, %nctaid.x;"),
             Op::Parameter(index) => format!("ld.param.{kind} {to}, [p{index}];"),
             Op::Select => format!("selp.{kind} {to}, {}, {}, {};", texts[1], texts[2], texts[0]),
+            Op::Divide | Op::Remainder if !from.is_float() => divide_integers(op, result, operands),
             Op::SignedHalf(half) => {
                 let rounding = if result.kind.is_float() { ".rn" } else { "" };
                 format!("mov.b32 {{%half0, %half1}}, {};\ncvt{rounding}.{kind}.s16 {to}, %half{half};", texts[0])

@@ -16,6 +16,8 @@ pub struct Facts {
     pub zero_bits: u32,
     /// The register is the product of these two floats.
     pub product: Option<(Operand, Operand)>,
+    /// The register is this integer divided by this constant, with no remainder.
+    pub exact_quotient: Option<(Operand, i64)>,
 }
 
 struct RegisterRecord {

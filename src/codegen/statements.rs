@@ -72,9 +72,9 @@ pub enum Op {
     MultiplyWide,
     /// a × b + c, for floats.
     MultiplyAdd,
-    /// Integers must not be negative.
+    /// An integer must not be negative, and its divisor must be a constant.
     Divide,
-    /// The operands must not be negative.
+    /// The integer must not be negative, and its divisor must be a constant.
     Remainder,
     /// For floats, a NaN loses to a number.
     Min,

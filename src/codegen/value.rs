@@ -120,7 +120,7 @@ impl<'k> Value<'k> {
             _ => Facts {
                 greatest: Some(0),
                 zero_bits: MOST_ZERO_BITS,
-                product: None,
+                ..Facts::default()
             },
         }
     }
@@ -137,7 +137,7 @@ impl<'k> Value<'k> {
         Facts {
             greatest: self.range().filter(|&(least, _)| least >= 0).map(|(_, greatest)| greatest),
             zero_bits: self.register_facts().zero_bits.min(constant.trailing_zeros()),
-            product: None,
+            ..Facts::default()
         }
     }
 
@@ -200,7 +200,7 @@ impl<'k> Value<'k> {
         let facts = Facts {
             greatest: mine.greatest.zip(theirs.greatest).map(|(a, b)| a + b),
             zero_bits: mine.zero_bits.min(theirs.zero_bits),
-            product: None,
+            ..Facts::default()
         };
         self.without_addend()
             .compute_with(Op::Add, self.kind(), &[other.without_addend()], facts)
@@ -216,10 +216,15 @@ impl<'k> Value<'k> {
             (None, Some(1)) => self,
             (None, Some(factor)) => {
                 let mine = self.register_facts();
+                if let Some((dividend, divisor)) = mine.exact_quotient
+                    && factor == divisor
+                {
+                    return Value::new(self.scopes, dividend).plus_constant(self.addend * factor);
+                }
                 let facts = Facts {
                     greatest: mine.greatest.filter(|_| factor > 0).map(|greatest| greatest * factor),
                     zero_bits: mine.zero_bits + factor.trailing_zeros(),
-                    product: None,
+                    ..Facts::default()
                 };
                 self.without_addend()
                     .compute_with(Op::Multiply, self.kind(), &[other], facts)
@@ -256,13 +261,25 @@ impl<'k> Value<'k> {
         let of_remainder = Facts {
             greatest: Some(divisor - 1),
             zero_bits: facts.zero_bits.min(divisor.trailing_zeros()),
-            product: None,
+            ..Facts::default()
         };
         let divisor = [divisor.like(self)];
         (
             self.compute_with(Op::Divide, self.kind(), &divisor, of_quotient),
             self.compute_with(Op::Remainder, self.kind(), &divisor, of_remainder),
         )
+    }
+
+    /// The quotient of an integer that is a multiple of `divisor`. Multiplying it by `divisor` again costs nothing.
+    pub fn divide_exactly(self, divisor: usize) -> Value<'k> {
+        if divisor == 1 {
+            return self;
+        }
+        let facts = Facts {
+            exact_quotient: Some((self.operand(), divisor as i64)),
+            ..Facts::default()
+        };
+        self.compute_with(Op::Divide, self.kind(), &[divisor.like(self)], facts)
     }
 
     /// This index, or `limit` - 1 if it is not below `limit`.

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use super::guard::with_buffer;
-use super::pointers::{input_text, output_bytes};
+use super::pointers::{check_output, input_text, output_bytes};
 use super::status::verdict_status;
 
 /// Copies a buffer's samples into your array on the host. `capacity` counts samples, and must be at least the key
@@ -44,6 +44,7 @@ pub unsafe extern "C" fn gpustream_read_valid(buffer: u64, to: *mut u32, capacit
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_read_result(buffer: u64, to: *mut f32, capacity: u64) -> i32 {
     with_buffer(buffer, |buffer| {
+        check_output(to)?;
         let facts = buffer.stream().facts();
         let result = facts.require_process_result()?;
         let floats = facts.shape_of(result).floats();
@@ -65,6 +66,7 @@ pub unsafe extern "C" fn gpustream_read_result_bytes(
     capacity: u64,
 ) -> i32 {
     with_buffer(buffer, |buffer| {
+        check_output(to)?;
         let facts = buffer.stream().facts();
         let result = facts.require_process_result()?;
         let bytes = facts.shape_of(result).bytes();
@@ -88,6 +90,7 @@ pub unsafe extern "C" fn gpustream_read_stage(
     capacity: u64,
 ) -> i32 {
     with_buffer(buffer, |buffer| {
+        check_output(to)?;
         // SAFETY: the caller passes null or a terminated string as `name`, which is used only during this call.
         let name = unsafe { input_text(name, "name") }?;
         let facts = buffer.stream().facts();
@@ -114,6 +117,7 @@ pub unsafe extern "C" fn gpustream_read_stage_bytes(
     bytes: u64,
 ) -> i32 {
     with_buffer(buffer, |buffer| {
+        check_output(to)?;
         // SAFETY: the caller passes null or a terminated string as `name`, which is used only during this call.
         let name = unsafe { input_text(name, "name") }?;
         let array = buffer.stream().facts().find_array(name)?;

@@ -110,8 +110,9 @@ impl Design {
 
     /// The registers that a thread needs for its greatest butterfly, and for all that is not a table.
     pub fn working_registers(&self) -> usize {
-        let greatest_radix = self.passes.iter().map(|pass| self.radix(pass)).fold(0, usize::max);
-        2 * greatest_radix + OTHER_REGISTERS
+        // A butterfly with odd factors cannot work in place.
+        let registers_of = |radix: usize| if radix.is_power_of_two() { 2 * radix } else { 5 * radix / 2 };
+        self.passes.iter().map(|pass| registers_of(self.radix(pass))).fold(0, usize::max) + OTHER_REGISTERS
     }
 
     /// The registers that a thread needs to keep all its twiddle factors.
@@ -210,7 +211,7 @@ fn choose_size(request: DesignRequest, threads: usize, points: usize) -> Option<
         }
         let mut penalty = size.threads().next_multiple_of(WARP) as f64 / size.threads() as f64;
         // Smaller groups wait less at their barriers.
-        penalty *= 1.0 + 0.05 * size.threads().div_ceil(WARP) as f64 / (USUAL_MOST_THREADS / WARP) as f64;
+        penalty *= 1.0 + 0.15 * size.threads().div_ceil(WARP) as f64 / (USUAL_MOST_THREADS / WARP) as f64;
         if goes_across && transforms < POINTS_PER_CACHE_LINE {
             penalty *= 1.0 + 2.0 / transforms as f64;
         }

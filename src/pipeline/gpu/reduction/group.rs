@@ -47,6 +47,11 @@ impl<'k> TileWork<'k> {
         value.to(self.kernel.program().index_type())
     }
 
+    /// How the table is divided.
+    pub fn tiling(&self) -> Tiling {
+        self.tiling
+    }
+
     /// The group's slab.
     pub fn slab(&self) -> Value<'k> {
         self.index(self.kernel.item() / self.tiling.tiles())

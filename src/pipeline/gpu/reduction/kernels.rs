@@ -10,6 +10,11 @@ use crate::pipeline::gpu::program::{Argument, GpuProgram, OwnId};
 use crate::pipeline::gpu::reader::{Dimension, Place, Reader, dimensions_of};
 use crate::pipeline::gpu::step_kernel::{StepKernel, USUAL_THREADS, register_limit};
 
+/// The registers that a thread needs besides those for its states. Most of them hold the cells of one batch.
+const OTHER_REGISTERS: usize = 64;
+/// The most groups that share a compute unit.
+const MOST_GROUPS_PER_UNIT: usize = 3;
+
 /// Adds the kernels that reduce `input`. `runs` has, for each axis, how many consecutive indices go into one result.
 /// With `spans_buffers`, each job's totals include those of the earlier jobs of its block.
 pub fn add_reduction(
@@ -40,7 +45,9 @@ pub fn add_reduction(
         }
         None => finish_totals(&kernel, reducer, of_block.as_ref(), totals),
     });
-    program.add_kernel(kernel.finish("reduce", register_limit(USUAL_THREADS, 1)));
+    let registers = choose_register_limit(&kernel, reducer, tiling);
+    let registers = crate::pipeline::gpu::fft::tune("GS_RREGS").unwrap_or(registers); // TUNING
+    program.add_kernel(kernel.finish("reduce", registers));
 
     match of_slabs {
         Some(of_slabs) => add_joining_kernel(program, reducer, tiling.of_slabs(), &of_slabs, of_block.as_ref()),
@@ -61,39 +68,55 @@ fn add_cells<'k>(
     let top = reader.origin().moved(work.column(), &table.columns);
     let terms_per_cell = table.cell_terms.len;
 
-    // For each row: whether its cell counts, and the cell's terms, one result after another.
-    let mut cells: Vec<(Value, Vec<Term>)> = Vec::new();
-    for row in rows {
-        let corner = top.moved(row.index, &table.rows);
+    // Each cell has its terms one result after another.
+    let load_cell = |row_index: Value<'k>| -> Vec<Term<'k>> {
+ let corner = top.moved(row_index, &table.rows);
         let places: Vec<Place> = corner.run(table.cell_results).flat_map(|place| place.run(table.cell_terms)).collect();
         let term = |(position, element)| Term {
             element,
-            index: row.index * terms_per_cell + position % terms_per_cell,
+            index: row_index * terms_per_cell + position % terms_per_cell,
         };
-        let terms = reader.load(&places).into_iter().enumerate().map(term).collect();
-        cells.push((row.exists.and(reader.is_valid(corner)), terms));
-    }
-
-    let add = |cells: &[(Value<'k>, Vec<Term<'k>>)]| {
+        reader.load(&places).into_iter().enumerate().map(term).collect()
+    };
+    let cells: Vec<Vec<Term>> = rows.iter().map(|row| load_cell(row.index)).collect();
+    let add = |cells: &[Vec<Term<'k>>]| {
         let state_of = |result: usize| {
-            let terms_of_result = cells.iter().flat_map(|(_, terms)| &terms[result * terms_per_cell..][..terms_per_cell]);
-            reducer.summarise(kernel, &terms_of_result.copied().collect::<Vec<Term>>())
+            let terms = cells.iter().flat_map(|cell| &cell[result * terms_per_cell..][..terms_per_cell]);
+            reducer.summarise(kernel, &terms.copied().collect::<Vec<Term>>())
         };
         let states: Vec<Vec<Value>> = (0..table.cell_results.len).map(state_of).collect();
         work.add(&states, kernel.constant((cells.len() * terms_per_cell) as f64, Type::I64));
     };
-    // Nearly always all cells count, and summing them together is faster.
-    let all_count = cells.iter().fold(kernel.always(), |all, (counts, _)| all.and(*counts));
+    let is_valid = |row_index: Value<'k>| reader.is_valid(top.moved(row_index, &table.rows));
+
+    // Nearly always all cells count, and summing them together is faster. If lines are long, a batch touches two at most.
+    let last = rows[rows.len() - 1];
+    let lines_are_long = table.rows_per_line() >= work.tiling().batch_rows();
+    let telling_rows = if lines_are_long { &[rows[0], last] } else { rows };
+    let all_count = telling_rows.iter().fold(last.exists, |all, row| all.and(is_valid(row.index)));
     kernel.when(all_count, || add(&cells));
-    let may_differ = table.rows.iter().any(|dimension| dimension.flag_step != 0 && dimension.len > 1)
-        || rows.iter().any(|row| row.exists.known_int() != Some(1));
-    if may_differ && cells.len() > 1 {
+
+    let tiling = work.tiling();
+    let is_uniform = table.rows_per_line().is_multiple_of(tiling.batch_rows()) && tiling.rows.is_multiple_of(tiling.batch_rows());
+    if !is_uniform && cells.len() > 1 {
         kernel.when(all_count.negated(), || {
-            for cell in cells.chunks(1) {
-                kernel.when(cell[0].0, || add(cell));
-            }
+            // The cells are loaded again, one by one, which keeps this rare case short and out of the registers.
+            let first = rows[0].index;
+            let end = rows[0].exists.select((first + tiling.batch_rows()).min(tiling.rows), first);
+            kernel.repeat(first, end, tiling.threads_per_column, |index| {
+                let index = index.assume_below(tiling.rows);
+                kernel.when(is_valid(index), || add(&[load_cell(index)]));
+            });
         });
     }
+}
+
+/// The registers that a thread may have. More groups on a compute unit keep more loads under way.
+fn choose_register_limit<'k>(kernel: &'k StepKernel<'k>, reducer: &dyn Reducer, tiling: Tiling) -> usize {
+    let state_registers: usize = reducer.empty(kernel).iter().map(|field| field.kind().bytes() / 4).sum();
+    let needed = 2 * state_registers * tiling.results_per_column + OTHER_REGISTERS;
+    let mut limits = (1..=MOST_GROUPS_PER_UNIT).rev().map(|groups| register_limit(USUAL_THREADS, groups));
+    limits.find(|&limit| limit >= needed).unwrap_or(register_limit(USUAL_THREADS, 1))
 }
 
 /// Adds the kernel that joins the states of all slabs.

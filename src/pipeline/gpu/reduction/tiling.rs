@@ -8,14 +8,14 @@ use crate::pipeline::gpu::step_kernel::USUAL_THREADS;
 const LONGEST_CELL: usize = 8;
 /// The most cells that a thread loads before it uses the first.
 const MOST_LOADS: usize = 8;
-/// The most elements in the cells that a thread loads at once, which bounds its registers.
+/// The most bytes in the cells that a thread loads at once, which bounds its registers.
 const MOST_LOADED_BYTES: usize = 128;
 /// The most batches of loads that a thread makes in one item, which keeps an item short.
 const MOST_BATCHES: usize = 64;
 /// A tile of neighbouring results is so many cells wide, unless it has too few rows to occupy the other threads.
 const USUAL_TILE_WIDTH: usize = 16;
 /// How many groups a compute unit should get, where the work can be divided at will.
-const GROUPS_PER_UNIT: usize = 4;
+const GROUPS_PER_UNIT: usize = 6;
 
 /// The input as a table of cells. A cell is the few neighbouring elements that one thread loads together.
 pub struct Table {
@@ -54,6 +54,12 @@ impl Table {
             cell_results,
             cell_terms,
         }
+    }
+
+    /// How many rows in succession have the same valid flag.
+    pub fn rows_per_line(&self) -> usize {
+        let within_line = self.rows.iter().rev().take_while(|dimension| dimension.flag_step == 0);
+        within_line.map(|dimension| dimension.len).product()
     }
 }
 
@@ -120,6 +126,7 @@ impl Tiling {
         tiling.results_per_column = table.cell_results.len;
         let batches = tiling.slab_rows / tiling.batch_rows();
         let slabs = (units * GROUPS_PER_UNIT / tiling.tiles()).max(1);
+        let slabs = crate::pipeline::gpu::fft::tune("GS_GPU").map_or(slabs, |g| (units * g / tiling.tiles()).max(1)); // TUNING
         tiling.slab_rows = batches.div_ceil(slabs).min(MOST_BATCHES) * tiling.batch_rows();
         tiling
     }

@@ -11,6 +11,9 @@ use crate::pipeline::gpu::{GpuOperation, GpuProgram, StepKernel, Writer};
 const SPLIT: usize = 32;
 const LOW_BITS: i64 = (1 << SPLIT) - 1;
 
+/// So many samples share one check for clipping.
+const SAMPLES_PER_CLIP_CHECK: usize = 8;
+
 impl GpuOperation for Levels {
     fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()> {
         let mut runs = arrays.input.shape.lengths();
@@ -65,11 +68,9 @@ impl LevelsReducer<'_> {
         let clip_high = kernel.int_setting("clip_high", self.levels.limits.clip_high.into());
         let is_clipped = |sample: Value<'k>| clip_low.is_at_least(sample).or(sample.is_at_least(clip_high));
         let clipped = kernel.variable(kernel.int(0));
-        kernel.when(is_clipped(extremes[0]).or(is_clipped(extremes[1])), || {
-            // Adding the variable, which is 0, keeps the work from being moved out of this branch.
-            let zero = clipped.get();
-            let counts = samples.iter().map(|&sample| is_clipped(sample.or(zero)).select(kernel.int(1), 0));
-            clipped.set(counts.fold(zero, |count, one| count + one));
+        kernel.when(clip_low.is_at_least(extremes[0]).or(extremes[1].is_at_least(clip_high)), || {
+            let counts = samples.iter().map(|&sample| is_clipped(kernel.only_here(sample)).select(kernel.int(1), 0));
+            clipped.set(counts.fold(kernel.int(0), |count, one| count + one));
         });
         clipped.get()
     }
@@ -117,25 +118,31 @@ impl Reducer for LevelsReducer<'_> {
     }
 
     fn summarise<'k>(&'k self, kernel: &'k StepKernel<'k>, terms: &[Term<'k>]) -> Vec<Value<'k>> {
-        let samples: Vec<Value> = terms.iter().map(|term| term.element.to(Type::I32)).collect();
         let less_threshold_squared = kernel.int_setting("threshold", -(self.levels.limits.threshold.pow(2) as i32));
-        let mut least = samples[0];
-        let mut greatest = samples[0];
-        let mut beyond_threshold = kernel.int(samples.len());
+        let mut least = kernel.int(i16::MAX as usize);
+        let mut greatest = kernel.constant(i16::MIN.into(), Type::I32);
+        let mut clipped = kernel.int(0);
+        let mut beyond_threshold = kernel.int(terms.len());
         let mut sum = kernel.int(0);
         let mut squares = kernel.constant(0.0, Type::I64);
-        for &sample in &samples {
-            least = least.min(sample);
-            greatest = greatest.max(sample);
-            // The shift gives -1 for a sample below the threshold, and 0 for any other.
-            beyond_threshold = beyond_threshold + (sample * sample + less_threshold_squared).shift_right(31);
-            sum = sum + sample;
-            squares = squares + sample.multiply_wide(sample);
+        for some_terms in terms.chunks(SAMPLES_PER_CLIP_CHECK) {
+            let samples: Vec<Value> = some_terms.iter().map(|term| term.element.to(Type::I32)).collect();
+            let mut extremes = [samples[0]; 2];
+            for &sample in &samples {
+                extremes = [extremes[0].min(sample), extremes[1].max(sample)];
+                // The shift gives -1 for a sample below the threshold, and 0 for any other.
+                beyond_threshold = beyond_threshold + (sample * sample + less_threshold_squared).shift_right(31);
+                sum = sum + sample;
+                squares = squares + sample.multiply_wide(sample);
+            }
+            least = least.min(extremes[0]);
+            greatest = greatest.max(extremes[1]);
+            clipped = clipped + self.count_clipped(kernel, &samples, extremes);
         }
         let summary = Summary {
             least,
             greatest,
-            clipped: self.count_clipped(kernel, &samples, [least, greatest]).to(Type::I64),
+            clipped: clipped.to(Type::I64),
             beyond_threshold: beyond_threshold.to(Type::I64),
             sum: sum.to(Type::I64),
             squares_high: squares.shift_right(SPLIT),

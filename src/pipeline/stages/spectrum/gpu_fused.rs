@@ -6,9 +6,10 @@
 
 use std::cell::RefCell;
 
-use super::gpu_records::Records;
+use super::gpu_records::{Records, Staging};
 use super::plan::Spectrum;
 use crate::codegen::{Buffer, Complex, Item, Loaded, Type, Value, Variable, WIDEST_ACCESS};
+use crate::device::KernelLimits;
 use crate::error::Result;
 use crate::pipeline::arrays::{Element, StepArrays};
 use crate::pipeline::calibration::Resampling;
@@ -26,6 +27,8 @@ const BANKS: usize = 32;
 const MOST_SAMPLES_PER_THREAD: usize = 64;
 /// The sum of a record of so many samples fits in 32 bits.
 const LONGEST_SUMMED_RECORD: usize = 1 << 15;
+/// So much shared memory is set aside for the sums of a group's records.
+const BYTES_FOR_SUMS: usize = 1 << 10;
 /// A compute unit should have about so many threads, or else it waits too much.
 const THREADS_PER_UNIT: usize = 384;
 
@@ -42,10 +45,10 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
         convolves: recipe.convolves(),
         reads_across: false,
         writes_across: false,
-        // The four bytes are for the record's sum.
-        other_shared_bytes: (record_len + 2 * MARGIN + BANKS) * staged_item.bytes() + 4,
-        limits: crate::device::KernelLimits {
-            shared_bytes: program.limits().shared_bytes.saturating_sub(1024),
+        
+        other_shared_bytes: (record_len + 3 * MARGIN + BANKS) * staged_item.bytes(),
+        limits: KernelLimits {
+ shared_bytes: program.limits().shared_bytes.saturating_sub(BYTES_FOR_SUMS),
             ..program.limits()
         },
     };
@@ -58,7 +61,8 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
     }
     let sums_records =
         spectrum.tables.background() == Background::Mean && element.is_integer() && record_len <= LONGEST_SUMMED_RECORD;
-    let records = Records::new(spectrum, arrays, program, sums_records)?;
+    let staging = Staging { item: staged_item, sums_records };
+    let records = Records::new(spectrum, arrays, program, Some(staging))?;
     let run_len = choose_run_len(&records, staged_item);
     let loaded_registers = match run_len {
         1 => record_len.div_ceil(size.threads_per_transform) * element.floats(),
@@ -95,6 +99,8 @@ fn choose_run_len(records: &Records, staged_item: Item) -> usize {
 #[derive(Clone, Copy)]
 struct RegisterUse {
     limit: usize,
+    /// Whether it loads the samples of its next item while it transforms the present one.
+    loads_ahead: bool,
     keeps_twiddles: bool,
     keeps_weights: bool,
     keeps_curve: bool,
@@ -119,9 +125,10 @@ impl RegisterUse {
             }
             fits
         };
-        if let Some(keep) = tune("GS_KEEP") { return RegisterUse { limit, keeps_twiddles: keep & 1 > 0, keeps_weights: keep & 2 > 0, keeps_curve: keep & 4 > 0 }; } // TUNING
+        if let Some(keep) = tune("GS_KEEP") { return RegisterUse { limit, loads_ahead: keep & 8 == 0, keeps_twiddles: keep & 1 > 0, keeps_weights: keep & 2 > 0, keeps_curve: keep & 4 > 0 }; } // TUNING
         RegisterUse {
             limit,
+            loads_ahead: needed <= limit,
             keeps_weights: take(2 * design.input_points()),
             keeps_curve: has_curve && take(2 * design.input_points()),
             keeps_twiddles: take(design.twiddle_registers()),
@@ -182,7 +189,7 @@ impl<'k> FusedKernel<'k> {
         let staged_items = pitch * size.transforms;
         let staged_points = (staged_items * plan.staged_item.bytes()).div_ceil(Item::Complex.bytes());
         let exchanged_points = plan.design.exchanged_points();
-        let room = (kernel.program().limits().shared_bytes - 1024) / Item::Complex.bytes();
+        let room = (kernel.program().limits().shared_bytes - BYTES_FOR_SUMS) / Item::Complex.bytes();
         let shares_memory = staged_points + exchanged_points > room;
         let shares_memory = shares_memory || tune("GS_ALIAS") == Some(1); // TUNING
 
@@ -233,7 +240,13 @@ impl<'k> FusedKernel<'k> {
         kernel.for_each_item(|item, next_item| {
             kernel.barrier();
             let next_runs = RefCell::new(Vec::new());
-            self.transform(item, &|| *next_runs.borrow_mut() = self.load_runs(next_item));
+            let load_next = || *next_runs.borrow_mut() = self.load_runs(next_item);
+            if self.plan.registers.loads_ahead {
+                self.transform(item, &load_next);
+            } else {
+                self.transform(item, &|| {});
+                load_next();
+            }
             // The passes' own barriers show that all threads have finished with the staged records.
             if self.shares_memory || self.plan.design.exchanged_points() == 0 {
                 kernel.barrier();

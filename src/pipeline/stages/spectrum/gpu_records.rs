@@ -23,6 +23,15 @@ impl<'k> Resampled<'k> {
     }
 }
 
+/// How a kernel copies records to shared memory.
+#[derive(Clone, Copy)]
+pub struct Staging {
+    /// What a sample is there.
+    pub item: Item,
+    /// Whether the kernel sums each record on the way, and takes its mean off by itself.
+    pub sums_records: bool,
+}
+
 /// The records of a spectrum's input.
 pub struct Records<'a> {
     spectrum: &'a Spectrum,
@@ -32,22 +41,25 @@ pub struct Records<'a> {
     /// The dimensions that lead from one record to the next.
     pub others: Vec<Dimension>,
     background: Option<GpuBackground>,
-    /// For each point, the index of the sample before it and the fraction beyond that sample.
+    /// For each point, the index of the sample before it times `curve_scale`, and the fraction beyond that sample.
     curve: Option<OwnId>,
+    curve_scale: usize,
 }
 
 impl<'a> Records<'a> {
-    /// Adds the tables to `program`, and any kernels that compute the background. With `leaves_out_background`, the
-    /// caller takes the background off by itself.
-    pub fn new(spectrum: &'a Spectrum, arrays: &'a StepArrays, program: &GpuProgram, leaves_out_background: bool) -> Result<Records<'a>> {
+    /// Adds the tables to `program`, and any kernels that compute the background. `staging` is given by a kernel that
+    /// copies the records to shared memory.
+    pub fn new(spectrum: &'a Spectrum, arrays: &'a StepArrays, program: &GpuProgram, staging: Option<Staging>) -> Result<Records<'a>> {
         let mut others = dimensions_of(&arrays.input);
         let along = others.remove(spectrum.sample_axis);
         let mut background = None;
-        if !leaves_out_background {
+        if !staging.is_some_and(|staging| staging.sums_records) {
             background = GpuBackground::new(spectrum, &arrays.input, program)?;
         }
         let points = spectrum.tables.curve();
-        let words = points.iter().flat_map(|point| [point.sample, point.fraction.to_bits()]);
+        // A curve that counts bytes saves an instruction for each point.
+        let curve_scale = staging.map_or(1, |staging| staging.item.bytes());
+        let words = points.iter().flat_map(|point| [point.sample * curve_scale as u32, point.fraction.to_bits()]);
         Ok(Records {
             spectrum,
             arrays,
@@ -55,6 +67,7 @@ impl<'a> Records<'a> {
             others,
             background,
             curve: (!points.is_empty()).then(|| program.add_table(words)),
+            curve_scale,
         })
     }
 
@@ -120,7 +133,7 @@ impl<'a> Records<'a> {
             };
         };
         let entry = kernel.read_own(curve, Item::Complex).kept_in_registers(keeps).load(index).complex();
-        let position = entry.re.reinterpret(Type::I32);
+        let position = entry.re.reinterpret(Type::I32).divide_exactly(self.curve_scale);
         let fraction = entry.im;
         let sample = sample_at(position);
         // Differences are taken first, so that an offset costs no digits.
