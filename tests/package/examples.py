@@ -20,6 +20,7 @@ assert b"begins with" in run("minimal").stdout
 for device in devices:
     assert b"marker" in run("direct_two_channels", f"device={device}", "rate=0").stdout
     assert run("external", f"device={device}").stdout.count(b"on the device") == 20
+    assert run("stages", f"device={device}", "rate=0").stdout.count(b"enface begins") == 5
 for name, device, words in [
     ("live_view_opencl", "opencl", b"sums to"),
     ("live_view_cuda", "cuda", b"sums to"),
