@@ -63,7 +63,7 @@ impl<'k> Loaded<'k> {
         let word = self.number.re;
         match (self.item, self.part) {
             (Item::I16, Some(half)) if kind == Type::F32 => word.compute(Op::SignedHalf(half), kind, &[]),
-            (Item::I16, Some(half)) => word.compute(Op::SignedHalf(half), Type::I32, &[]).to(kind),
+            (Item::I16, Some(half)) => word.signed_half(half).to(kind),
             (_, Some(byte)) => word.shift_right(8 * byte).and(0xff).to(kind),
             (_, None) => word.to(kind),
         }
@@ -283,6 +283,11 @@ fn neighbours_of(index: Value, indices: &[Value], width: usize) -> Vec<(usize, i
 fn pack<'k>(items: &[Complex<'k>], bits: usize) -> Value<'k> {
     if let [only] = items {
         return only.re;
+    }
+    if let [first, second] = items
+        && let Some(word) = first.re.word_with(second.re)
+    {
+        return word;
     }
     let low_bits = |item: &Complex<'k>| item.re.and((1 << bits) - 1);
     let mut word = low_bits(&items[0]);

@@ -18,6 +18,8 @@ pub struct Facts {
     pub product: Option<(Operand, Operand)>,
     /// The register is this integer divided by this constant, with no remainder.
     pub exact_quotient: Option<(Operand, i64)>,
+    /// The register is one of the two int16 in this word: the first or the second.
+    pub half_of: Option<(Operand, usize)>,
 }
 
 struct RegisterRecord {

@@ -509,11 +509,29 @@ impl<'k> Value<'k> {
             (_, Some(number)) if kind.is_float() => Value::new(self.scopes, Operand::Float(number.to_bits(), kind)),
             _ if kind == Type::I64 && self.kind() == Type::I32 => self
                 .without_addend()
-                .compute_with(Op::Convert, kind, &[], self.register_facts())
+                .compute_with(Op::Convert, kind, &[], self.without_addend().facts())
                 .plus_constant(self.addend),
             _ if kind == Type::I32 && self.kind() == Type::I64 => self.compute_with(Op::Convert, kind, &[], self.facts()),
             _ => self.compute(Op::Convert, kind, &[]),
         }
+    }
+
+    /// One of the two int16 in this word, as an `I32`.
+    pub(super) fn signed_half(self, half: usize) -> Value<'k> {
+        let facts = Facts {
+            half_of: Some((self.operand(), half)),
+            ..Facts::default()
+        };
+        self.compute_with(Op::SignedHalf(half), Type::I32, &[], facts)
+    }
+
+    /// The word whose halves are this integer and the `second`, if there is one.
+    pub(super) fn word_with(self, second: Value<'k>) -> Option<Value<'k>> {
+        let (word, 0) = self.register_facts().half_of? else {
+            return None;
+        };
+        let is_unchanged = self.addend == 0 && second.addend == 0;
+        (is_unchanged && second.register_facts().half_of == Some((word, 1))).then(|| Value::new(self.scopes, word))
     }
 
     /// The same bits in another type of the same size.

@@ -81,8 +81,8 @@ impl Connection {
     pub fn timeout_error(&self) -> Error {
         error!(
             Hung,
-            "{} has not answered for {:?}; if long kernels keep it busy, raise watchdog_ms, or else close the stream \
-             and look for a GPU fault in the system log",
+            "{} has not answered for {:?}; if long kernels keep it busy, raise watchdog_ms, and see that the code of \
+             each kernel stage ends; or else close the stream and look for a GPU fault in the system log",
             self.backend.info().name,
             self.timeout
         )

@@ -57,7 +57,7 @@ impl StageRequest<'_> {
         if buffers > 1 && self.input_block > 1 {
             bail!(
                 Value,
-                "the input already spans blocks of {} buffers, so {key} would count the early buffers of each block \
+                "the input already spans blocks of {} buffers, so the key {key} would count the early buffers of each block \
                  again and again; reduce over buffers in one stage only",
                 self.input_block
             );

@@ -207,7 +207,7 @@ def test_the_mirror_recordings_peaks(device):
     "keys", [{"process": "levels"}, {"process": "average"}, {"process": "spectrum", "background": "line"}], ids=str
 )
 def test_results_repeat_bit_for_bit_however_the_work_is_split(device, keys, tmp_path):
-    samples = noise(1, 2, 40, 512, 1)
+    samples = noise(1, 2, 640, 512, 1)
     whole, split = (
         results(device, samples, tmp_path, **keys, **more)[0][0]
         for more in ({}, {"launch_budget_ms": 0.001, "host_threads": 1})

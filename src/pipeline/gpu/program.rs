@@ -143,6 +143,15 @@ impl GpuProgram {
         first
     }
 
+    /// Multiplies each float of a table by `factor`.
+    pub fn scale_table(&self, table: OwnId, factor: f64) {
+        if let OwnMemory::Table(words) = &mut self.memories.borrow_mut()[table.0] {
+            for word in words {
+                *word = ((f64::from(f32::from_bits(*word)) * factor) as f32).to_bits();
+            }
+        }
+    }
+
     /// The size of some of the step's own memory.
     pub fn bytes_of(&self, memory: OwnId) -> usize {
         self.memories.borrow()[memory.0].bytes()

@@ -72,7 +72,7 @@ impl KernelTiming {
             .unwrap_or(0);
         for step in &self.steps {
             text += &format!(
-                "  {:<width$}  {:>9.1} us a buffer, {:>7.1} GB/s of samples, {:.2} of a copy's bandwidth\n",
+                "  {:<width$}  {:>9.1} us a buffer, {:>8.3} GB/s of samples, {:.2} of a copy's bandwidth\n",
                 step.name,
                 step.seconds_per_buffer * 1e6,
                 self.sample_bytes_per_second(step) / 1e9,
@@ -80,7 +80,7 @@ impl KernelTiming {
             );
         }
         text + &format!(
-            "The whole pipeline keeps up with {:.2} GB/s of samples, which is {:.2} M records/s.",
+            "The whole pipeline keeps up with {:.3} GB/s of samples, which is {:.2} M records/s.",
             self.sample_bytes_per_second(&self.whole) / 1e9,
             self.records_per_second() / 1e6
         )

@@ -12,7 +12,7 @@ const MOST_POINTS_PER_THREAD: usize = 40;
 /// The number of points at which a thread's registers are used best.
 const BEST_POINTS_PER_THREAD: f64 = 16.0;
 /// The registers that a thread needs besides those for its points.
-const OTHER_REGISTERS: usize = 32;
+const OTHER_REGISTERS: usize = 24;
 /// Moving a point through shared memory costs about as much as so many instructions.
 const EXCHANGE_COST: f64 = 8.0;
 /// The threads in a warp.
@@ -111,7 +111,7 @@ impl Design {
     /// The registers that a thread needs for its greatest butterfly, and for all that is not a table.
     pub fn working_registers(&self) -> usize {
         // A butterfly with odd factors cannot work in place.
-        let registers_of = |radix: usize| if radix.is_power_of_two() { 2 * radix } else { 5 * radix / 2 };
+        let registers_of = |radix: usize| if radix.is_power_of_two() { 2 * radix } else { 3 * radix + 8 };
         self.passes.iter().map(|pass| registers_of(self.radix(pass))).fold(0, usize::max) + OTHER_REGISTERS
     }
 
@@ -202,7 +202,7 @@ fn choose_size(request: DesignRequest, threads: usize, points: usize) -> Option<
         let is_possible = points <= MOST_POINTS_PER_THREAD
             && size.threads() <= limits.threads
             && bytes <= limits.shared_bytes
-            && 2 * points + OTHER_REGISTERS <= register_limit(size.threads(), 1);
+            && 3 * points + OTHER_REGISTERS <= register_limit(size.threads(), 1);
         if !is_possible {
             break;
         }

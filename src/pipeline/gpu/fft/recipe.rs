@@ -96,6 +96,11 @@ impl Recipe {
         self.filter.is_some()
     }
 
+    /// Multiplies the weights by `factor`, for a kernel whose points are too large by its inverse.
+    pub fn scale_weights(&self, program: &GpuProgram, factor: f64) {
+        program.scale_table(self.weights.expect("the transform has weights"), factor);
+    }
+
     /// Adds the table of a convolution's filter to `program`. Its entry i is that of the bin `bin_at(i)`.
     pub fn add_filter(&self, program: &GpuProgram, bin_at: impl Fn(usize) -> usize) -> Option<OwnId> {
         let filter = self.filter.as_ref()?;

@@ -10,10 +10,12 @@ use crate::pipeline::gpu::program::{Argument, GpuProgram, OwnId};
 use crate::pipeline::gpu::reader::{Dimension, Place, Reader, dimensions_of};
 use crate::pipeline::gpu::step_kernel::{StepKernel, USUAL_THREADS, register_limit};
 
-/// The registers that a thread needs besides those for its states. Most of them hold the cells of one batch.
-const OTHER_REGISTERS: usize = 64;
+/// The registers that a thread needs for the cells of one batch, and for their places.
+const REGISTERS_FOR_CELLS: usize = 40;
+/// The registers that a thread needs while it computes one field of a state.
+const REGISTERS_PER_FIELD: usize = 8;
 /// The most groups that share a compute unit.
-const MOST_GROUPS_PER_UNIT: usize = 3;
+const MOST_GROUPS_PER_UNIT: usize = 4;
 
 /// Adds the kernels that reduce `input`. `runs` has, for each axis, how many consecutive indices go into one result.
 /// With `spans_buffers`, each job's totals include those of the earlier jobs of its block.
@@ -28,7 +30,8 @@ pub fn add_reduction(
     let split = |(dimension, &run): (Dimension, &usize)| dimension.split(run);
     let (kept, reduced): (Vec<Dimension>, Vec<Dimension>) = dimensions_of(input).into_iter().zip(runs).map(split).unzip();
     let table = Table::new(&kept, &reduced, input.shape.element.bytes());
-    let tiling = Tiling::of_table(&table, program.limits().units);
+    let groups = groups_per_unit(program, reducer, &table)?;
+    let tiling = Tiling::of_table(&table, groups * program.limits().units);
 
     let kernel = StepKernel::new(program, USUAL_THREADS, tiling.tiles() * tiling.slabs())?;
     let of_block = spans_buffers.then(|| StateArrays::new(&kernel, reducer, tiling.results()));
@@ -45,9 +48,7 @@ pub fn add_reduction(
         }
         None => finish_totals(&kernel, reducer, of_block.as_ref(), totals),
     });
-    let registers = choose_register_limit(&kernel, reducer, tiling);
-    let registers = crate::pipeline::gpu::fft::tune("GS_RREGS").unwrap_or(registers); // TUNING
-    program.add_kernel(kernel.finish("reduce", registers));
+    program.add_kernel(kernel.finish("reduce", register_limit(USUAL_THREADS, groups)));
 
     match of_slabs {
         Some(of_slabs) => add_joining_kernel(program, reducer, tiling.of_slabs(), &of_slabs, of_block.as_ref()),
@@ -111,12 +112,14 @@ fn add_cells<'k>(
     }
 }
 
-/// The registers that a thread may have. More groups on a compute unit keep more loads under way.
-fn choose_register_limit<'k>(kernel: &'k StepKernel<'k>, reducer: &dyn Reducer, tiling: Tiling) -> usize {
-    let state_registers: usize = reducer.empty(kernel).iter().map(|field| field.kind().bytes() / 4).sum();
-    let needed = 2 * state_registers * tiling.results_per_column + OTHER_REGISTERS;
-    let mut limits = (1..=MOST_GROUPS_PER_UNIT).rev().map(|groups| register_limit(USUAL_THREADS, groups));
-    limits.find(|&limit| limit >= needed).unwrap_or(register_limit(USUAL_THREADS, 1))
+/// How many groups should share a compute unit. More of them keep more loads under way, but each has fewer registers.
+fn groups_per_unit(program: &GpuProgram, reducer: &dyn Reducer, table: &Table) -> Result<usize> {
+    // This kernel only serves to ask for the types of the fields.
+    let kernel = StepKernel::new(program, USUAL_THREADS, 1)?;
+    let registers_of = |field: &Value| REGISTERS_PER_FIELD + table.cell_results.len * field.kind().bytes() / 4;
+    let needed = REGISTERS_FOR_CELLS + reducer.empty(&kernel).iter().map(registers_of).sum::<usize>();
+    let has_enough = |&groups: &usize| register_limit(USUAL_THREADS, groups) >= needed;
+    Ok((1..=MOST_GROUPS_PER_UNIT).rfind(has_enough).unwrap_or(1))
 }
 
 /// Adds the kernel that joins the states of all slabs.

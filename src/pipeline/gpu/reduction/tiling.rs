@@ -7,15 +7,17 @@ use crate::pipeline::gpu::step_kernel::USUAL_THREADS;
 /// The most elements that a cell has along either direction.
 const LONGEST_CELL: usize = 8;
 /// The most cells that a thread loads before it uses the first.
-const MOST_LOADS: usize = 8;
+const MOST_LOADS: usize = 16;
 /// The most bytes in the cells that a thread loads at once, which bounds its registers.
 const MOST_LOADED_BYTES: usize = 128;
 /// The most batches of loads that a thread makes in one item, which keeps an item short.
 const MOST_BATCHES: usize = 64;
-/// A tile of neighbouring results is so many cells wide, unless it has too few rows to occupy the other threads.
-const USUAL_TILE_WIDTH: usize = 16;
-/// How many groups a compute unit should get, where the work can be divided at will.
-const GROUPS_PER_UNIT: usize = 6;
+/// A tile of neighbouring results is at least so many cells wide, unless the table is narrower.
+const LEAST_TILE_WIDTH: usize = 16;
+/// The size of one line of the cache. A tile of neighbouring results is at least this wide too.
+const CACHE_LINE_BYTES: usize = 128;
+/// The states of slabs that a thread loads before it uses the first.
+const STATES_PER_BATCH: usize = 4;
 
 /// The input as a table of cells. A cell is the few neighbouring elements that one thread loads together.
 pub struct Table {
@@ -115,33 +117,31 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    /// The tiling of `table` on a device with so many compute `units`.
-    pub fn of_table(table: &Table, units: usize) -> Tiling {
+    /// The tiling of `table` on a device that runs so many `groups` at once.
+    pub fn of_table(table: &Table, groups: usize) -> Tiling {
+        let least_width = (CACHE_LINE_BYTES / table.cell_bytes).next_power_of_two().max(LEAST_TILE_WIDTH);
         let mut tiling = Tiling::in_one_slab(
             product_of_lengths(&table.columns),
             product_of_lengths(&table.rows),
-            table.columns_are_adjacent,
+            table.columns_are_adjacent.then_some(least_width),
             (MOST_LOADED_BYTES / table.cell_bytes).clamp(1, MOST_LOADS),
         );
         tiling.results_per_column = table.cell_results.len;
         let batches = tiling.slab_rows / tiling.batch_rows();
-        let slabs = (units * GROUPS_PER_UNIT / tiling.tiles()).max(1);
-        let slabs = crate::pipeline::gpu::fft::tune("GS_GPU").map_or(slabs, |g| (units * g / tiling.tiles()).max(1)); // TUNING
+        let slabs = (groups / tiling.tiles()).max(1);
         tiling.slab_rows = batches.div_ceil(slabs).min(MOST_BATCHES) * tiling.batch_rows();
         tiling
     }
 
     /// The tiling of the kernel that joins the states of the slabs of this tiling.
     pub fn of_slabs(self) -> Tiling {
-        Tiling::in_one_slab(self.results(), self.slabs(), true, MOST_LOADS / 2)
+        Tiling::in_one_slab(self.results(), self.slabs(), Some(LEAST_TILE_WIDTH), STATES_PER_BATCH)
     }
 
-    fn in_one_slab(columns: usize, rows: usize, columns_are_adjacent: bool, most_loads: usize) -> Tiling {
-        let least_width = if columns_are_adjacent {
-            columns.next_power_of_two().min(USUAL_TILE_WIDTH)
-        } else {
-            1
-        };
+    /// `least_width` is given if the columns are adjacent.
+    fn in_one_slab(columns: usize, rows: usize, least_width: Option<usize>, most_loads: usize) -> Tiling {
+        let columns_are_adjacent = least_width.is_some();
+        let least_width = least_width.unwrap_or(1).min(columns.next_power_of_two());
         let threads_per_column = rows.div_ceil(most_loads).next_power_of_two().min(USUAL_THREADS / least_width);
         let loads = rows.div_ceil(threads_per_column).min(most_loads);
         Tiling {

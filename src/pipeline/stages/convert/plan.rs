@@ -44,6 +44,12 @@ fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
             Key::To.setting().kind
         ),
     };
+    if target == "volts" && !matches!(shape.unit, Unit::Codes | Unit::None) {
+        request.warnings.push(format!(
+            "to=volts takes its input for codes, and that is in {}; convert the samples to volts first",
+            shape.unit.symbol()
+        ));
+    }
     for key in BYTE_KEYS {
         if target != "u8" && keys.given(key).is_some() {
             request

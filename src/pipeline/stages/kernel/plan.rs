@@ -31,8 +31,11 @@ const LONGEST_CODE: usize = 1 << 20;
 const MOST_AXES: usize = 8;
 /// The most elements along an axis of a kernel's result, so that an index fits in an `int`.
 const LONGEST_AXIS: usize = 1 << 30;
-/// The names that the code already has for other things.
-const RESERVED_NAMES: [&str; 5] = ["p", "in", "in2", "valid", "complex"];
+/// The names that the code already has for other things, and the keywords of C, C++ and OpenCL that an axis might be
+/// named after.
+const RESERVED_NAMES: &str = "p in in2 valid complex bool break case char class const constant continue default delete do \
+    double else float for global half if int kernel local long new private register return short signed static \
+    switch this union unsigned void while";
 
 /// A user's kernel.
 #[derive(Clone, Debug)]
@@ -153,10 +156,10 @@ fn new_axis(name: &str, length: &str, input: &Input) -> Result<Axis> {
     let is_a_key_of_select = [Key::Kind, Key::Input, Key::Keep, Key::Flip]
         .map(Key::name)
         .contains(&name);
-    if !is_name(name) || RESERVED_NAMES.contains(&name) || is_a_key_of_select {
+    if !is_name(name) || RESERVED_NAMES.split(' ').any(|reserved| reserved == name) || is_a_key_of_select {
         bail!(
             Value,
-            "\"{}\" cannot be the name of an axis; choose another word of small letters, digits and underscores",
+            "\"{}\" cannot be the name of an axis; choose a word that means nothing else in C, of small letters, digits and underscores",
             abridged_name(name)
         );
     }

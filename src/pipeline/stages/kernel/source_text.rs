@@ -9,11 +9,34 @@ pub const FUNCTION_NAME: &str = "compute_element";
 /// The parameters through which an input is read. `$` stands for the input's number.
 const INPUT_PARAMETERS: &str = "GLOBAL const char *Elements$, GLOBAL const char *Flags$";
 
+/// The functions of C that take one float.
+const FUNCTIONS_OF_ONE: [&str; 17] = [
+    "acos", "asin", "atan", "ceil", "cos", "exp", "fabs", "floor", "log", "log10", "log2", "rint", "round", "sin", "sqrt",
+    "tan", "tanh",
+];
+/// The functions of C that take two floats.
+const FUNCTIONS_OF_TWO: [&str; 6] = ["atan2", "fmax", "fmin", "fmod", "hypot", "pow"];
+
+/// Makes a function of C take any numbers, as floats, under its own name and under that name with an `f` after it.
+/// OpenCL lacks the second name, and refuses integers under the first.
+fn function_of_floats(name: &str, parameters: &str, arguments: &str) -> String {
+    format!(
+        "FUNCTION float Float_{name}({parameters}) {{ return {name}({arguments}); }}\n\
+         #undef {name}\n#define {name} Float_{name}\n#undef {name}f\n#define {name}f Float_{name}\n"
+    )
+}
+
 /// All C functions of a user's kernel. The parameters of [`FUNCTION_NAME`] are the elements and the flags of each input,
 /// the numbers `p`, the parity of the first line, and the index along each axis of the result. Our own names begin with
 /// a capital, so that no axis can have one of them.
 pub fn functions(kernel: &UserKernel, arrays: &StepArrays) -> String {
     let mut text = String::from(include_str!("prelude.h"));
+    for name in FUNCTIONS_OF_ONE {
+        text += &function_of_floats(name, "float x", "x");
+    }
+    for name in FUNCTIONS_OF_TWO {
+        text += &function_of_floats(name, "float x, float y", "x, y");
+    }
     let mut parameters = Vec::new();
     let mut constants = String::new();
     let inputs = [(Some(&arrays.input), ""), (arrays.second_input.as_ref(), "2")];

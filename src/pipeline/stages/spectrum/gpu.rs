@@ -48,8 +48,8 @@ impl Endpoints for Records<'_> {
             let loaded = self.load(kernel, record, &[sample]);
             self.without_background(kernel, record, &[sample], &loaded)[0]
         };
-        let point = self.resample(kernel, index, false, &sample_at).joined();
-        self.mark_if_invalid(kernel, record, point)
+        let point = self.resample(kernel, index, 1.0, false, &sample_at);
+ self.mark_if_invalid(kernel, record, point.sample + point.rise)
     }
 
     fn store_bin<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, bin: Value<'k>, value: Complex<'k>) {

@@ -20,10 +20,10 @@ use crate::pipeline::gpu::fft::tune; // TUNING
 
 /// So many items lie before a record in shared memory, and at least as many after it. They keep it aligned, and have
 /// room for copies of its first and last samples.
-const MARGIN: usize = 4;
-/// The floats that the banks of shared memory hold.
-const BANKS: usize = 32;
-/// The most samples that one thread copies of a record. Their sum is exact in a float.
+const MARGIN: usize = 8;
+/// The bytes that the banks of shared memory hold.
+const BANK_BYTES: usize = 128;
+/// The most samples that one thread copies of a record.
 const MOST_SAMPLES_PER_THREAD: usize = 64;
 /// The sum of a record of so many samples fits in 32 bits.
 const LONGEST_SUMMED_RECORD: usize = 1 << 15;
@@ -36,8 +36,12 @@ const THREADS_PER_UNIT: usize = 384;
 pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recipe, program: &GpuProgram) -> Result<bool> {
     let element = arrays.input.shape.element;
     let record_len = arrays.input.shape.axes[spectrum.sample_axis].len;
+    let background = spectrum.tables.background();
+    let sums_records = background == Background::Mean && element.is_integer() && record_len <= LONGEST_SUMMED_RECORD;
+    // Samples stay in 16 bits where they can, so that no curve with a slope up to 2 causes bank conflicts.
     let staged_item = match element {
         Element::Complex => Item::Complex,
+        _ if sums_records || (element.is_integer() && background == Background::None) => Item::I16,
         _ => Item::Number(Type::F32),
     };
     let request = DesignRequest {
@@ -46,7 +50,7 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
         reads_across: false,
         writes_across: false,
         
-        other_shared_bytes: (record_len + 3 * MARGIN + BANKS) * staged_item.bytes(),
+        other_shared_bytes: (record_len + 3 * MARGIN) * staged_item.bytes() + BANK_BYTES,
         limits: KernelLimits {
  shared_bytes: program.limits().shared_bytes.saturating_sub(BYTES_FOR_SUMS),
             ..program.limits()
@@ -59,14 +63,15 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
     if record_len > size.threads_per_transform * MOST_SAMPLES_PER_THREAD {
         return Ok(false);
     }
-    let sums_records =
-        spectrum.tables.background() == Background::Mean && element.is_integer() && record_len <= LONGEST_SUMMED_RECORD;
+    if sums_records {
+ recipe.scale_weights(program, 1.0 / record_len as f64);
+ }
     let staging = Staging { item: staged_item, sums_records };
     let records = Records::new(spectrum, arrays, program, Some(staging))?;
     let run_len = choose_run_len(&records, staged_item);
     let loaded_registers = match run_len {
         1 => record_len.div_ceil(size.threads_per_transform) * element.floats(),
-        _ => record_len.div_ceil(size.threads_per_transform) * element.bytes() * records.along.stride.unsigned_abs() as usize / 4,
+        _ => record_len.div_ceil(size.threads_per_transform) * element.bytes() / 4,
     };
     let plan = FusedPlan {
         records: &records,
@@ -89,10 +94,8 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
 /// The neighbouring samples that a thread copies together. It is more than 1 only if one wide load gets them all.
 fn choose_run_len(records: &Records, staged_item: Item) -> usize {
     let run_len = WIDEST_ACCESS / staged_item.bytes();
-    let stride = records.along.stride.abs();
-    let run_span = stride * run_len as i64;
-    let is_aligned = records.others.iter().all(|other| other.len == 1 || other.stride % run_span == 0);
-    if stride <= 2 && is_aligned && records.len().is_multiple_of(run_len) { run_len } else { 1 }
+    let is_aligned = records.others.iter().all(|other| other.len == 1 || other.stride % run_len as i64 == 0);
+    if records.along.stride == 1 && is_aligned && records.len().is_multiple_of(run_len) { run_len } else { 1 }
 }
 
 /// What a thread keeps in its registers from one item to the next.
@@ -110,14 +113,16 @@ impl RegisterUse {
     /// `loaded_registers` hold the samples of the next item.
     fn choose(design: &Design, loaded_registers: usize, has_curve: bool) -> RegisterUse {
         let threads = design.size.threads();
+        let curve_registers = if has_curve { design.input_points() } else { 0 };
         let needed = design.working_registers() + loaded_registers;
-        let mut groups = (THREADS_PER_UNIT + threads / 2) / threads;
+        // Two groups hide each other's barriers, which is worth some registers.
+        let mut groups = (THREADS_PER_UNIT / threads.next_multiple_of(32)).max(2);
         while groups > 1 && register_limit(threads, groups) < needed {
             groups -= 1;
         }
         let limit = register_limit(threads, groups.max(1));
         let limit = tune("GS_REGS").unwrap_or(limit); // TUNING
-        let mut spare = limit.saturating_sub(needed);
+        let mut spare = limit.saturating_sub(needed + curve_registers);
         let mut take = |registers: usize| {
             let fits = registers <= spare;
             if fits {
@@ -130,7 +135,8 @@ impl RegisterUse {
             limit,
             loads_ahead: needed <= limit,
             keeps_weights: take(2 * design.input_points()),
-            keeps_curve: has_curve && take(2 * design.input_points()),
+            // A curve that is loaded for each item needs half its registers all the same.
+            keeps_curve: has_curve && take(design.input_points()),
             keeps_twiddles: take(design.twiddle_registers()),
         }
     }
@@ -184,8 +190,10 @@ impl<'k> FusedKernel<'k> {
     fn new(kernel: &'k StepKernel<'k>, plan: &'k FusedPlan<'k>) -> FusedKernel<'k> {
         let size = plan.design.size;
         // The records of one warp begin in different banks.
+        let bank_items = BANK_BYTES / plan.staged_item.bytes();
         let least_pitch = (plan.records.len() + 2 * MARGIN).next_multiple_of(MARGIN);
-        let pitch = least_pitch + (size.threads_per_transform.next_multiple_of(MARGIN) + BANKS - least_pitch % BANKS) % BANKS;
+        let wanted_bank = size.threads_per_transform.next_multiple_of(MARGIN);
+        let pitch = least_pitch + (wanted_bank + bank_items - least_pitch % bank_items) % bank_items;
         let staged_items = pitch * size.transforms;
         let staged_points = (staged_items * plan.staged_item.bytes()).div_ceil(Item::Complex.bytes());
         let exchanged_points = plan.design.exchanged_points();
@@ -276,9 +284,12 @@ impl<'k> FusedKernel<'k> {
     /// Copies the thread's `runs` of its record in an `item` to shared memory, and adds them to the record's sum.
     fn stage(&self, item: Value<'k>, runs: &[LoadedRun<'k>]) {
         let kernel = self.kernel;
-        let mut sum = kernel.float(0.0);
+        let mut sum = kernel.int(0);
         for run in runs {
-            let values = self.plan.records.without_background(kernel, self.read_record_of(item), &run.samples, &run.loaded);
+            let values = match self.plan.staged_item {
+                Item::I16 => run.loaded.iter().map(|sample| sample.unchanged()).collect(),
+                _ => self.plan.records.without_background(kernel, self.read_record_of(item), &run.samples, &run.loaded),
+            };
             kernel.when(run.exists, || {
                 let indices: Vec<Value> = run.samples.iter().map(|&sample| self.staged_start + sample).collect();
                 self.staged.store_many(&indices, &values);
@@ -286,11 +297,13 @@ impl<'k> FusedKernel<'k> {
                     self.copy_edges(&run.samples, &values);
                 }
             });
-            let run_sum = values.iter().fold(kernel.float(0.0), |sum, value| sum + value.re);
-            sum = sum + run.exists.select(run_sum, 0.0);
+            if self.sums.is_some() {
+                let run_sum = values.iter().fold(kernel.int(0), |sum, value| sum + value.re);
+                sum = sum + run.exists.select(run_sum, 0);
+            }
         }
         if let Some(sums) = &self.sums {
-            sums.totals.add_atomically(self.fft.first_thread_position().0, sum.to(Type::I32));
+            sums.totals.add_atomically(self.fft.first_thread_position().0, sum);
         }
     }
 
@@ -307,30 +320,30 @@ impl<'k> FusedKernel<'k> {
         });
     }
 
-    /// The mean of the thread's record, as a whole number and a fraction. Both are 0 unless the kernel sums records.
-    fn record_mean(&self) -> (Value<'k>, Value<'k>) {
-        let Some(sums) = &self.sums else {
-            return (self.kernel.float(0.0), self.kernel.float(0.0));
-        };
+    /// The sum of the thread's record, if the kernel sums records.
+    fn record_sum(&self) -> Option<Value<'k>> {
+        let sums = self.sums.as_ref()?;
         let total = sums.totals.load(self.fft.first_thread_position().0).to(Type::I32);
         let sum = total - sums.earlier_total.get();
         sums.earlier_total.set(total);
-        let len = self.plan.records.len();
-        let per_sample = |number: Value<'k>| number.to(Type::F32) * (1.0 / len as f64);
-        let whole = per_sample(sum).to(Type::I32);
-        (whole.to(Type::F32), per_sample(sum - whole * len))
+        Some(sum)
     }
 
     /// Resamples and transforms the staged records of an `item`, and stores their bins.
     fn transform(&self, item: Value<'k>, after_first_pass: &dyn Fn()) {
         let kernel = self.kernel;
         let plan = self.plan;
-        let (whole, fraction) = self.record_mean();
-        let sample_at = |sample: Value<'k>| self.staged.load(self.staged_start + sample).complex();
+        // A sample minus the mean is an exact integer once it is multiplied by the record's length. The weights undo that.
+        let negated_sum = self.record_sum().map(|sum| -sum);
+        let scale = if plan.sums_records { plan.records.len() } else { 1 };
+        let sample_at = |sample: Value<'k>| self.staged.load(self.staged_start + sample).unchanged();
         let resample = |point: &Point<'k>| {
             let index = plan.recipe.input_index(point.index)?;
-            let resampled = plan.records.resample(kernel, index, plan.registers.keeps_curve, &sample_at);
-            Some((resampled.sample - Complex::real(whole)) + (resampled.rise - Complex::real(fraction)))
+            let mut resampled = plan.records.resample(kernel, index, scale as f64, plan.registers.keeps_curve, &sample_at);
+            if let Some(negated_sum) = negated_sum {
+                resampled.sample.re = resampled.sample.re * scale + negated_sum;
+            }
+            Some(resampled.sample.map(|part| part.to(Type::F32)) + resampled.rise)
         };
         let points = self.fft.input_points();
         let mut values: Vec<Option<Complex>> = points.iter().map(resample).collect();

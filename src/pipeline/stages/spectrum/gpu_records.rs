@@ -9,18 +9,13 @@ use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::calibration::Resampling;
 use crate::pipeline::gpu::{Dimension, GpuProgram, OwnId, Place, Reader, StepKernel, Writer, dimensions_of, product_of_lengths};
 
-/// A resampled point, as a sample and the rise beyond it. A mean can be taken off the two apart, which loses no digits.
+/// A resampled point, as a sample and the rise beyond it. A mean is taken off the sample first, which loses no digits.
 #[derive(Clone, Copy)]
 pub struct Resampled<'k> {
+    /// The sample, in the type in which it was given.
     pub sample: Complex<'k>,
+    /// The rise, as floats.
     pub rise: Complex<'k>,
-}
-
-impl<'k> Resampled<'k> {
-    /// The point's value.
-    pub fn joined(self) -> Complex<'k> {
-        self.sample + self.rise
-    }
 }
 
 /// How a kernel copies records to shared memory.
@@ -117,12 +112,13 @@ impl<'a> Records<'a> {
         self.reader(kernel).mark_if_invalid(point, self.start_of(kernel, record))
     }
 
-    /// The point at `index` of the curve. `sample_at` gives the record's samples, and must take any index from one
-    /// before the record to two after it. With `keeps`, a kernel that takes items in turn has the curve in registers.
+    /// The point at `index` of the curve. `sample_at` gives the record's samples, as floats or as integers, and must
+    /// take any index from one before the record to two after it. The rise is multiplied by `scale`. With `keeps`, a kernel that takes items in turn has the curve in registers.
     pub fn resample<'k>(
         &self,
         kernel: &'k StepKernel<'k>,
         index: Value<'k>,
+        scale: f64,
         keeps: bool,
         sample_at: &dyn Fn(Value<'k>) -> Complex<'k>,
     ) -> Resampled<'k> {
@@ -137,16 +133,18 @@ impl<'a> Records<'a> {
         let fraction = entry.im;
         let sample = sample_at(position);
         // Differences are taken first, so that an offset costs no digits.
-        let next = sample_at(position + 1) - sample;
+        let above_sample = |offset: i32| (sample_at(position + offset) - sample).map(|part| part.to(Type::F32));
+        let next = above_sample(1);
         if self.spectrum.tables.resampling() == Resampling::Linear {
-            let rise = next.map(|part| part * fraction);
+            let rise = next.map(|part| part * (fraction * scale));
             return Resampled { sample, rise };
         }
-        let before = sample_at(position - 1) - sample;
-        let after = sample_at(position + 2) - sample;
+        let before = above_sample(-1);
+        let after = above_sample(2);
+        let spline = |before, next, after| doubled_spline_slope(before, next, after, fraction) * (fraction * (scale / 2.0));
         let rise = Complex {
-            re: spline_rise(before.re, next.re, after.re, fraction),
-            im: spline_rise(before.im, next.im, after.im, fraction),
+            re: spline(before.re, next.re, after.re),
+ im: spline(before.im, next.im, after.im),
         };
         Resampled { sample, rise }
     }
@@ -159,12 +157,12 @@ impl<'a> Records<'a> {
     }
 }
 
-/// How far a Catmull-Rom spline lies above a sample, at this `fraction` of the way to the next. The other three
-/// arguments are how far the sample before it, the next one, and the one after that lie above it.
-fn spline_rise<'k>(before: Value<'k>, next: Value<'k>, after: Value<'k>, fraction: Value<'k>) -> Value<'k> {
+/// Twice the mean slope of a Catmull-Rom spline from a sample up to this `fraction` of the way to the next. The other
+/// three arguments are how far the sample before it, the next one, and the one after that lie above it.
+fn doubled_spline_slope<'k>(before: Value<'k>, next: Value<'k>, after: Value<'k>, fraction: Value<'k>) -> Value<'k> {
     let linear = next - before;
     let cubic = (after - before) - next * 3.0;
     // The three coefficients add up to twice `next`.
     let quadratic = (next + before) - cubic;
-    (linear + fraction * (quadratic + fraction * cubic)) * (fraction * 0.5)
+    linear + fraction * (quadratic + fraction * cubic)
 }
