@@ -28,7 +28,7 @@ impl GpuOperation for Spectrum {
         if add_fused_kernel(self, arrays, &recipe, program)? {
             return Ok(());
         }
-        add_transform(program, &recipe, &Records::new(self, arrays, program, None)?)
+        add_transform(program, &recipe, &Records::new(self, arrays, &recipe, program, None)?)
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::cell::RefCell;
 
+use super::gpu_background::MOST_SUMMED_INTEGERS;
 use super::gpu_records::{Records, Staging};
 use super::plan::Spectrum;
 use crate::codegen::{Buffer, Complex, Item, Loaded, Type, Value, Variable, WIDEST_ACCESS};
@@ -25,8 +26,7 @@ const MARGIN: usize = 8;
 const BANK_BYTES: usize = 128;
 /// The most samples that one thread copies of a record.
 const MOST_SAMPLES_PER_THREAD: usize = 64;
-/// The sum of a record of so many samples fits in 32 bits.
-const LONGEST_SUMMED_RECORD: usize = 1 << 15;
+
 /// So much shared memory is set aside for the sums of a group's records.
 const BYTES_FOR_SUMS: usize = 1 << 10;
 /// A compute unit should have about so many threads, or else it waits too much.
@@ -37,7 +37,7 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
     let element = arrays.input.shape.element;
     let record_len = arrays.input.shape.axes[spectrum.sample_axis].len;
     let background = spectrum.tables.background();
-    let sums_records = background == Background::Mean && element.is_integer() && record_len <= LONGEST_SUMMED_RECORD;
+    let sums_records = background == Background::Mean && element.is_integer() && record_len <= MOST_SUMMED_INTEGERS;
     // Samples stay in 16 bits where they can, so that no curve with a slope up to 2 causes bank conflicts.
     let staged_item = match element {
         Element::Complex => Item::Complex,
@@ -63,11 +63,9 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
     if record_len > size.threads_per_transform * MOST_SAMPLES_PER_THREAD {
         return Ok(false);
     }
-    if sums_records {
- recipe.scale_weights(program, 1.0 / record_len as f64);
- }
+    
     let staging = Staging { item: staged_item, sums_records };
-    let records = Records::new(spectrum, arrays, program, Some(staging))?;
+    let records = Records::new(spectrum, arrays, recipe, program, Some(staging))?;
     let run_len = choose_run_len(&records, staged_item);
     let loaded_registers = match run_len {
         1 => record_len.div_ceil(size.threads_per_transform) * element.floats(),

@@ -7,6 +7,7 @@ use crate::codegen::{Complex, Item, Loaded, Type, Value};
 use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::calibration::Resampling;
+use crate::pipeline::gpu::fft::Recipe;
 use crate::pipeline::gpu::{Dimension, GpuProgram, OwnId, Place, Reader, StepKernel, Writer, dimensions_of, product_of_lengths};
 
 /// A resampled point, as a sample and the rise beyond it. A mean is taken off the sample first, which loses no digits.
@@ -42,15 +43,19 @@ pub struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    /// Adds the tables to `program`, and any kernels that compute the background. `staging` is given by a kernel that
+    /// Adds the tables to `program`, and any kernels that compute the background. The weights of `recipe` are
+    /// scaled to suit that background. `staging` is given by a kernel that
     /// copies the records to shared memory.
-    pub fn new(spectrum: &'a Spectrum, arrays: &'a StepArrays, program: &GpuProgram, staging: Option<Staging>) -> Result<Records<'a>> {
+    pub fn new(spectrum: &'a Spectrum, arrays: &'a StepArrays, recipe: &Recipe, program: &GpuProgram, staging: Option<Staging>) -> Result<Records<'a>> {
         let mut others = dimensions_of(&arrays.input);
         let along = others.remove(spectrum.sample_axis);
         let mut background = None;
+        let mut scale = along.len;
         if !staging.is_some_and(|staging| staging.sums_records) {
             background = GpuBackground::new(spectrum, &arrays.input, program)?;
+            scale = background.as_ref().map_or(1, GpuBackground::scale);
         }
+        recipe.scale_weights(program, 1.0 / scale as f64);
         let points = spectrum.tables.curve();
         // A curve that counts bytes saves an instruction for each point.
         let curve_scale = staging.map_or(1, |staging| staging.item.bytes());
@@ -91,7 +96,8 @@ impl<'a> Records<'a> {
         self.reader(kernel).load(&places)
     }
 
-    /// The `loaded` values of these `samples` of a `record`, as floats, minus the background.
+    /// The `loaded` values of these `samples` of a `record`, as floats, minus the background. They may be too
+    /// large by a factor, which the weights undo.
     pub fn without_background<'k>(
         &'k self,
         kernel: &'k StepKernel<'k>,
@@ -100,11 +106,10 @@ impl<'a> Records<'a> {
         loaded: &[Loaded<'k>],
     ) -> Vec<Complex<'k>> {
         let reader = self.reader(kernel);
-        let mut values: Vec<Complex> = loaded.iter().map(|&sample| reader.to_floats(sample)).collect();
-        if let Some(background) = &self.background {
-            background.subtract(kernel, record, samples, &mut values);
+        match &self.background {
+            Some(background) => background.subtract(kernel, &reader, record, samples, loaded),
+            None => loaded.iter().map(|&sample| reader.to_floats(sample)).collect(),
         }
-        values
     }
 
     /// Makes a `point` of a `record` NaN if its line is invalid. One such point makes all bins of the record NaN.
