@@ -62,7 +62,9 @@ impl<'k> Loaded<'k> {
     pub fn to(self, kind: Type) -> Value<'k> {
         let word = self.number.re;
         match (self.item, self.part) {
-            (Item::I16, Some(half)) if kind == Type::F32 => word.compute(Op::SignedHalf(half), kind, &[]),
+            (Item::I16, Some(half)) if kind == Type::F32 => {
+                word.compute(Op::SignedHalf(half), kind, &[])
+            }
             (Item::I16, Some(half)) => word.signed_half(half).to(kind),
             (_, Some(byte)) => word.shift_right(8 * byte).and(0xff).to(kind),
             (_, None) => word.to(kind),
@@ -101,7 +103,13 @@ pub struct Buffer<'k> {
 }
 
 impl<'k> Buffer<'k> {
-    pub(super) fn new(scopes: &'k RefCell<Scopes>, space: Space, start: usize, item: Item, len: usize) -> Buffer<'k> {
+    pub(super) fn new(
+        scopes: &'k RefCell<Scopes>,
+        space: Space,
+        start: usize,
+        item: Item,
+        len: usize,
+    ) -> Buffer<'k> {
         Buffer {
             scopes,
             space,
@@ -126,9 +134,16 @@ impl<'k> Buffer<'k> {
     /// With `keeps`, each load of this read-only buffer is made as early as its index is known, outside any loop or
     /// branch that the index does not depend on. The index must then be within the buffer on every thread.
     pub fn kept_in_registers(self, keeps: bool) -> Buffer<'k> {
-        assert!(self.placement.is_some(), "only memory that never changes can be loaded early");
+        assert!(
+            self.placement.is_some(),
+            "only memory that never changes can be loaded early"
+        );
         Buffer {
-            placement: Some(if keeps { Placement::Outermost } else { Placement::Here }),
+            placement: Some(if keeps {
+                Placement::Outermost
+            } else {
+                Placement::Here
+            }),
             ..self
         }
     }
@@ -158,7 +173,8 @@ impl<'k> Buffer<'k> {
 
     /// The most items that an aligned access near `index` can have.
     fn alignment(self, index: Value<'k>) -> usize {
-        self.widest.min(1 << index.register_facts().zero_bits.min(4))
+        self.widest
+            .min(1 << index.register_facts().zero_bits.min(4))
     }
 
     /// The item at `index`.
@@ -175,9 +191,13 @@ impl<'k> Buffer<'k> {
             }
             let neighbours = neighbours_of(index, indices, self.alignment(index));
             let (_, constant) = index.parts();
-            let lies_in_same_run = |width: i64, other: i64| other.div_euclid(width) == constant.div_euclid(width);
+            let lies_in_same_run =
+                |width: i64, other: i64| other.div_euclid(width) == constant.div_euclid(width);
             let mut width = 1;
-            while !neighbours.iter().all(|&(_, other)| lies_in_same_run(width, other)) {
+            while !neighbours
+                .iter()
+                .all(|&(_, other)| lies_in_same_run(width, other))
+            {
                 width *= 2;
             }
             let run = self.load_run(index - constant.rem_euclid(width), width as usize);
@@ -192,8 +212,12 @@ impl<'k> Buffer<'k> {
     fn load_run(self, first: Value<'k>, items: usize) -> Vec<Loaded<'k>> {
         let (stored, count) = self.item.as_numbers(items);
         let address = self.address(first);
-        let registers = self.scopes.borrow_mut().load(address, stored, count, self.placement);
-        let number = |position: usize| Value::new(self.scopes, Operand::Register(registers[position]));
+        let registers = self
+            .scopes
+            .borrow_mut()
+            .load(address, stored, count, self.placement);
+        let number =
+            |position: usize| Value::new(self.scopes, Operand::Register(registers[position]));
         let items_per_number = items.div_ceil(count);
         let loaded = |position: usize| Loaded {
             item: self.item,
@@ -229,7 +253,10 @@ impl<'k> Buffer<'k> {
             }
             run.sort_by_key(|&(_, constant)| constant);
             run.truncate(width);
-            let run_values: Vec<Complex> = run.iter().map(|&(neighbour, _)| values[neighbour]).collect();
+            let run_values: Vec<Complex> = run
+                .iter()
+                .map(|&(neighbour, _)| values[neighbour])
+                .collect();
             self.store_run(indices[run[0].0], &run_values);
             for (neighbour, _) in run {
                 is_stored[neighbour] = true;
@@ -242,7 +269,9 @@ impl<'k> Buffer<'k> {
         let mut values = Vec::new();
         for in_one_number in items.chunks(items.len().div_ceil(count)) {
             match self.item {
-                Item::Complex => values.extend([in_one_number[0].re.operand(), in_one_number[0].im.operand()]),
+                Item::Complex => {
+                    values.extend([in_one_number[0].re.operand(), in_one_number[0].im.operand()])
+                }
                 _ => values.push(pack(in_one_number, 8 * self.item.bytes()).operand()),
             }
         }
@@ -256,7 +285,11 @@ impl<'k> Buffer<'k> {
 
     /// Adds an `I32` to the one at `index` of shared memory, atomically. The sum wraps around.
     pub fn add_atomically(self, index: Value<'k>, value: Value<'k>) {
-        assert_eq!(self.space, Space::Shared, "no kernel may use a global atomic");
+        assert_eq!(
+            self.space,
+            Space::Shared,
+            "no kernel may use a global atomic"
+        );
         let statement = Statement::AddToShared {
             value: value.operand(),
             address: self.address(index),
@@ -272,7 +305,9 @@ fn neighbours_of(index: Value, indices: &[Value], width: usize) -> Vec<(usize, i
     let mut neighbours = Vec::new();
     for (position, other) in indices.iter().enumerate() {
         let (other_register, other_constant) = other.parts();
-        if other_register == register && other_constant.div_euclid(width as i64) == constant.div_euclid(width as i64) {
+        if other_register == register
+            && other_constant.div_euclid(width as i64) == constant.div_euclid(width as i64)
+        {
             neighbours.push((position, other_constant));
         }
     }

@@ -26,14 +26,19 @@ pub struct Variable<'k> {
 impl<'k> Variable<'k> {
     /// The number that the variable has at this point.
     pub fn get(self) -> Value<'k> {
-        self.builder.value(self.builder.copy(Operand::Register(self.register)))
+        self.builder
+            .value(self.builder.copy(Operand::Register(self.register)))
     }
 
     /// Gives the variable a new number.
     pub fn set(self, value: Value<'k>) {
-        assert_eq!(value.kind(), self.register.kind, "a variable keeps its type");
+        assert_eq!(
+            value.kind(),
+            self.register.kind,
+            "a variable keeps its type"
+        );
         self.builder.push(Statement::Assign {
- variable: self.register,
+            variable: self.register,
             value: value.operand(),
         });
     }
@@ -80,7 +85,10 @@ impl Builder {
     }
 
     fn special(&self, op: Op, kind: Type) -> Value<'_> {
-        let register = self.scopes.borrow_mut().compute(op, kind, &[], Facts::default());
+        let register = self
+            .scopes
+            .borrow_mut()
+            .compute(op, kind, &[], Facts::default());
         self.value(register)
     }
 
@@ -116,7 +124,8 @@ impl Builder {
 
     /// The index of the thread within its group.
     pub fn thread(&self) -> Value<'_> {
-        self.special(Op::ThreadIndex, Type::I32).assume_below(self.threads)
+        self.special(Op::ThreadIndex, Type::I32)
+            .assume_below(self.threads)
     }
 
     /// The index of the group within its launch.
@@ -158,7 +167,13 @@ impl Builder {
         let start = self.shared_bytes.get();
         let bytes = (len * item.bytes()).next_multiple_of(WIDEST_ACCESS);
         self.shared_bytes.set(start + bytes);
-        Buffer::new(&self.scopes, Space::Shared, start, item, bytes / item.bytes())
+        Buffer::new(
+            &self.scopes,
+            Space::Shared,
+            start,
+            item,
+            bytes / item.bytes(),
+        )
     }
 
     /// A variable that begins as `initial`.
@@ -217,7 +232,13 @@ impl Builder {
     }
 
     /// Calls a C function with these `buffers` and `values`. It returns a `float2` if `is_complex`, or else a float.
-    pub fn call(&self, function: &str, buffers: &[Buffer], values: &[Value], is_complex: bool) -> Complex<'_> {
+    pub fn call(
+        &self,
+        function: &str,
+        buffers: &[Buffer],
+        values: &[Value],
+        is_complex: bool,
+    ) -> Complex<'_> {
         let re = self.scopes.borrow_mut().new_register(Type::F32);
         let mut results = vec![re];
         let mut returned = Complex::real(self.value(re));

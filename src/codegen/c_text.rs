@@ -1,7 +1,8 @@
 //! Prints a kernel as C, for OpenCL. A kernel that calls a user's C function is printed so for CUDA too.
 
 use super::statements::{
-    Address, KERNEL_NAME, KernelBody, Op, Operand, Parameter, Register, Space, Statement, Stored, Type,
+    Address, KERNEL_NAME, KernelBody, Op, Operand, Parameter, Register, Space, Statement, Stored,
+    Type,
 };
 
 /// The compiler that C is printed for.
@@ -25,7 +26,10 @@ pub fn to_c(kernel: &KernelBody, dialect: Dialect) -> String {
     text += kernel.functions.as_deref().unwrap_or_default();
     text += &head(kernel, dialect);
     if kernel.shared_bytes > 0 {
-        text += &format!("__local float4 shared_memory[{}];\n", kernel.shared_bytes / 16);
+        text += &format!(
+            "__local float4 shared_memory[{}];\n",
+            kernel.shared_bytes / 16
+        );
     }
     print_statements(&mut text, &kernel.statements);
     text + "}\n"
@@ -34,8 +38,14 @@ pub fn to_c(kernel: &KernelBody, dialect: Dialect) -> String {
 fn head(kernel: &KernelBody, dialect: Dialect) -> String {
     let threads = kernel.threads;
     let (qualifiers, restrict) = match dialect {
-        Dialect::OpenCl => (format!("__kernel __attribute__((reqd_work_group_size({threads}, 1, 1)))"), "restrict"),
-        Dialect::Cuda => (format!("extern \"C\" __global__ __launch_bounds__({threads})"), "__restrict__"),
+        Dialect::OpenCl => (
+            format!("__kernel __attribute__((reqd_work_group_size({threads}, 1, 1)))"),
+            "restrict",
+        ),
+        Dialect::Cuda => (
+            format!("extern \"C\" __global__ __launch_bounds__({threads})"),
+            "__restrict__",
+        ),
     };
     let declare = |(index, parameter): (usize, &Parameter)| match parameter {
         Parameter::Number(kind) => format!("{} p{index}", type_name(*kind)),
@@ -43,7 +53,11 @@ fn head(kernel: &KernelBody, dialect: Dialect) -> String {
         Parameter::Writable => format!("GLOBAL char *p{index}"),
     };
     let declarations: Vec<String> = kernel.parameters.iter().enumerate().map(declare).collect();
-    format!("{qualifiers} void {}({})\n{{\n", KERNEL_NAME.to_string_lossy(), declarations.join(", "))
+    format!(
+        "{qualifiers} void {}({})\n{{\n",
+        KERNEL_NAME.to_string_lossy(),
+        declarations.join(", ")
+    )
 }
 
 fn type_name(kind: Type) -> &'static str {
@@ -77,7 +91,10 @@ fn operand_text(operand: Operand) -> String {
         Operand::Int(i64::MIN, _) => format!("((i64){} - 1)", i64::MIN + 1),
         Operand::Int(number, kind) => format!("(({}){number})", type_name(kind)),
         Operand::Float(bits, Type::F32) => {
-            format!("as_float((int){:#x})", (f64::from_bits(bits) as f32).to_bits())
+            format!(
+                "as_float((int){:#x})",
+                (f64::from_bits(bits) as f32).to_bits()
+            )
         }
         Operand::Float(bits, _) => format!("as_double((i64){bits:#x})"),
     }
@@ -88,8 +105,12 @@ fn place(address: Address, kind: &str) -> String {
     let Address { scale, offset, .. } = address;
     let index = address.index.map_or("0".into(), name);
     match address.space {
-        Space::Shared => format!("*(__local {kind} *)((__local char *)shared_memory + {index} * {scale} + {offset})"),
-        Space::Global(parameter) => format!("*(GLOBAL {kind} *)(p{parameter} + (i64){index} * {scale} + {offset})"),
+        Space::Shared => format!(
+            "*(__local {kind} *)((__local char *)shared_memory + {index} * {scale} + {offset})"
+        ),
+        Space::Global(parameter) => {
+            format!("*(GLOBAL {kind} *)(p{parameter} + (i64){index} * {scale} + {offset})")
+        }
     }
 }
 
@@ -101,30 +122,59 @@ fn define(results: &[Register], kind: &str, value: &str) -> String {
     let vector = format!("v{}", results[0].number);
     let mut text = format!("{kind} {vector} = {value};");
     for (result, component) in results.iter().zip(COMPONENTS) {
-        text += &format!(" {} {} = {vector}.{component};", type_name(result.kind), name(*result));
+        text += &format!(
+            " {} {} = {vector}.{component};",
+            type_name(result.kind),
+            name(*result)
+        );
     }
     text
 }
 
-
 fn print_statements(text: &mut String, statements: &[Statement]) {
     for statement in statements {
         let line = match statement {
-            Statement::Compute { result, op, operands } => define(&[*result], "", &expression(*op, result.kind, operands)),
+            Statement::Compute {
+                result,
+                op,
+                operands,
+            } => define(&[*result], "", &expression(*op, result.kind, operands)),
             Statement::Copy { result, value } => define(&[*result], "", &operand_text(*value)),
-            Statement::Assign { variable, value } => format!("{} = {};", name(*variable), operand_text(*value)),
-            Statement::Load { results, stored, address } => {
+            Statement::Assign { variable, value } => {
+                format!("{} = {};", name(*variable), operand_text(*value))
+            }
+            Statement::Load {
+                results,
+                stored,
+                address,
+            } => {
                 let kind = stored_type(*stored, results.len());
                 define(results, &kind, &place(*address, &format!("const {kind}")))
             }
-            Statement::Store { values, stored, address } => {
+            Statement::Store {
+                values,
+                stored,
+                address,
+            } => {
                 let kind = stored_type(*stored, values.len());
                 let texts: Vec<String> = values.iter().copied().map(operand_text).collect();
-                let maker = if values.len() > 1 { format!("make_{kind}") } else { String::new() };
-                format!("{} = {maker}({});", place(*address, &kind), texts.join(", "))
+                let maker = if values.len() > 1 {
+                    format!("make_{kind}")
+                } else {
+                    String::new()
+                };
+                format!(
+                    "{} = {maker}({});",
+                    place(*address, &kind),
+                    texts.join(", ")
+                )
             }
             Statement::AddToShared { value, address } => {
-                format!("atomic_add(&{}, {});", place(*address, "int"), operand_text(*value))
+                format!(
+                    "atomic_add(&{}, {});",
+                    place(*address, "int"),
+                    operand_text(*value)
+                )
             }
             // The fence for device memory is for kernels that work in place.
             Statement::Barrier => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into(),
@@ -133,14 +183,27 @@ fn print_statements(text: &mut String, statements: &[Statement]) {
                 print_statements(text, body);
                 "}".into()
             }
-            Statement::Loop { counter, end, step, body } => {
+            Statement::Loop {
+                counter,
+                end,
+                step,
+                body,
+            } => {
                 let counter = name(*counter);
                 let end = operand_text(*end);
-                *text += &format!("#pragma unroll 1\nfor (; {counter} < {end}; {counter} += {}) {{\n", operand_text(*step));
+                *text += &format!(
+                    "#pragma unroll 1\nfor (; {counter} < {end}; {counter} += {}) {{\n",
+                    operand_text(*step)
+                );
                 print_statements(text, body);
                 "}".into()
             }
-            Statement::Call { results, function, pointers, values } => {
+            Statement::Call {
+                results,
+                function,
+                pointers,
+                values,
+            } => {
                 let mut arguments = Vec::new();
                 for pointer in pointers {
                     if let Space::Global(parameter) = pointer {
@@ -148,7 +211,11 @@ fn print_statements(text: &mut String, statements: &[Statement]) {
                     }
                 }
                 arguments.extend(values.iter().copied().map(operand_text));
-                define(results, "float2", &format!("{function}({})", arguments.join(", ")))
+                define(
+                    results,
+                    "float2",
+                    &format!("{function}({})", arguments.join(", ")),
+                )
             }
         };
         *text += &line;
@@ -158,7 +225,13 @@ fn print_statements(text: &mut String, statements: &[Statement]) {
 
 /// The expression for `op`, whose result has the type `to`.
 fn expression(op: Op, to: Type, operands: &[Operand]) -> String {
-    let text = |position: usize| operands.get(position).copied().map(operand_text).unwrap_or_default();
+    let text = |position: usize| {
+        operands
+            .get(position)
+            .copied()
+            .map(operand_text)
+            .unwrap_or_default()
+    };
     let [a, b, c] = [0, 1, 2].map(text);
     let from = operands.first().map_or(to, |operand| operand.kind());
     let for_floats = if from.is_float() { "f" } else { "" };

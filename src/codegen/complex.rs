@@ -31,7 +31,11 @@ pub struct Complex<'k> {
 impl<'k> Complex<'k> {
     /// A real number. It may also be an integer, which only loads and stores take.
     pub fn real(re: Value<'k>) -> Complex<'k> {
-        let im = if re.kind().is_float() { re.constant(0.0) } else { re.constant(0) };
+        let im = if re.kind().is_float() {
+            re.constant(0.0)
+        } else {
+            re.constant(0)
+        };
         Complex { re, im }
     }
 
@@ -44,7 +48,13 @@ impl<'k> Complex<'k> {
     pub fn root_of_unity(self, numerator: usize, denominator: usize) -> Complex<'k> {
         let angle = -TAU * (numerator % denominator) as f64 / denominator as f64;
         let is_quarter_turn = (4 * numerator).is_multiple_of(denominator);
-        let part = |number: f64| self.re.constant(if is_quarter_turn { number.round() } else { number });
+        let part = |number: f64| {
+            self.re.constant(if is_quarter_turn {
+                number.round()
+            } else {
+                number
+            })
+        };
         Complex {
             re: part(angle.cos()),
             im: part(angle.sin()),
@@ -90,7 +100,11 @@ impl<'k> Complex<'k> {
 
     /// The magnitude.
     pub fn magnitude(self) -> Value<'k> {
-        if self.is_real() { self.re.abs() } else { self.power().sqrt() }
+        if self.is_real() {
+            self.re.abs()
+        } else {
+            self.power().sqrt()
+        }
     }
 
     /// The angle from -π to π, to within 3e-7. It is 0 for 0, and NaN if either part is NaN.
@@ -98,7 +112,9 @@ impl<'k> Complex<'k> {
         let across = self.re.abs();
         let up = self.im.abs();
         let greater = across.max_or_nan(up);
-        let ratio = greater.equals(0.0).select(greater, across.min(up) / greater);
+        let ratio = greater
+            .equals(0.0)
+            .select(greater, across.min(up) / greater);
         let square = ratio * ratio;
         let mut polynomial = ratio.constant(0.0);
         for coefficient in ARCTANGENT {

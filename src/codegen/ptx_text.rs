@@ -1,7 +1,8 @@
 //! Prints a kernel as PTX, which NVIDIA's driver compiles for its own GPU.
 
 use super::statements::{
-    Address, KERNEL_NAME, KernelBody, Op, Operand, Parameter, Register, Space, Statement, Stored, Type,
+    Address, KERNEL_NAME, KernelBody, Op, Operand, Parameter, Register, Space, Statement, Stored,
+    Type,
 };
 
 /// The first compute capability, times ten, whose `min` and `max` can give NaN.
@@ -59,7 +60,9 @@ fn operand_text(operand: Operand) -> String {
     match operand {
         Operand::Register(register) => name(register),
         Operand::Int(number, _) => number.to_string(),
-        Operand::Float(bits, Type::F32) => format!("0f{:08X}", (f64::from_bits(bits) as f32).to_bits()),
+        Operand::Float(bits, Type::F32) => {
+            format!("0f{:08X}", (f64::from_bits(bits) as f32).to_bits())
+        }
         Operand::Float(bits, _) => format!("0d{bits:016X}"),
     }
 }
@@ -73,7 +76,10 @@ fn access(stored: Stored, items: Vec<String>) -> (String, String) {
     };
     match items.len() {
         1 => (kind.into(), items.concat()),
-        count => (format!("v{count}.{kind}"), format!("{{{}}}", items.join(", "))),
+        count => (
+            format!("v{count}.{kind}"),
+            format!("{{{}}}", items.join(", ")),
+        ),
     }
 }
 
@@ -105,7 +111,7 @@ fn instruction(op: Op, to: Type, from: Type) -> String {
         Op::MultiplyAdd => format!("fma.rn.{typed}"),
         Op::Divide if from == Type::F32 => format!("div.full.{typed}"),
         Op::Divide => format!("div.rn.{typed}"),
-        
+
         Op::Min => format!("min.{typed}"),
         Op::Max => format!("max.{typed}"),
         Op::MinOrNan => "min.ftz.NaN.f32".into(),
@@ -146,10 +152,16 @@ fn divide_integers(op: Op, result: Register, operands: &[Operand]) -> String {
     }
     // The dividend's top bit is 0, so multiplying by this reciprocal, which is rounded up, gives the exact quotient.
     let reciprocal = (1u128 << (bits - 1 + shift)).div_ceil(divisor as u128);
-    let quotient = format!("mul.hi.u{bits} {to}, {dividend}, {reciprocal:#x};\nshr.u{bits} {to}, {to}, {};", shift - 1);
+    let quotient = format!(
+        "mul.hi.u{bits} {to}, {dividend}, {reciprocal:#x};\nshr.u{bits} {to}, {to}, {};",
+        shift - 1
+    );
     match op {
         Op::Divide => quotient,
-        _ => format!("{quotient}\nmad.lo.s{bits} {to}, {to}, {}, {dividend};", -divisor),
+        _ => format!(
+            "{quotient}\nmad.lo.s{bits} {to}, {to}, {}, {dividend};",
+            -divisor
+        ),
     }
 }
 
@@ -172,13 +184,23 @@ impl Printer<'_> {
             _ => format!(".param .u64 p{index}"),
         };
         let declarations: Vec<String> = kernel.parameters.iter().enumerate().map(declare).collect();
-        self.line(format!(".visible .entry {}({})", KERNEL_NAME.to_string_lossy(), declarations.join(", ")));
+        self.line(format!(
+            ".visible .entry {}({})",
+            KERNEL_NAME.to_string_lossy(),
+            declarations.join(", ")
+        ));
         // Given a number of registers alone, the compiler may choose far fewer, and spill.
-        let groups = REGISTERS_PER_UNIT / (kernel.register_limit * kernel.threads.next_multiple_of(32));
-        self.line(format!(".maxntid {}\n.minnctapersm {}\n{{", kernel.threads, groups.clamp(1, MOST_GROUPS_PER_UNIT)));
+        let groups =
+            REGISTERS_PER_UNIT / (kernel.register_limit * kernel.threads.next_multiple_of(32));
+        self.line(format!(
+            ".maxntid {}\n.minnctapersm {}\n{{",
+            kernel.threads,
+            groups.clamp(1, MOST_GROUPS_PER_UNIT)
+        ));
 
         // These registers hold what one statement needs between its instructions.
-        self.text += ".reg .pred %test;\n.reg .b16 %half<2>;\n.reg .f64 %double;\n.reg .s64 %address;\n";
+        self.text +=
+            ".reg .pred %test;\n.reg .b16 %half<2>;\n.reg .f64 %double;\n.reg .s64 %address;\n";
         self.text += ".reg .s32 %shared, %in_shared;\n";
         for (number, &kind) in kernel.register_types.iter().enumerate() {
             self.line(format!(".reg .{} %r{number};", suffix(kind)));
@@ -201,29 +223,63 @@ impl Printer<'_> {
 
     fn print_statement(&mut self, statement: &Statement) {
         match statement {
-            Statement::Compute { result, op, operands } => self.print_computation(*result, *op, operands),
-            Statement::Copy { result, value } | Statement::Assign { variable: result, value } => {
-                self.line(format!("mov.{} {}, {};", suffix(result.kind), name(*result), operand_text(*value)));
+            Statement::Compute {
+                result,
+                op,
+                operands,
+            } => self.print_computation(*result, *op, operands),
+            Statement::Copy { result, value }
+            | Statement::Assign {
+                variable: result,
+                value,
+            } => {
+                self.line(format!(
+                    "mov.{} {}, {};",
+                    suffix(result.kind),
+                    name(*result),
+                    operand_text(*value)
+                ));
             }
-            Statement::Load { results, stored, address } => {
+            Statement::Load {
+                results,
+                stored,
+                address,
+            } => {
                 let space = match address.space {
                     Space::Shared => "shared",
-                    Space::Global(index) if self.kernel.parameters[index] == Parameter::ReadOnly => "global.nc",
+                    Space::Global(index)
+                        if self.kernel.parameters[index] == Parameter::ReadOnly =>
+                    {
+                        "global.nc"
+                    }
                     Space::Global(_) => "global",
                 };
-                let (suffixes, items) = access(*stored, results.iter().copied().map(name).collect());
+                let (suffixes, items) =
+                    access(*stored, results.iter().copied().map(name).collect());
                 let place = self.print_address(*address);
                 self.line(format!("ld.{space}.{suffixes} {items}, {place};"));
             }
-            Statement::Store { values, stored, address } => {
-                let space = if address.space == Space::Shared { "shared" } else { "global" };
-                let (suffixes, items) = access(*stored, values.iter().copied().map(operand_text).collect());
+            Statement::Store {
+                values,
+                stored,
+                address,
+            } => {
+                let space = if address.space == Space::Shared {
+                    "shared"
+                } else {
+                    "global"
+                };
+                let (suffixes, items) =
+                    access(*stored, values.iter().copied().map(operand_text).collect());
                 let place = self.print_address(*address);
                 self.line(format!("st.{space}.{suffixes} {place}, {items};"));
             }
             Statement::AddToShared { value, address } => {
                 let place = self.print_address(*address);
-                self.line(format!("red.shared.add.s32 {place}, {};", operand_text(*value)));
+                self.line(format!(
+                    "red.shared.add.s32 {place}, {};",
+                    operand_text(*value)
+                ));
             }
             Statement::Barrier => self.text += "bar.sync 0;\n",
             Statement::If { condition, body } => {
@@ -232,17 +288,29 @@ impl Printer<'_> {
                 self.print_statements(body);
                 self.line(format!("after{label}:"));
             }
-            Statement::Loop { counter, end, step, body } => {
+            Statement::Loop {
+                counter,
+                end,
+                step,
+                body,
+            } => {
                 let label = self.new_label();
                 let kind = suffix(counter.kind);
                 let counter = name(*counter);
                 let test = format!("setp.lt.{kind} %test, {counter}, {};", operand_text(*end));
-                self.line(format!("{test}\n@!%test bra after{label};\nagain{label}:\n.pragma \"nounroll\";"));
+                self.line(format!(
+                    "{test}\n@!%test bra after{label};\nagain{label}:\n.pragma \"nounroll\";"
+                ));
                 self.print_statements(body);
-                self.line(format!("add.{kind} {counter}, {counter}, {};", operand_text(*step)));
+                self.line(format!(
+                    "add.{kind} {counter}, {counter}, {};",
+                    operand_text(*step)
+                ));
                 self.line(format!("{test}\n@%test bra again{label};\nafter{label}:"));
             }
-            Statement::Call { .. } => panic!("a kernel that calls C functions cannot be printed as PTX"),
+            Statement::Call { .. } => {
+                panic!("a kernel that calls C functions cannot be printed as PTX")
+            }
         }
     }
 
@@ -275,28 +343,46 @@ impl Printer<'_> {
     fn print_computation(&mut self, result: Register, op: Op, operands: &[Operand]) {
         let to = name(result);
         let kind = suffix(result.kind);
-        let from = operands.first().map_or(result.kind, |operand| operand.kind());
+        let from = operands
+            .first()
+            .map_or(result.kind, |operand| operand.kind());
         let texts: Vec<String> = operands.iter().copied().map(operand_text).collect();
         let line = match op {
             Op::ThreadIndex => format!("mov.u32 {to}, %tid.x;"),
             Op::GroupIndex => format!("mov.u32 {to}, %ctaid.x;"),
             Op::GroupCount => format!("mov.u32 {to}, %nctaid.x;"),
             Op::Parameter(index) => format!("ld.param.{kind} {to}, [p{index}];"),
-            Op::Select => format!("selp.{kind} {to}, {}, {}, {};", texts[1], texts[2], texts[0]),
+            Op::Select => format!(
+                "selp.{kind} {to}, {}, {}, {};",
+                texts[1], texts[2], texts[0]
+            ),
             Op::Divide | Op::Remainder if !from.is_float() => divide_integers(op, result, operands),
             Op::SignedHalf(half) => {
                 let rounding = if result.kind.is_float() { ".rn" } else { "" };
-                format!("mov.b32 {{%half0, %half1}}, {};\ncvt{rounding}.{kind}.s16 {to}, %half{half};", texts[0])
+                format!(
+                    "mov.b32 {{%half0, %half1}}, {};\ncvt{rounding}.{kind}.s16 {to}, %half{half};",
+                    texts[0]
+                )
             }
             Op::BitsOfDouble if from != Type::F64 => {
-                format!("{} %double, {};\nmov.b64 {to}, %double;", conversion(Type::F64, from), texts[0])
+                format!(
+                    "{} %double, {};\nmov.b64 {to}, %double;",
+                    conversion(Type::F64, from),
+                    texts[0]
+                )
             }
             Op::MinOrNan | Op::MaxOrNan if !self.has_max_nan => {
                 let extreme = if op == Op::MinOrNan { "min" } else { "max" };
                 let both = texts.join(", ");
-                format!("setp.nan.f32 %test, {both};\n{extreme}.f32 {to}, {both};\nselp.f32 {to}, 0f7FC00000, {to}, %test;")
+                format!(
+                    "setp.nan.f32 %test, {both};\n{extreme}.f32 {to}, {both};\nselp.f32 {to}, 0f7FC00000, {to}, %test;"
+                )
             }
-            _ => format!("{} {to}, {};", instruction(op, result.kind, from), texts.join(", ")),
+            _ => format!(
+                "{} {to}, {};",
+                instruction(op, result.kind, from),
+                texts.join(", ")
+            ),
         };
         self.line(line);
     }

@@ -98,14 +98,20 @@ impl Scopes {
             return 0;
         };
         let record = &self.registers[register.number];
-        let is_open = self.blocks.get(record.depth).is_some_and(|block| block.serial == record.block);
+        let is_open = self
+            .blocks
+            .get(record.depth)
+            .is_some_and(|block| block.serial == record.block);
         assert!(is_open, "a kernel uses a value outside its block");
         record.depth
     }
 
     /// The register with the result of `op`, of which `facts` are known.
     pub fn compute(&mut self, op: Op, kind: Type, operands: &[Operand], facts: Facts) -> Register {
-        let depth = operands.iter().map(|&operand| self.depth_of(operand)).fold(0, usize::max);
+        let depth = operands
+            .iter()
+            .map(|&operand| self.depth_of(operand))
+            .fold(0, usize::max);
         let key = (op, kind, operands.to_vec());
         if let Some(&result) = self.blocks[depth].computed.get(&key) {
             return result;
@@ -121,20 +127,30 @@ impl Scopes {
     }
 
     /// Loads `count` numbers. Memory that never changes has a `placement`, and is loaded only once in each block.
-    pub fn load(&mut self, address: Address, stored: Stored, count: usize, placement: Option<Placement>) -> Vec<Register> {
+    pub fn load(
+        &mut self,
+        address: Address,
+        stored: Stored,
+        count: usize,
+        placement: Option<Placement>,
+    ) -> Vec<Register> {
         let key = (address, stored, count);
         if let Some(results) = self.blocks.iter().find_map(|block| block.loaded.get(&key)) {
             return results.clone();
         }
         let depth = match placement {
-            Some(Placement::Outermost) => address.index.map_or(0, |index| self.depth_of(Operand::Register(index))),
+            Some(Placement::Outermost) => address
+                .index
+                .map_or(0, |index| self.depth_of(Operand::Register(index))),
             _ => self.innermost(),
         };
         let kind = match stored {
             Stored::Whole(kind) => kind,
             Stored::U8 | Stored::I16 => Type::I32,
         };
-        let results: Vec<Register> = (0..count).map(|_| self.new_register_at(depth, kind, Facts::default())).collect();
+        let results: Vec<Register> = (0..count)
+            .map(|_| self.new_register_at(depth, kind, Facts::default()))
+            .collect();
         if placement.is_some() {
             self.blocks[depth].loaded.insert(key, results.clone());
         }
@@ -163,7 +179,10 @@ impl Scopes {
 
     /// Ends the present block, and gives its statements.
     pub fn close_block(&mut self) -> Vec<Statement> {
-        self.blocks.pop().map(|block| block.statements).unwrap_or_default()
+        self.blocks
+            .pop()
+            .map(|block| block.statements)
+            .unwrap_or_default()
     }
 
     /// The type of each register, by its number.

@@ -36,7 +36,10 @@ impl<'k> Operable<'k> for Value<'k> {
 
 impl<'k> Operable<'k> for i64 {
     fn like(self, other: Value<'k>) -> Value<'k> {
-        assert!(!other.kind().is_float(), "a kernel combines a float and an integer");
+        assert!(
+            !other.kind().is_float(),
+            "a kernel combines a float and an integer"
+        );
         Value::new(other.scopes, Operand::Int(self, other.kind()))
     }
 }
@@ -55,7 +58,10 @@ impl<'k> Operable<'k> for usize {
 
 impl<'k> Operable<'k> for f64 {
     fn like(self, other: Value<'k>) -> Value<'k> {
-        assert!(other.kind().is_float(), "a kernel combines an integer and a float");
+        assert!(
+            other.kind().is_float(),
+            "a kernel combines an integer and a float"
+        );
         Value::new(other.scopes, Operand::Float(self.to_bits(), other.kind()))
     }
 }
@@ -135,8 +141,14 @@ impl<'k> Value<'k> {
     fn facts(self) -> Facts {
         let (_, constant) = self.parts();
         Facts {
-            greatest: self.range().filter(|&(least, _)| least >= 0).map(|(_, greatest)| greatest),
-            zero_bits: self.register_facts().zero_bits.min(constant.trailing_zeros()),
+            greatest: self
+                .range()
+                .filter(|&(least, _)| least >= 0)
+                .map(|(_, greatest)| greatest),
+            zero_bits: self
+                .register_facts()
+                .zero_bits
+                .min(constant.trailing_zeros()),
             ..Facts::default()
         }
     }
@@ -148,7 +160,11 @@ impl<'k> Value<'k> {
         }
         let operands = [self.operand, Operand::Int(self.addend, self.kind())];
         let facts = self.facts();
-        Operand::Register(self.scopes.borrow_mut().compute(Op::Add, self.kind(), &operands, facts))
+        Operand::Register(
+            self.scopes
+                .borrow_mut()
+                .compute(Op::Add, self.kind(), &operands, facts),
+        )
     }
 
     fn compute_with(self, op: Op, kind: Type, others: &[Value<'k>], facts: Facts) -> Value<'k> {
@@ -222,7 +238,10 @@ impl<'k> Value<'k> {
                     return Value::new(self.scopes, dividend).plus_constant(self.addend * factor);
                 }
                 let facts = Facts {
-                    greatest: mine.greatest.filter(|_| factor > 0).map(|greatest| greatest * factor),
+                    greatest: mine
+                        .greatest
+                        .filter(|_| factor > 0)
+                        .map(|greatest| greatest * factor),
                     zero_bits: mine.zero_bits + factor.trailing_zeros(),
                     ..Facts::default()
                 };
@@ -421,7 +440,8 @@ impl<'k> Value<'k> {
             (Some((least, _)), Some(limit)) if least >= limit => self.truth(false),
             (_, Some(limit)) => {
                 let limit = (limit - self.addend).like(self);
-                self.without_addend().compute(Op::Less, Type::Bool, &[limit])
+                self.without_addend()
+                    .compute(Op::Less, Type::Bool, &[limit])
             }
             _ => self.compute(Op::Less, Type::Bool, &[other]),
         }
@@ -430,7 +450,9 @@ impl<'k> Value<'k> {
     /// Whether this number is `other` or more.
     pub fn is_at_least(self, other: impl Operable<'k>) -> Value<'k> {
         if self.kind().is_float() {
-            other.like(self).compute(Op::LessOrEqual, Type::Bool, &[self])
+            other
+                .like(self)
+                .compute(Op::LessOrEqual, Type::Bool, &[self])
         } else {
             self.is_below(other).negated()
         }
@@ -495,7 +517,8 @@ impl<'k> Value<'k> {
             zero_bits: sides[0].facts().zero_bits.min(sides[1].facts().zero_bits),
             ..Facts::default()
         };
-        self.compute_with(Op::Select, if_true.kind(), &sides, facts).plus_constant(constant)
+        self.compute_with(Op::Select, if_true.kind(), &sides, facts)
+            .plus_constant(constant)
     }
 
     /// The same number in another type. A float is rounded towards 0 to make an integer.
@@ -503,15 +526,23 @@ impl<'k> Value<'k> {
         if kind == self.kind() {
             return self;
         }
-        let known = self.known_float().or(self.known_int().map(|number| number as f64));
+        let known = self
+            .known_float()
+            .or(self.known_int().map(|number| number as f64));
         match (self.known_int(), known) {
-            (Some(number), _) if !kind.is_float() => Value::new(self.scopes, Operand::Int(number, kind)),
-            (_, Some(number)) if kind.is_float() => Value::new(self.scopes, Operand::Float(number.to_bits(), kind)),
+            (Some(number), _) if !kind.is_float() => {
+                Value::new(self.scopes, Operand::Int(number, kind))
+            }
+            (_, Some(number)) if kind.is_float() => {
+                Value::new(self.scopes, Operand::Float(number.to_bits(), kind))
+            }
             _ if kind == Type::I64 && self.kind() == Type::I32 => self
                 .without_addend()
                 .compute_with(Op::Convert, kind, &[], self.without_addend().facts())
                 .plus_constant(self.addend),
-            _ if kind == Type::I32 && self.kind() == Type::I64 => self.compute_with(Op::Convert, kind, &[], self.facts()),
+            _ if kind == Type::I32 && self.kind() == Type::I64 => {
+                self.compute_with(Op::Convert, kind, &[], self.facts())
+            }
             _ => self.compute(Op::Convert, kind, &[]),
         }
     }
@@ -531,7 +562,8 @@ impl<'k> Value<'k> {
             return None;
         };
         let is_unchanged = self.addend == 0 && second.addend == 0;
-        (is_unchanged && second.register_facts().half_of == Some((word, 1))).then(|| Value::new(self.scopes, word))
+        (is_unchanged && second.register_facts().half_of == Some((word, 1)))
+            .then(|| Value::new(self.scopes, word))
     }
 
     /// The same bits in another type of the same size.
@@ -541,7 +573,11 @@ impl<'k> Value<'k> {
 
     /// The bits of the double that equals this number. An integer must be less than 2⁵³ in magnitude.
     pub fn bits_of_double(self) -> Value<'k> {
-        let number = if self.kind().is_float() { self } else { self.to(Type::I64) };
+        let number = if self.kind().is_float() {
+            self
+        } else {
+            self.to(Type::I64)
+        };
         number.compute(Op::BitsOfDouble, Type::I64, &[])
     }
 }

@@ -42,7 +42,10 @@ impl Code {
     pub(super) fn compile_error(&self, device: &str, message: &str) -> Error {
         let message = message.trim();
         if self.is_from_user {
-            error!(Value, "the code does not compile; mend it as the compiler says:\n{message:.LONGEST_MESSAGE$}")
+            error!(
+                Value,
+                "the code does not compile; mend it as the compiler says:\n{message:.LONGEST_MESSAGE$}"
+            )
         } else {
             error!(
                 NoDevice,
@@ -79,7 +82,7 @@ pub struct Grid {
 pub enum Arg<'a> {
     /// A value of 32 bits.
     Narrow(u32),
-    
+
     /// A pointer to device memory. On OpenCL the range must begin where its allocation begins.
     Memory(Span<'a>),
 }
@@ -97,7 +100,7 @@ impl Arg<'_> {
     pub(super) fn storage(&self) -> u64 {
         match *self {
             Arg::Narrow(value) => bytemuck::cast([value, 0]),
-            
+
             Arg::Memory(span) => span.address(),
         }
     }

@@ -68,7 +68,9 @@ impl Kernel {
 impl Drop for Kernel {
     fn drop(&mut self) {
         if self.connection.prepare_to_free() {
-            self.connection.backend().unload(self.program, &[self.handle]);
+            self.connection
+                .backend()
+                .unload(self.program, &[self.handle]);
         }
     }
 }

@@ -7,8 +7,8 @@ use super::code::Arg;
 use super::connection::{Connection, TrackedQueue};
 use super::event::Event;
 use super::handle::QueueHandle;
-use super::op::Op;
 use super::kernel::Kernel;
+use super::op::Op;
 use crate::error::Result;
 
 /// A queue of our own. No memory of its device is freed while it has work.

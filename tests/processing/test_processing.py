@@ -8,13 +8,18 @@ import pytest
 
 from support.binding import K, Stream
 from support.command import command, run_json
-from support.devices import KERNEL_DEVICES, REAL_GPU, RING_AND_DIRECT, needs_driver_doubles
+from support.devices import KERNEL_DEVICES, REAL_GPU, RING_AND_DIRECT, THOROUGH, needs_driver_doubles, on_kernel_devices
 from support.doubles import Double
 from support.errors import refused
 from support.samples import noise, real_data
 from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", KERNEL_DEVICES)
+
+
+def every_device_with(name, cases, compiled):
+    """All `cases` on the host. Other devices compile kernels for each, so they take only the `compiled` by default."""
+    return pytest.mark.parametrize(("device", name), on_kernel_devices(cases, cases if THOROUGH else compiled), ids=str)
 
 
 def results(device, samples, folder, **keys):
@@ -52,10 +57,10 @@ def error(found, expected):
     return (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
 
 
-@every_device
-@pytest.mark.parametrize(
-    "shape", [(3, 5, 7, 33, 1), (2, 4, 3, 1001, 2), (2, 3, 300, 1024, 2), (2, 700, 1, 3, 1)], ids=str
-)
+LEVELS_SHAPES = [(3, 5, 7, 33, 1), (2, 3, 300, 1024, 2), (2, 4, 3, 1001, 2), (2, 700, 1, 3, 1)]
+
+
+@every_device_with("shape", LEVELS_SHAPES, LEVELS_SHAPES[:2])
 def test_levels_are_exact_and_leave_out_invalid_lines(device, shape, tmp_path):
     samples = noise(*shape)
     samples[0, 0], samples[1, 0, 0, :2] = -32768, 32767
@@ -99,8 +104,7 @@ def test_the_radar_recordings_levels(device, ring):
     ]
 
 
-@every_device
-@pytest.mark.parametrize("shape", [(5, 3, 7, 33, 1), (4, 3, 300, 520, 2)], ids=str)
+@every_device_with("shape", [(5, 3, 7, 33, 1), (4, 3, 300, 520, 2)], [(4, 3, 300, 520, 2)])
 @pytest.mark.parametrize("keys", [{"average_over": "line"}, {}, {"average_buffers": 3}], ids=str)
 def test_averages_leave_out_invalid_lines_and_say_how_many_records_went_in(device, shape, keys, tmp_path):
     samples, block = noise(*shape), []
@@ -127,8 +131,7 @@ def test_sums_pass_32_bits_and_nothing_gives_nan(device, tmp_path):
     assert full[0, K.LEVEL_SUM] == -32768 * 560_000 and np.isnan(empty[0, :4]).all() and not empty[0, 4:].any()
 
 
-@every_device
-@pytest.mark.parametrize("fft_len", [2**power for power in range(6, 15)])
+@every_device_with("fft_len", [2**power for power in range(6, 15)], [64])
 def test_every_length_has_a_relative_error_under_1e_5(device, fft_len, tmp_path):
     for length, channels, whole in [
         (fft_len, 1, True),
@@ -146,9 +149,9 @@ def test_every_length_has_a_relative_error_under_1e_5(device, fft_len, tmp_path)
         assert error(found, expected) < 1e-5 and error(10 ** (decibels.astype(np.float64) / 20), expected) < 1e-5
 
 
-@every_device
-@pytest.mark.parametrize(("length", "points"), [(500, 450), (3000, 4096), (700, 200)])
-def test_every_background_keeps_the_digits_of_a_small_fringe_on_a_large_offset(device, length, points, tmp_path):
+@every_device_with("sizes", [(500, 450), (3000, 4096), (700, 200)], [(700, 200)])
+def test_every_background_keeps_the_digits_of_a_small_fringe_on_a_large_offset(device, sizes, tmp_path):
+    length, points = sizes
     samples, given = (noise(1, 3, 7, length, 2) >> 12) + np.int16(30000), 29999.5 + noise(length, 2) / 1e5
     curve, window = np.linspace(0, length, points), np.linspace(1, 2, points)
     cases = [
@@ -171,8 +174,7 @@ def test_every_background_keeps_the_digits_of_a_small_fringe_on_a_large_offset(d
         ), (keys.keys(), cubic)
 
 
-@every_device
-@pytest.mark.parametrize("length", [1, 100, 1024])
+@every_device_with("length", [1, 100, 1024], [100])
 def test_decibels_bytes_a_range_of_bins_and_invalid_lines(device, length, tmp_path):
     samples = noise(1, 3, 4, length, 1)
     samples[0, 0, 0] = 0
@@ -334,7 +336,7 @@ def test_a_background_with_a_column_for_each_channel_needs_a_row_for_each_sample
 
 @pytest.mark.skipif(not REAL_GPU, reason="registers and scratch memory are a GPU's")
 def test_no_kernel_needs_scratch_memory():
-    assert re.findall(r"\d+ registers, (\d+) bytes of scratch", command("devices").stdout)[:13] == ["0"] * 13
+    assert set(re.findall(r"\d+ registers, (\d+) bytes of scratch", command("devices").stdout)) == {"0"}
 
 
 @pytest.mark.parametrize("process", ["none", "levels", "average", "spectrum"])

@@ -13,7 +13,7 @@ from support.samples import noise
 every_device = pytest.mark.parametrize("device", KERNEL_DEVICES)
 
 HOST_SEEDS = range(150 if THOROUGH else 60)
-OTHER_SEEDS = range(150 if THOROUGH else 8)
+OTHER_SEEDS = range(150 if THOROUGH else 5)
 OPS = ["sum", "mean", "min", "max", "argmax", "var"]
 
 

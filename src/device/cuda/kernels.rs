@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null;
 
 use super::check::call;
-use super::driver::{FUNCTION_LOCAL_BYTES, FUNCTION_MOST_SHARED_BYTES, FUNCTION_REGISTERS, USUAL_SHARED_BYTES};
+use super::driver::{
+    FUNCTION_LOCAL_BYTES, FUNCTION_MOST_SHARED_BYTES, FUNCTION_REGISTERS, USUAL_SHARED_BYTES,
+};
 use crate::device::backend::FoundKernel;
 use crate::device::code::{Arg, Code, Grid, KernelFacts, MAX_ARGS};
 use crate::device::handle::{KernelHandle, ProgramHandle, QueueHandle};
@@ -43,7 +45,13 @@ pub fn find(
     let handle = look_up(program, name)?;
     if code.shared_bytes > USUAL_SHARED_BYTES {
         // SAFETY: the kernel's module is loaded, and the call takes no pointers.
-        unsafe { call!(cuFuncSetAttribute(handle, FUNCTION_MOST_SHARED_BYTES, code.shared_bytes as i32)) }?;
+        unsafe {
+            call!(cuFuncSetAttribute(
+                handle,
+                FUNCTION_MOST_SHARED_BYTES,
+                code.shared_bytes as i32
+            ))
+        }?;
     }
     let registers = attribute(handle, FUNCTION_REGISTERS)?;
     let scratch = attribute(handle, FUNCTION_LOCAL_BYTES)?;

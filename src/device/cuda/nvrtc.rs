@@ -10,12 +10,22 @@ use crate::os::{Library, keeping_signals};
 
 /// The files of NVRTC, the newest first.
 #[cfg(not(windows))]
-const FILES: [&str; 4] = ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"];
+const FILES: [&str; 4] = [
+    "libnvrtc.so.13",
+    "libnvrtc.so.12",
+    "libnvrtc.so.11.2",
+    "libnvrtc.so",
+];
 #[cfg(windows)]
-const FILES: [&str; 3] = ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"];
+const FILES: [&str; 3] = [
+    "nvrtc64_130_0.dll",
+    "nvrtc64_120_0.dll",
+    "nvrtc64_112_0.dll",
+];
 
 const WHAT: &str = "NVRTC, which compiles a kernel stage for CUDA,";
-const CURE: &str = "install the CUDA toolkit, or name the file of NVRTC in nvrtc_library, or use device=opencl";
+const CURE: &str =
+    "install the CUDA toolkit, or name the file of NVRTC in nvrtc_library, or use device=opencl";
 
 const SUCCESS: u32 = 0;
 
@@ -25,7 +35,14 @@ type Program = *mut c_void;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> u32;
 /// The type of the functions that copy one of a program's outputs.
 type GetOutput = unsafe extern "C" fn(Program, *mut u8) -> u32;
-type Create = unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, i32, *const c_void, *const c_void) -> u32;
+type Create = unsafe extern "C" fn(
+    *mut Program,
+    *const c_char,
+    *const c_char,
+    i32,
+    *const c_void,
+    *const c_void,
+) -> u32;
 type Compile = unsafe extern "C" fn(Program, i32, *const *const c_char) -> u32;
 type Destroy = unsafe extern "C" fn(*mut Program) -> u32;
 /// The type of the functions that write a count, or that many numbers.
@@ -42,10 +59,17 @@ pub fn compile(code: &Code, file: Option<&str>, info: &Info) -> Result<Vec<u8>> 
         ("compute", "PTX")
     };
     let program = CreatedProgram::new(&nvrtc, &code.text)?;
-    let options = [format!("--gpu-architecture={target}_{architecture}"), "--ftz=true".into(), "-w".into()];
+    let options = [
+        format!("--gpu-architecture={target}_{architecture}"),
+        "--ftz=true".into(),
+        "-w".into(),
+    ];
     if !program.compile(&options)? {
         let log = program.output("ProgramLog")?;
-        return Err(code.compile_error(&info.name, String::from_utf8_lossy(&log).trim_end_matches('\0')));
+        return Err(code.compile_error(
+            &info.name,
+            String::from_utf8_lossy(&log).trim_end_matches('\0'),
+        ));
     }
     program.output(output)
 }
@@ -54,8 +78,16 @@ fn load(file: Option<&str>) -> Result<Library> {
     if let Some(file) = file {
         return Library::load(file, WHAT, CURE);
     }
-    let found = FILES.iter().find_map(|file| Library::load(file, WHAT, CURE).ok());
-    found.ok_or_else(|| error!(Library, "{WHAT} was not found: looked for {}; {CURE}", FILES.join(", ")))
+    let found = FILES
+        .iter()
+        .find_map(|file| Library::load(file, WHAT, CURE).ok());
+    found.ok_or_else(|| {
+        error!(
+            Library,
+            "{WHAT} was not found: looked for {}; {CURE}",
+            FILES.join(", ")
+        )
+    })
 }
 
 fn check(function: &str, status: u32) -> Result<()> {
@@ -73,11 +105,18 @@ fn newest_architecture(nvrtc: &Library, of_gpu: u32) -> Result<u32> {
     let get_list: GetNumbers = unsafe { nvrtc.function("nvrtcGetSupportedArchs", CURE) }?;
     let mut count = 0;
     // SAFETY: NVRTC writes one number to `count`.
-    check("nvrtcGetNumSupportedArchs", unsafe { get_count(&mut count) })?;
+    check("nvrtcGetNumSupportedArchs", unsafe {
+        get_count(&mut count)
+    })?;
     let mut known = vec![0; count as usize];
     // SAFETY: NVRTC writes as many numbers as it has just counted.
-    check("nvrtcGetSupportedArchs", unsafe { get_list(known.as_mut_ptr()) })?;
-    let newest = known.into_iter().filter(|&architecture| architecture <= of_gpu).max();
+    check("nvrtcGetSupportedArchs", unsafe {
+        get_list(known.as_mut_ptr())
+    })?;
+    let newest = known
+        .into_iter()
+        .filter(|&architecture| architecture <= of_gpu)
+        .max();
     newest.ok_or_else(|| {
         error!(
             Library,
@@ -102,19 +141,37 @@ impl<'a> CreatedProgram<'a> {
         let text = CString::new(text).unwrap_or_default();
         let mut handle = null_mut();
         // SAFETY: both strings are terminated, there are no headers, and NVRTC writes one handle.
-        let status = unsafe { create(&mut handle, text.as_ptr(), c"gpustream".as_ptr(), 0, null(), null()) };
+        let status = unsafe {
+            create(
+                &mut handle,
+                text.as_ptr(),
+                c"gpustream".as_ptr(),
+                0,
+                null(),
+                null(),
+            )
+        };
         check("nvrtcCreateProgram", status)?;
-        Ok(CreatedProgram { nvrtc, handle, destroy })
+        Ok(CreatedProgram {
+            nvrtc,
+            handle,
+            destroy,
+        })
     }
 
     /// Compiles the program, and says whether that has worked.
     fn compile(&self, options: &[String]) -> Result<bool> {
         // SAFETY: `Compile` is this function's signature in nvrtc.h.
         let compile: Compile = unsafe { self.nvrtc.function("nvrtcCompileProgram", CURE) }?;
-        let options: Vec<CString> = options.iter().map(|option| CString::new(option.as_str()).unwrap_or_default()).collect();
+        let options: Vec<CString> = options
+            .iter()
+            .map(|option| CString::new(option.as_str()).unwrap_or_default())
+            .collect();
         let pointers: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the program is alive, and `pointers` has so many terminated strings, which `options` keeps alive.
-        let status = keeping_signals(|| unsafe { compile(self.handle, pointers.len() as i32, pointers.as_ptr()) });
+        let status = keeping_signals(|| unsafe {
+            compile(self.handle, pointers.len() as i32, pointers.as_ptr())
+        });
         Ok(status == SUCCESS)
     }
 
@@ -130,7 +187,9 @@ impl<'a> CreatedProgram<'a> {
         check(&function, unsafe { get_size(self.handle, &mut size) })?;
         let mut bytes = vec![0; size];
         // SAFETY: the program is alive, and NVRTC writes as many bytes as it has just reported.
-        check(&function, unsafe { get_output(self.handle, bytes.as_mut_ptr()) })?;
+        check(&function, unsafe {
+            get_output(self.handle, bytes.as_mut_ptr())
+        })?;
         Ok(bytes)
     }
 }

@@ -86,7 +86,8 @@ pub fn find(
     let facts = KernelFacts {
         registers: None,
         scratch: memory_use(kernel, device, kernels::CL_KERNEL_PRIVATE_MEM_SIZE),
-        resident: info.limits.units * (REGISTERS_PER_UNIT / (code.registers * code.threads.next_multiple_of(32))).max(1),
+        resident: info.limits.units
+            * (REGISTERS_PER_UNIT / (code.registers * code.threads.next_multiple_of(32))).max(1),
     };
     Ok(Some(FoundKernel {
         handle: KernelHandle::from_pointer(kernel),

@@ -9,4 +9,4 @@ mod weights;
 pub use background::{RecordFacts, SplitValue};
 pub use curve::{LONGEST_FFT, Point};
 pub use tables::{Resampling, Tables};
-pub use weights::{Weight, read_window};
+pub use weights::read_window;

@@ -49,7 +49,9 @@ impl GpuExecutor {
             Argument::FirstLineParity => Arg::Narrow((job.first_line % 2) as u32),
             Argument::BlockIndex => Arg::Narrow(block.index as u32),
             Argument::Continues => Arg::Narrow(block.continues.into()),
-            Argument::FirstItem | Argument::EndItem => unreachable!("the launcher gives the range of items"),
+            Argument::FirstItem | Argument::EndItem => {
+                unreachable!("the launcher gives the range of items")
+            }
         }
     }
 
@@ -83,8 +85,13 @@ impl Executor for GpuExecutor {
                 for (staged, &word) in staged_words.iter().zip(chunk) {
                     staged.store(word, Ordering::Relaxed);
                 }
-                let to = upload.to.span().part(number * size_of_val(staged_words), size_of_val(chunk));
-                queue.submit(&[Op::Upload(to, self.staging.word_span(0, chunk.len()))])?.wait()?;
+                let to = upload
+                    .to
+                    .span()
+                    .part(number * size_of_val(staged_words), size_of_val(chunk));
+                queue
+                    .submit(&[Op::Upload(to, self.staging.word_span(0, chunk.len()))])?
+                    .wait()?;
             }
         }
         self.uploads = Vec::new();
@@ -97,8 +104,12 @@ impl Executor for GpuExecutor {
             for launcher in &step.launchers {
                 // SAFETY: the job's sizes have been checked, and all other memory was allocated for this plan. Only the
                 // active executor launches kernels, and `&mut self` keeps other threads from using it.
-                unsafe { launcher.measure(queue, self.budget, &|argument| self.find_argument(index, trial, argument)) }
-                    .map_err(|cause| in_stage(self.plan.steps()[index].name(), cause))?;
+                unsafe {
+                    launcher.measure(queue, self.budget, &|argument| {
+                        self.find_argument(index, trial, argument)
+                    })
+                }
+                .map_err(|cause| in_stage(self.plan.steps()[index].name(), cause))?;
             }
         }
         Ok(())
@@ -111,7 +122,11 @@ impl Executor for GpuExecutor {
             for launcher in &self.steps[index].launchers {
                 // SAFETY: the job's sizes have been checked, and all other memory was allocated for this plan. Only the
                 // active executor launches kernels, and `&mut self` keeps other threads from using it.
-                unsafe { launcher.enqueue(&mut batch, &|argument| self.find_argument(index, job, argument)) }?;
+                unsafe {
+                    launcher.enqueue(&mut batch, &|argument| {
+                        self.find_argument(index, job, argument)
+                    })
+                }?;
             }
         }
         batch.finish()

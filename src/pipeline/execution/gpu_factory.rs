@@ -43,11 +43,13 @@ pub fn generate(step: &Step, device: &Info) -> Result<(Vec<GeneratedKernel>, Vec
 pub fn code_for(body: &KernelBody, device: &Info, nvrtc_library: Option<&str>) -> Code {
     let is_from_user = body.functions.is_some();
     let (language, text) = match device.kind {
-        MemoryKind::Cuda if is_from_user => (Language::CudaC(nvrtc_library.map(String::from)), to_c(body, Dialect::Cuda)),
+        MemoryKind::Cuda if is_from_user => (
+            Language::CudaC(nvrtc_library.map(String::from)),
+            to_c(body, Dialect::Cuda),
+        ),
         MemoryKind::Cuda => (Language::Ptx, to_ptx(body, device.limits.architecture)),
         _ => (Language::OpenClC, to_c(body, Dialect::OpenCl)),
     };
-    if let Ok(folder) = std::env::var("GS_DUMP") { let n = std::fs::read_dir(&folder).unwrap().count(); std::fs::write(format!("{folder}/{n}.txt"), if is_from_user { to_c(body, Dialect::Cuda) } else { to_ptx(body, 90) }).unwrap(); } // TUNING
     Code {
         text,
         language,
@@ -60,7 +62,11 @@ pub fn code_for(body: &KernelBody, device: &Info, nvrtc_library: Option<&str>) -
 
 impl GpuFactory {
     /// A factory that has compiled nothing yet.
-    pub fn new(device: &Arc<Device>, memory: StepMemory, settings: ExecutorSettings) -> Result<GpuFactory> {
+    pub fn new(
+        device: &Arc<Device>,
+        memory: StepMemory,
+        settings: ExecutorSettings,
+    ) -> Result<GpuFactory> {
         Ok(GpuFactory {
             device: device.clone(),
             settings,
@@ -71,13 +77,21 @@ impl GpuFactory {
         })
     }
 
-    fn prepare_step(&mut self, index: usize, step: &Step, uploads: &mut Vec<Upload>) -> Result<GpuStep> {
+    fn prepare_step(
+        &mut self,
+        index: usize,
+        step: &Step,
+        uploads: &mut Vec<Upload>,
+    ) -> Result<GpuStep> {
         let (kernels, needs) = generate(step, self.device.info())?;
         let mut own_memory = Vec::new();
         for need in needs {
             let memory = self.find_memory(index, need.bytes(), &own_memory)?;
             if let OwnMemory::Table(words) = need {
-                uploads.push(Upload { to: memory.clone(), words });
+                uploads.push(Upload {
+                    to: memory.clone(),
+                    words,
+                });
             }
             own_memory.push(memory);
         }
@@ -85,23 +99,37 @@ impl GpuFactory {
         for generated in kernels {
             let compiled = self.compile(&generated.body)?;
             let resident_groups = compiled.kernel.facts().resident;
-            if crate::pipeline::gpu::fft::tune("GS_SHOW").is_some() { eprint!("{} {:?}/{} spill {} res {} smem {} ", generated.name, compiled.kernel.facts().registers.unwrap_or(0), generated.body.register_limit, compiled.kernel.facts().scratch, resident_groups / self.device.info().limits.units, generated.body.shared_bytes); } // TUNING
             launchers.push(Launcher {
-                most_groups: if generated.takes_items_in_turn { resident_groups } else { generated.items },
+                most_groups: if generated.takes_items_in_turn {
+                    resident_groups
+                } else {
+                    generated.items
+                },
                 compiled,
                 arguments: generated.arguments,
                 items: generated.items,
             });
         }
-        Ok(GpuStep { launchers, own_memory })
+        Ok(GpuStep {
+            launchers,
+            own_memory,
+        })
     }
 
     /// The smallest memory of a `step` that has so many `bytes` and is not yet `taken`, or else new memory. A step
     /// whose needs have not changed therefore gets the same memory as before, and keeps its sums.
-    fn find_memory(&mut self, step: usize, bytes: usize, taken: &[Arc<Memory>]) -> Result<Arc<Memory>> {
+    fn find_memory(
+        &mut self,
+        step: usize,
+        bytes: usize,
+        taken: &[Arc<Memory>],
+    ) -> Result<Arc<Memory>> {
         let bytes = bytes.max(LEAST_ALLOCATION);
         let is_free = |memory: &&Arc<Memory>| !taken.iter().any(|other| Arc::ptr_eq(other, memory));
-        let fitting = self.own_memory[step].iter().filter(is_free).filter(|memory| memory.bytes() >= bytes);
+        let fitting = self.own_memory[step]
+            .iter()
+            .filter(is_free)
+            .filter(|memory| memory.bytes() >= bytes);
         if let Some(memory) = fitting.min_by_key(|memory| memory.bytes()) {
             return Ok(memory.clone());
         }
@@ -112,12 +140,17 @@ impl GpuFactory {
     }
 
     fn compile(&mut self, body: &KernelBody) -> Result<Arc<CompiledKernel>> {
-        let code = code_for(body, self.device.info(), self.settings.nvrtc_library.as_deref());
+        let code = code_for(
+            body,
+            self.device.info(),
+            self.settings.nvrtc_library.as_deref(),
+        );
         if let Some(compiled) = self.kernels.get(&code) {
             return Ok(compiled.clone());
         }
         if self.kernels.len() >= MOST_KEPT_KERNELS {
-            self.kernels.retain(|_, compiled| Arc::strong_count(compiled) > 1);
+            self.kernels
+                .retain(|_, compiled| Arc::strong_count(compiled) > 1);
         }
         let compiled = Arc::new(CompiledKernel {
             kernel: self.device.compile(&code, KERNEL_NAME)?,

@@ -47,7 +47,13 @@ impl Launcher {
 
     /// # Safety
     /// As for [`Launcher::enqueue`]. The items from `first` on must be among the launcher's.
-    unsafe fn launch(&self, batch: &mut Batch, first: usize, count: usize, find: FindArgument) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        batch: &mut Batch,
+        first: usize,
+        count: usize,
+        find: FindArgument,
+    ) -> Result<()> {
         let mut args = [Arg::Narrow(0); MAX_ARGS];
         let args = &mut args[..self.arguments.len()];
         for (arg, &argument) in args.iter_mut().zip(&self.arguments) {
@@ -80,7 +86,12 @@ impl Launcher {
     ///
     /// # Safety
     /// As for [`Launcher::enqueue`].
-    pub unsafe fn measure(&self, queue: &Queue, budget: Duration, find: FindArgument) -> Result<()> {
+    pub unsafe fn measure(
+        &self,
+        queue: &Queue,
+        budget: Duration,
+        find: FindArgument,
+    ) -> Result<()> {
         let time_launch = |count: usize| {
             let began = Instant::now();
             let mut batch = queue.batch()?;
@@ -90,7 +101,9 @@ impl Launcher {
             Ok(began.elapsed())
         };
         let fitting = items_within_budget(self.items, budget, time_launch)?;
-        self.compiled.items_per_launch.store(fitting, Ordering::Relaxed);
+        self.compiled
+            .items_per_launch
+            .store(fitting, Ordering::Relaxed);
         Ok(())
     }
 
@@ -99,13 +112,19 @@ impl Launcher {
     pub fn widen_launches(&self, job_time: Duration, budget: Duration) {
         let fitting = self.items as f64 * (budget / 2).div_duration_f64(job_time);
         let widened = (fitting as usize).clamp(self.items_per_launch(), self.items);
-        self.compiled.items_per_launch.store(widened, Ordering::Relaxed);
+        self.compiled
+            .items_per_launch
+            .store(widened, Ordering::Relaxed);
     }
 }
 
 /// Doubles the items of a launch for as long as the launch takes under a quarter of the budget. Twice the items take
 /// twice the time at most, which leaves half the budget for a busier GPU.
-fn items_within_budget(items: usize, budget: Duration, time_launch: impl Fn(usize) -> Result<Duration>) -> Result<usize> {
+fn items_within_budget(
+    items: usize,
+    budget: Duration,
+    time_launch: impl Fn(usize) -> Result<Duration>,
+) -> Result<usize> {
     let is_fast = |count: usize| -> Result<bool> {
         for _ in 0..TIMING_TRIES {
             if time_launch(count)? < budget / 4 {

@@ -91,8 +91,15 @@ pub struct GpuProgram {
 impl GpuProgram {
     /// An empty program for a step with these `arrays`, on a device with these `limits`.
     pub fn new(limits: KernelLimits, arrays: &StepArrays) -> GpuProgram {
-        let largest_array = arrays.input.stored_elements
-            .max(arrays.second_input.as_ref().map_or(0, |input| input.stored_elements))
+        let largest_array = arrays
+            .input
+            .stored_elements
+            .max(
+                arrays
+                    .second_input
+                    .as_ref()
+                    .map_or(0, |input| input.stored_elements),
+            )
             .max(arrays.output.shape.elements());
         GpuProgram {
             limits,
@@ -114,7 +121,11 @@ impl GpuProgram {
 
     /// The most precise type of float that the device has.
     pub fn precise_float(&self) -> Type {
-        if self.limits.has_doubles { Type::F64 } else { Type::F32 }
+        if self.limits.has_doubles {
+            Type::F64
+        } else {
+            Type::F32
+        }
     }
 
     fn add_memory(&self, memory: OwnMemory) -> OwnId {
@@ -170,5 +181,9 @@ impl GpuProgram {
 
 /// The type that holds any index into an array of so many `elements`, and the sum of two such indices.
 pub fn index_type_for(elements: usize) -> Type {
-    if elements < FEWEST_WIDE_INDICES { Type::I32 } else { Type::I64 }
+    if elements < FEWEST_WIDE_INDICES {
+        Type::I32
+    } else {
+        Type::I64
+    }
 }

@@ -45,7 +45,9 @@ pub fn dimensions_of(input: &Input) -> Vec<Dimension> {
     let odd_layout = input.odd_layout.as_ref().unwrap_or(&input.layout);
     let mut dimensions = Vec::new();
     for (position, axis) in input.shape.axes.iter().enumerate() {
-        let flags = input.validity.filter(|_| input.line_axis() == Some(position));
+        let flags = input
+            .validity
+            .filter(|_| input.line_axis() == Some(position));
         dimensions.push(Dimension {
             len: axis.len,
             stride: input.layout.strides[position],
@@ -97,7 +99,10 @@ impl<'k> Place<'k> {
     /// The place that lies `flat` elements further, counted in C order through these `dimensions`.
     pub fn moved(self, flat: Value<'k>, dimensions: &[Dimension]) -> Place<'k> {
         let advance = |from: Value<'k>, weight: fn(&Dimension) -> i64| {
-            let axes: Vec<(usize, i64)> = dimensions.iter().map(|dimension| (dimension.len, weight(dimension))).collect();
+            let axes: Vec<(usize, i64)> = dimensions
+                .iter()
+                .map(|dimension| (dimension.len, weight(dimension)))
+                .collect();
             from + weighted_digits(flat, &axes, from.kind())
         };
         Place {
@@ -137,7 +142,11 @@ impl<'k> Reader<'k> {
         Reader {
             kernel,
             input,
-            elements: kernel.read_array(input.array, item_of(input.shape.element), input.stored_elements),
+            elements: kernel.read_array(
+                input.array,
+                item_of(input.shape.element),
+                input.stored_elements,
+            ),
         }
     }
 
@@ -155,11 +164,16 @@ impl<'k> Reader<'k> {
     /// The place of the input's first element.
     pub fn origin(&self) -> Place<'k> {
         let input = self.input;
-        let index = |number: i64| self.kernel.constant(number as f64, self.kernel.program().index_type());
+        let index = |number: i64| {
+            self.kernel
+                .constant(number as f64, self.kernel.program().index_type())
+        };
         Place {
             offset: index(input.layout.offset),
             odd_offset: index(input.odd_layout.as_ref().unwrap_or(&input.layout).offset),
-            flag: self.kernel.int(input.validity.map_or(0, |validity| validity.first)),
+            flag: self
+                .kernel
+                .int(input.validity.map_or(0, |validity| validity.first)),
         }
     }
 
@@ -171,13 +185,21 @@ impl<'k> Reader<'k> {
     /// The input's valid flags, if it has any.
     pub fn flags(&self) -> Option<Buffer<'k>> {
         let validity = self.input.validity?;
-        Some(self.kernel.read_array(validity.flags, Item::Number(Type::I32), 1))
+        Some(
+            self.kernel
+                .read_array(validity.flags, Item::Number(Type::I32), 1),
+        )
     }
 
     /// Whether the line of a `place` is valid.
     pub fn is_valid(&self, place: Place<'k>) -> Value<'k> {
         match self.flags() {
-            Some(flags) => flags.kept_in_registers(true).load(place.flag).to(Type::I32).equals(0).negated(),
+            Some(flags) => flags
+                .kept_in_registers(true)
+                .load(place.flag)
+                .to(Type::I32)
+                .equals(0)
+                .negated(),
             None => self.kernel.always(),
         }
     }
@@ -199,7 +221,9 @@ impl<'k> Reader<'k> {
     /// A `loaded` element as floats.
     pub fn to_floats(&self, loaded: Loaded<'k>) -> Complex<'k> {
         match self.input.shape.element {
-            Element::F64 => Complex::real(loaded.to(Type::I64).reinterpret(Type::F64).to(Type::F32)),
+            Element::F64 => {
+                Complex::real(loaded.to(Type::I64).reinterpret(Type::F64).to(Type::F32))
+            }
             _ => loaded.complex(),
         }
     }

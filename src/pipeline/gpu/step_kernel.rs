@@ -109,12 +109,20 @@ impl<'p> StepKernel<'p> {
 
     /// An array of the job, with `len` items, that this kernel only reads.
     pub fn read_array(&self, array: ArrayId, item: Item, len: usize) -> Buffer<'_> {
-        self.buffer_parameter(self.parameter(Argument::Array(array), Parameter::ReadOnly), item, len)
+        self.buffer_parameter(
+            self.parameter(Argument::Array(array), Parameter::ReadOnly),
+            item,
+            len,
+        )
     }
 
     /// An array of the job, with `len` items, that this kernel writes.
     pub fn write_array(&self, array: ArrayId, item: Item, len: usize) -> Buffer<'_> {
-        self.buffer_parameter(self.parameter(Argument::Array(array), Parameter::Writable), item, len)
+        self.buffer_parameter(
+            self.parameter(Argument::Array(array), Parameter::Writable),
+            item,
+            len,
+        )
     }
 
     /// Some of the step's own memory, which this kernel only reads.

@@ -20,7 +20,11 @@ impl<'k> Writer<'k> {
         Writer {
             kernel,
             output,
-            elements: kernel.write_array(output.array, item_of(output.shape.element), output.shape.elements()),
+            elements: kernel.write_array(
+                output.array,
+                item_of(output.shape.element),
+                output.shape.elements(),
+            ),
         }
     }
 
@@ -46,21 +50,28 @@ impl<'k> Writer<'k> {
         let lines = line_axis.map_or(1, |axis| shape.axes[axis].len);
         let inner_axes = &shape.axes[line_axis.map_or(0, |axis| axis + 1)..];
         let (line, within_line) = index.divide(inner_axes.iter().map(|axis| axis.len).product());
-        self.kernel.when(within_line.equals(0).and(line.is_below(lines)), || {
-            let flags = self.kernel.write_array(flags, Item::Number(Type::I32), lines);
-            flags.store(line, is_valid.select(self.kernel.int(1), 0));
-        });
+        self.kernel
+            .when(within_line.equals(0).and(line.is_below(lines)), || {
+                let flags = self
+                    .kernel
+                    .write_array(flags, Item::Number(Type::I32), lines);
+                flags.store(line, is_valid.select(self.kernel.int(1), 0));
+            });
     }
 
     fn convert(&self, mut value: Complex<'k>) -> Complex<'k> {
         for (position, &conversion) in self.output.conversions.iter().enumerate() {
-            let setting = |name: &'static str, number: f32| self.kernel.float_setting((name, position), number);
+            let setting = |name: &'static str, number: f32| {
+                self.kernel.float_setting((name, position), number)
+            };
             value = Complex::real(match conversion {
                 Conversion::Magnitude => value.magnitude(),
                 Conversion::Power => value.power(),
                 Conversion::Decibels => decibels(value),
                 Conversion::Phase => value.phase(),
-                Conversion::Volts { gain, offset } => value.re * setting("gain", gain) + setting("offset", offset),
+                Conversion::Volts { gain, offset } => {
+                    value.re * setting("gain", gain) + setting("offset", offset)
+                }
                 Conversion::Byte { floor, gain } => {
                     let level = (value.re - setting("floor", floor)) * setting("gain", gain) + 0.5;
                     // `max` turns NaN into 0.

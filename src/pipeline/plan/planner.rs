@@ -141,8 +141,8 @@ impl<'a> Planner<'a> {
             stages: Vec::new(),
             steps: Vec::new(),
             warnings: Vec::new(),
- }
- }
+        }
+    }
 
     fn find_readable(&self, name: &str) -> Readable {
         let found = self.readable.iter().find(|readable| readable.name == name);

@@ -180,8 +180,7 @@ fn time_round(submit: &mut impl FnMut(usize) -> Result<Event>) -> Result<f64> {
     let began = Instant::now();
     let mut under_way = VecDeque::new();
     let mut jobs = 0;
-    let round = if std::env::var("GS_SHOW").is_ok() { Duration::from_millis(8) } else { ROUND_DURATION }; // TUNING
-    while began.elapsed() < round {
+    while began.elapsed() < ROUND_DURATION {
         under_way.push_back(submit(jobs % BUFFER_SETS)?);
         jobs += 1;
         if under_way.len() > JOBS_UNDER_WAY

@@ -33,7 +33,11 @@ pub fn transform<'k>(points: &[Complex<'k>], twiddle: Twiddle<'_, 'k>) -> Vec<Co
 }
 
 /// The FFT of `points[n]` × w^(`power` × n), by decimation in time.
-fn transform_with_power<'k>(points: &[Complex<'k>], power: usize, twiddle: Twiddle<'_, 'k>) -> Vec<Complex<'k>> {
+fn transform_with_power<'k>(
+    points: &[Complex<'k>],
+    power: usize,
+    twiddle: Twiddle<'_, 'k>,
+) -> Vec<Complex<'k>> {
     let len = points.len();
     let Some(&radix) = prime_factors(len).first() else {
         return points.to_vec();

@@ -26,8 +26,6 @@ const USUAL_MOST_THREADS: usize = 256;
 /// Several groups with this much shared memory fit on a compute unit.
 const USUAL_MOST_SHARED_BYTES: usize = 72 << 10;
 
-pub fn tune(name: &str) -> Option<usize> { std::env::var(name).ok()?.parse().ok() } // TUNING
-
 /// What a group has to do.
 #[derive(Clone, Copy, Debug)]
 pub struct DesignRequest {
@@ -74,17 +72,18 @@ impl Design {
                 add_candidates(&mut candidates, request, radices);
             }
         }
-        if let Ok(text) = std::env::var("GS_RADICES") { // TUNING
-            let radices: Vec<usize> = text.split(',').map(|word| word.parse().unwrap()).collect(); // TUNING
-            let size = GroupSize { threads_per_transform: tune("GS_T").unwrap(), transforms: tune("GS_B").unwrap_or(1) }; // TUNING
-            if radices.iter().product::<usize>() == request.len { candidates = vec![Candidate { radices, size, cost: 0.0 }]; } // TUNING
-        } // TUNING
-        let best = candidates.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost))?;
-        let passes = passes(best.radices.len(), request.convolves, request.reads_across, request.writes_across);
+        let best = candidates
+            .into_iter()
+            .min_by(|a, b| a.cost.total_cmp(&b.cost))?;
+        let passes = passes(
+            best.radices.len(),
+            request.convolves,
+            request.reads_across,
+            request.writes_across,
+        );
         // Padding may add an eighth, or a little more to a short transform.
         let room = request.limits.shared_bytes / POINT_BYTES / best.size.transforms;
         let longest_stride = room.min(request.len + request.len / 8 + POINTS_PER_CACHE_LINE);
-        if tune("GS_SHOW").is_some() { eprint!("[{:?} {}x{}] ", best.radices, best.size.threads_per_transform, best.size.transforms); } // TUNING
         Some(Design {
             len: request.len,
             layout: SharedLayout::choose(&best.radices, &passes, best.size, longest_stride),
@@ -111,8 +110,18 @@ impl Design {
     /// The registers that a thread needs for its greatest butterfly, and for all that is not a table.
     pub fn working_registers(&self) -> usize {
         // A butterfly with odd factors cannot work in place.
-        let registers_of = |radix: usize| if radix.is_power_of_two() { 2 * radix } else { 3 * radix + 8 };
-        self.passes.iter().map(|pass| registers_of(self.radix(pass))).fold(0, usize::max) + OTHER_REGISTERS
+        let registers_of = |radix: usize| {
+            if radix.is_power_of_two() {
+                2 * radix
+            } else {
+                3 * radix + 8
+            }
+        };
+        self.passes
+            .iter()
+            .map(|pass| registers_of(self.radix(pass)))
+            .fold(0, usize::max)
+            + OTHER_REGISTERS
     }
 
     /// The registers that a thread needs to keep all its twiddle factors.
@@ -120,7 +129,11 @@ impl Design {
         let mut registers = 0;
         for pass in &self.passes[1..] {
             let radix = self.radix(pass);
-            let factors = if radix.is_power_of_two() { radix / 2 } else { radix - 1 };
+            let factors = if radix.is_power_of_two() {
+                radix / 2
+            } else {
+                radix - 1
+            };
             registers += 2 * factors * self.rounds(pass);
         }
         registers
@@ -153,7 +166,13 @@ fn factorisations(number: usize, greatest: usize) -> Vec<Vec<usize>> {
 
 /// About how many instructions each point takes in a pass of this `radix`.
 fn pass_cost(radix: usize) -> f64 {
-    let of_factor = |factor: usize| if factor == 2 { 3.0 } else { factor as f64 + 4.0 };
+    let of_factor = |factor: usize| {
+        if factor == 2 {
+            3.0
+        } else {
+            factor as f64 + 4.0
+        }
+    };
     EXCHANGE_COST + prime_factors(radix).into_iter().map(of_factor).sum::<f64>()
 }
 
@@ -171,13 +190,18 @@ fn add_candidates(candidates: &mut Vec<Candidate>, request: DesignRequest, radic
 
     for threads in thread_counts {
         let points_in = |radix: usize| (len / radix).div_ceil(threads) * radix;
-        let most_points = radices.iter().map(|&radix| points_in(radix)).fold(0, usize::max);
+        let most_points = radices
+            .iter()
+            .map(|&radix| points_in(radix))
+            .fold(0, usize::max);
         let Some((size, size_penalty)) = choose_size(request, threads, most_points) else {
             continue;
         };
         // Threads without a butterfly count as if they had one.
-        let cost_of = |&radix: &usize| pass_cost(radix) * (points_in(radix) * threads) as f64 / len as f64;
-        let register_penalty = 1.0 + 0.1 * (most_points as f64 / BEST_POINTS_PER_THREAD).log2().abs();
+        let cost_of =
+            |&radix: &usize| pass_cost(radix) * (points_in(radix) * threads) as f64 / len as f64;
+        let register_penalty =
+            1.0 + 0.1 * (most_points as f64 / BEST_POINTS_PER_THREAD).log2().abs();
         candidates.push(Candidate {
             cost: radices.iter().map(cost_of).sum::<f64>() * register_penalty * size_penalty,
             radices: radices.clone(),
@@ -211,7 +235,8 @@ fn choose_size(request: DesignRequest, threads: usize, points: usize) -> Option<
         }
         let mut penalty = size.threads().next_multiple_of(WARP) as f64 / size.threads() as f64;
         // Smaller groups wait less at their barriers.
-        penalty *= 1.0 + 0.15 * size.threads().div_ceil(WARP) as f64 / (USUAL_MOST_THREADS / WARP) as f64;
+        penalty *=
+            1.0 + 0.15 * size.threads().div_ceil(WARP) as f64 / (USUAL_MOST_THREADS / WARP) as f64;
         if goes_across && transforms < POINTS_PER_CACHE_LINE {
             penalty *= 1.0 + 2.0 / transforms as f64;
         }

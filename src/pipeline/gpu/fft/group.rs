@@ -56,7 +56,12 @@ pub struct GroupFft<'k> {
 impl<'k> GroupFft<'k> {
     /// `exchange` is shared memory for the design's exchanged points. With `keeps_twiddles`, a kernel that takes items
     /// in turn has all its twiddle factors in registers. Otherwise it loads a few, and computes the rest from those.
-    pub fn new(kernel: &'k StepKernel<'k>, design: &'k Design, exchange: Buffer<'k>, keeps_twiddles: bool) -> GroupFft<'k> {
+    pub fn new(
+        kernel: &'k StepKernel<'k>,
+        design: &'k Design,
+        exchange: Buffer<'k>,
+        keeps_twiddles: bool,
+    ) -> GroupFft<'k> {
         GroupFft {
             kernel,
             design,
@@ -87,7 +92,10 @@ impl<'k> GroupFft<'k> {
     fn butterfly(&self, pass: &Pass, round: usize) -> (Value<'k>, Value<'k>) {
         let butterflies = self.design.len / self.design.radix(pass);
         let butterfly = self.thread_in(pass).1 + round * self.design.size.threads_per_transform;
-        (butterfly.clamp_below(butterflies), butterfly.is_below(butterflies))
+        (
+            butterfly.clamp_below(butterflies),
+            butterfly.is_below(butterflies),
+        )
     }
 
     /// The points of a `butterfly` of the first pass, or the bins of one of the last.
@@ -104,7 +112,9 @@ impl<'k> GroupFft<'k> {
     pub fn input_points(&self) -> Vec<Point<'k>> {
         let pass = &self.design.passes[0];
         let rounds = 0..self.design.rounds(pass);
-        rounds.flat_map(|round| self.points_of(pass, self.butterfly(pass, round).0)).collect()
+        rounds
+            .flat_map(|round| self.points_of(pass, self.butterfly(pass, round).0))
+            .collect()
     }
 
     /// Does all passes, with a barrier between each two.
@@ -116,7 +126,9 @@ impl<'k> GroupFft<'k> {
                 self.kernel.when(exists, || {
                     let radix = self.design.radix(pass);
                     let points = match position {
-                        0 => (round * radix..(round + 1) * radix).map(steps.point).collect(),
+                        0 => (round * radix..(round + 1) * radix)
+                            .map(steps.point)
+                            .collect(),
                         _ => self.load(pass, butterfly),
                     };
                     let bins = self.transform_butterfly(pass, butterfly, &points, steps);
@@ -125,7 +137,8 @@ impl<'k> GroupFft<'k> {
                             (steps.bin)(point, bin);
                         }
                     } else {
-                        self.exchange.store_many(&self.addresses(pass, butterfly), &bins);
+                        self.exchange
+                            .store_many(&self.addresses(pass, butterfly), &bins);
                     }
                 });
             }
@@ -149,7 +162,11 @@ impl<'k> GroupFft<'k> {
         let bins = if pass.done.is_empty() {
             transform(points, &constant)
         } else {
-            let count = pass.done.iter().map(|&digit| self.design.layout.digits[digit].0).product();
+            let count = pass
+                .done
+                .iter()
+                .map(|&digit| self.design.layout.digits[digit].0)
+                .product();
             let twiddle = |power, numerator, denominator| {
                 let row = TwiddleRow {
                     count,
@@ -166,7 +183,12 @@ impl<'k> GroupFft<'k> {
             return bins;
         }
         let filter = |(point, bin)| (steps.filter)(point, bin);
-        let filtered: Vec<Complex> = self.points_of(pass, butterfly).into_iter().zip(bins).map(filter).collect();
+        let filtered: Vec<Complex> = self
+            .points_of(pass, butterfly)
+            .into_iter()
+            .zip(bins)
+            .map(filter)
+            .collect();
         transform(&filtered, &constant)
     }
 
@@ -176,7 +198,9 @@ impl<'k> GroupFft<'k> {
         let first = self.thread_in(pass).0 * layout.transform_stride
             + weighted_digits(butterfly, &layout.butterfly_axes(pass), Type::I32);
         let (radix, stride) = layout.digits[pass.digit];
-        (0..radix as i64).map(|position| first + position * stride).collect()
+        (0..radix as i64)
+            .map(|position| first + position * stride)
+            .collect()
     }
 
     fn load(&self, pass: &Pass, butterfly: Value<'k>) -> Vec<Complex<'k>> {
@@ -188,15 +212,29 @@ impl<'k> GroupFft<'k> {
     fn twiddle(&self, row: TwiddleRow, entry: Value<'k>) -> Complex<'k> {
         // Quarter turns cost nothing, so they need no row of their own.
         let denominator = 4 * row.denominator;
-        let in_row = if self.keeps_twiddles { 4 * row.numerator % row.denominator } else { 0 };
+        let in_row = if self.keeps_twiddles {
+            4 * row.numerator % row.denominator
+        } else {
+            0
+        };
         let stored_row = TwiddleRow {
             numerator: in_row,
             denominator: if in_row == 0 { 1 } else { denominator },
             ..row
         };
-        let first = *self.rows.borrow_mut().entry(stored_row).or_insert_with(|| self.add_row(stored_row));
-        let table = self.kernel.read_own(self.twiddles, Item::Complex).as_items(Item::Complex, 1);
-        let stored = table.kept_in_registers(self.keeps_twiddles).load(entry + first).complex();
+        let first = *self
+            .rows
+            .borrow_mut()
+            .entry(stored_row)
+            .or_insert_with(|| self.add_row(stored_row));
+        let table = self
+            .kernel
+            .read_own(self.twiddles, Item::Complex)
+            .as_items(Item::Complex, 1);
+        let stored = table
+            .kept_in_registers(self.keeps_twiddles)
+            .load(entry + first)
+            .complex();
         stored * stored.root_of_unity(4 * row.numerator - in_row, denominator)
     }
 
@@ -208,6 +246,9 @@ impl<'k> GroupFft<'k> {
             let angle = -TAU * turns;
             [angle.cos(), angle.sin()].map(|part| (part as f32).to_bits())
         };
-        self.kernel.program().extend_table(self.twiddles, (0..row.count).flat_map(entry_words)) / 2
+        self.kernel
+            .program()
+            .extend_table(self.twiddles, (0..row.count).flat_map(entry_words))
+            / 2
     }
 }

@@ -25,7 +25,12 @@ pub struct Pass {
 }
 
 /// The passes for so many `digits`. `reads_across` is how the first pass divides its work, and `writes_across` the last.
-pub fn passes(digits: usize, convolves: bool, reads_across: bool, writes_across: bool) -> Vec<Pass> {
+pub fn passes(
+    digits: usize,
+    convolves: bool,
+    reads_across: bool,
+    writes_across: bool,
+) -> Vec<Pass> {
     let in_order = |order: Vec<usize>| {
         (0..digits).map(move |position| Pass {
             digit: order[position],
@@ -74,13 +79,25 @@ pub struct SharedLayout {
 impl SharedLayout {
     /// The layout with the fewest bank conflicts that a short search finds, among those that give a transform
     /// `longest_stride` complex numbers at most.
-    pub fn choose(radices: &[usize], passes: &[Pass], size: GroupSize, longest_stride: usize) -> SharedLayout {
+    pub fn choose(
+        radices: &[usize],
+        passes: &[Pass],
+        size: GroupSize,
+        longest_stride: usize,
+    ) -> SharedLayout {
         // Padding d follows each run of digit d. The first one thus lies between the transforms.
         let mut paddings = vec![0; radices.len()];
         let rate = |paddings: &[usize]| {
             let layout = SharedLayout::with_paddings(radices, paddings);
-            let conflicts: usize = passes.iter().map(|pass| layout.count_turns(pass, size)).sum();
-            (layout.transform_stride > longest_stride, conflicts, layout.transform_stride)
+            let conflicts: usize = passes
+                .iter()
+                .map(|pass| layout.count_turns(pass, size))
+                .sum();
+            (
+                layout.transform_stride > longest_stride,
+                conflicts,
+                layout.transform_stride,
+            )
         };
         for digit in (0..radices.len()).chain(0..radices.len()) {
             let with_padding = |padding: usize| {
@@ -88,7 +105,10 @@ impl SharedLayout {
                 changed[digit] = padding;
                 changed
             };
-            paddings = (0..BANKS).map(with_padding).min_by_key(|changed| rate(changed)).unwrap_or_default();
+            paddings = (0..BANKS)
+                .map(with_padding)
+                .min_by_key(|changed| rate(changed))
+                .unwrap_or_default();
         }
         SharedLayout::with_paddings(radices, &paddings)
     }
@@ -119,7 +139,10 @@ impl SharedLayout {
             let (transform, mut butterfly) = if pass.goes_across {
                 (thread % size.transforms, thread / size.transforms)
             } else {
-                (thread / size.threads_per_transform, thread % size.threads_per_transform)
+                (
+                    thread / size.threads_per_transform,
+                    thread % size.threads_per_transform,
+                )
             };
             let mut address = transform * self.transform_stride;
             for &(len, stride) in axes.iter().rev() {

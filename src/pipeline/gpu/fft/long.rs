@@ -32,35 +32,68 @@ pub trait Endpoints {
     fn lies_across(&self) -> bool;
 
     /// The point at `index` of a `transform`, before its weight.
-    fn point<'k>(&'k self, kernel: &'k StepKernel<'k>, transform: Value<'k>, index: Value<'k>) -> Complex<'k>;
+    fn point<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        transform: Value<'k>,
+        index: Value<'k>,
+    ) -> Complex<'k>;
 
     /// Stores the `value` of a `transform` that has this position among the wanted bins.
-    fn store_bin<'k>(&'k self, kernel: &'k StepKernel<'k>, transform: Value<'k>, bin: Value<'k>, value: Complex<'k>);
+    fn store_bin<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        transform: Value<'k>,
+        bin: Value<'k>,
+        value: Complex<'k>,
+    );
 }
 
 /// What one kernel transforms. It is given the number of a short transform, and an index within that.
 trait ShortTransforms {
     /// Loads a point.
-    fn load<'k>(&'k self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>) -> Complex<'k>;
+    fn load<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+    ) -> Complex<'k>;
 
     /// In a convolution, changes a bin of the first transform into a point of the second.
-    fn filter<'k>(&'k self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>, bin: Complex<'k>) -> Complex<'k>;
+    fn filter<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+        bin: Complex<'k>,
+    ) -> Complex<'k>;
 
     /// Stores a bin.
-    fn store<'k>(&'k self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>, bin: Complex<'k>);
+    fn store<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+        bin: Complex<'k>,
+    );
 }
 
 /// Adds the kernels that compute the transforms between these `endpoints` by this `recipe`.
-pub fn add_transform(program: &GpuProgram, recipe: &Recipe, endpoints: &dyn Endpoints) -> Result<()> {
+pub fn add_transform(
+    program: &GpuProgram,
+    recipe: &Recipe,
+    endpoints: &dyn Endpoints,
+) -> Result<()> {
     let limits = program.limits();
-    let request = |len: usize, convolves: bool, reads_across: bool, writes_across: bool| DesignRequest {
-        len,
-        convolves,
-        reads_across,
-        writes_across,
-        other_shared_bytes: 0,
-        limits,
-    };
+    let request =
+        |len: usize, convolves: bool, reads_across: bool, writes_across: bool| DesignRequest {
+            len,
+            convolves,
+            reads_across,
+            writes_across,
+            other_shared_bytes: 0,
+            limits,
+        };
     let across = endpoints.lies_across();
     let in_one_group = request(recipe.len, recipe.convolves(), across, across);
     let lengths = match Design::choose(in_one_group) {
@@ -86,14 +119,21 @@ pub fn add_transform(program: &GpuProgram, recipe: &Recipe, endpoints: &dyn Endp
             level,
             is_backward,
         };
-        add_kernel(program, request, endpoints.transforms() * (recipe.len / len), whole.index_type, &kernel)?;
+        add_kernel(
+            program,
+            request,
+            endpoints.transforms() * (recipe.len / len),
+            whole.index_type,
+            &kernel,
+        )?;
     }
     Ok(())
 }
 
 /// Splits `len` into as few levels as possible, of about the same length.
 fn level_lengths(len: usize, limits: KernelLimits) -> Vec<usize> {
-    let longest = LONGEST_LEVEL.min(limits.shared_bytes / size_of::<[f32; 2]>() / FEWEST_NEIGHBOURS);
+    let longest =
+        LONGEST_LEVEL.min(limits.shared_bytes / size_of::<[f32; 2]>() / FEWEST_NEIGHBOURS);
     let factors = prime_factors(len);
     let mut lengths = Vec::new();
     for count in 2..=factors.len() {
@@ -126,12 +166,28 @@ fn add_kernel(
     };
     let size = design.size;
     let kernel = StepKernel::new(program, size.threads(), count.div_ceil(size.transforms))?;
-    let fft = GroupFft::new(&kernel, &design, kernel.shared(Item::Complex, design.exchanged_points()), false);
-    
-    generate_kernel(&kernel, &fft, size.transforms, count, index_type, transforms);
+    let fft = GroupFft::new(
+        &kernel,
+        &design,
+        kernel.shared(Item::Complex, design.exchanged_points()),
+        false,
+    );
+
+    generate_kernel(
+        &kernel,
+        &fft,
+        size.transforms,
+        count,
+        index_type,
+        transforms,
+    );
     // Two groups on a compute unit hide each other's barriers, if they have registers enough.
     let shared_limit = register_limit(size.threads(), 2);
-    let groups = if shared_limit >= design.working_registers() { 2 } else { 1 };
+    let groups = if shared_limit >= design.working_registers() {
+        2
+    } else {
+        1
+    };
     program.add_kernel(kernel.finish("fft", register_limit(size.threads(), groups)));
     Ok(())
 }
@@ -144,17 +200,34 @@ fn generate_kernel<'k>(
     index_type: Type,
     transforms: &'k dyn ShortTransforms,
 ) {
-    let number_of = |point: Point<'k>| kernel.item().to(index_type) * transforms_per_group + point.transform.to(index_type);
+    let number_of = |point: Point<'k>| {
+        kernel.item().to(index_type) * transforms_per_group + point.transform.to(index_type)
+    };
     // A group's transforms beyond the last one repeat it, and store nothing.
-    let load = |point: Point<'k>| transforms.load(kernel, number_of(point).clamp_below(count), point.index.to(index_type));
+    let load = |point: Point<'k>| {
+        transforms.load(
+            kernel,
+            number_of(point).clamp_below(count),
+            point.index.to(index_type),
+        )
+    };
     let points: Vec<Complex> = fft.input_points().into_iter().map(load).collect();
     fft.run(&FftSteps {
         point: &|position| points[position],
         after_first_pass: &|| {},
-        filter: &|point, bin| transforms.filter(kernel, number_of(point).clamp_below(count), point.index.to(index_type), bin),
+        filter: &|point, bin| {
+            transforms.filter(
+                kernel,
+                number_of(point).clamp_below(count),
+                point.index.to(index_type),
+                bin,
+            )
+        },
         bin: &|point, bin| {
             let number = number_of(point);
-            kernel.when(number.is_below(count), || transforms.store(kernel, number, point.index.to(index_type), bin));
+            kernel.when(number.is_below(count), || {
+                transforms.store(kernel, number, point.index.to(index_type), bin)
+            });
         },
     });
 }
@@ -175,12 +248,19 @@ struct LongTransform<'a> {
 }
 
 impl<'a> LongTransform<'a> {
-    fn new(program: &GpuProgram, recipe: &'a Recipe, endpoints: &'a dyn Endpoints, lengths: Vec<usize>) -> LongTransform<'a> {
+    fn new(
+        program: &GpuProgram,
+        recipe: &'a Recipe,
+        endpoints: &'a dyn Endpoints,
+        lengths: Vec<usize>,
+    ) -> LongTransform<'a> {
         let mut twiddles = Vec::new();
         for level in 0..lengths.len() - 1 {
             let inner: usize = lengths[level + 1..].iter().product();
             let len = lengths[level] * inner;
-            let factor_of = |point: usize| Complex64::cis(-TAU * (point / inner * (point % inner)) as f64 / len as f64);
+            let factor_of = |point: usize| {
+                Complex64::cis(-TAU * (point / inner * (point % inner)) as f64 / len as f64)
+            };
             twiddles.push(program.add_table((0..len).flat_map(|point| to_words(factor_of(point)))));
         }
         // A bin's index has the levels in the opposite order.
@@ -197,7 +277,11 @@ impl<'a> LongTransform<'a> {
         LongTransform {
             recipe,
             endpoints,
-            index_type: if index_type_for(points) == Type::I64 { Type::I64 } else { program.index_type() },
+            index_type: if index_type_for(points) == Type::I64 {
+                Type::I64
+            } else {
+                program.index_type()
+            },
             work: program.add_scratch(work_points * Item::Complex.bytes()),
             twiddles,
             filter: recipe.add_filter(program, bin_at),
@@ -241,11 +325,19 @@ impl LevelKernel<'_> {
         if self.reorders() {
             other_levels.reverse();
         }
-        (transform, weighted_digits(within, &other_levels, number.kind()) + index * stride_of(self.level))
+        (
+            transform,
+            weighted_digits(within, &other_levels, number.kind()) + index * stride_of(self.level),
+        )
     }
 
     /// The twiddle factor that follows this level, for the point `index` of a short transform.
-    fn twiddle<'k>(&self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>) -> Complex<'k> {
+    fn twiddle<'k>(
+        &self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+    ) -> Complex<'k> {
         let inner: usize = self.whole.lengths[self.level + 1..].iter().product();
         let table = kernel.read_own(self.whole.twiddles[self.level], Item::Complex);
         table.load(index * inner + number % inner).complex()
@@ -253,27 +345,55 @@ impl LevelKernel<'_> {
 }
 
 impl ShortTransforms for LevelKernel<'_> {
-    fn load<'k>(&'k self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>) -> Complex<'k> {
+    fn load<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+    ) -> Complex<'k> {
         let whole = self.whole;
         let (transform, position) = self.locate(number, index);
         if self.level == 0 && !self.is_backward {
-            let point = whole.recipe.input_index(position).map(|index| whole.endpoints.point(kernel, transform, index));
+            let point = whole
+                .recipe
+                .input_index(position)
+                .map(|index| whole.endpoints.point(kernel, transform, index));
             return whole.recipe.weigh(kernel, position, point, false);
         }
         let work = kernel.write_own(whole.work, Item::Complex);
         let point = work.load(transform * whole.recipe.len + position).complex();
-        if self.is_backward { point * self.twiddle(kernel, number, index) } else { point }
+        if self.is_backward {
+            point * self.twiddle(kernel, number, index)
+        } else {
+            point
+        }
     }
 
-    fn filter<'k>(&'k self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>, bin: Complex<'k>) -> Complex<'k> {
+    fn filter<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+        bin: Complex<'k>,
+    ) -> Complex<'k> {
         Recipe::filter(kernel, self.whole.filter, self.locate(number, index).1, bin)
     }
 
-    fn store<'k>(&'k self, kernel: &'k StepKernel<'k>, number: Value<'k>, index: Value<'k>, bin: Complex<'k>) {
+    fn store<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        number: Value<'k>,
+        index: Value<'k>,
+        bin: Complex<'k>,
+    ) {
         let whole = self.whole;
         let (transform, position) = self.locate(number, index);
         let store_bin = |position: Value<'k>| {
-            whole.recipe.finish_bin(kernel, position, bin, |bin, value| whole.endpoints.store_bin(kernel, transform, bin, value));
+            whole
+                .recipe
+                .finish_bin(kernel, position, bin, |bin, value| {
+                    whole.endpoints.store_bin(kernel, transform, bin, value)
+                });
         };
         if self.reorders() {
             let short_transforms = whole.recipe.len / self.len();
@@ -283,7 +403,11 @@ impl ShortTransforms for LevelKernel<'_> {
             return store_bin(position);
         }
         let has_twiddle = !self.is_backward && !self.is_innermost();
-        let point = if has_twiddle { bin * self.twiddle(kernel, number, index) } else { bin };
+        let point = if has_twiddle {
+            bin * self.twiddle(kernel, number, index)
+        } else {
+            bin
+        };
         let work = kernel.write_own(whole.work, Item::Complex);
         work.store_many(&[transform * whole.recipe.len + position], &[point]);
     }

@@ -13,7 +13,6 @@ mod long;
 mod recipe;
 
 pub use design::{Design, DesignRequest};
-pub use design::tune; // TUNING
 pub use group::{FftSteps, GroupFft, Point};
 pub use long::{Endpoints, add_transform};
 pub use recipe::{Recipe, Transform};

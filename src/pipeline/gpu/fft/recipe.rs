@@ -61,7 +61,9 @@ pub fn to_words(number: Complex64) -> [u32; 2] {
 impl Recipe {
     /// The recipe for `transform`. Its tables are added to `program`.
     pub fn new(program: &GpuProgram, transform: &Transform) -> Result<Recipe> {
-        let convolves = prime_factors(transform.fft_len).last().is_some_and(|&greatest| greatest > GREATEST_RADIX);
+        let convolves = prime_factors(transform.fft_len)
+            .last()
+            .is_some_and(|&greatest| greatest > GREATEST_RADIX);
         let mut recipe = Recipe {
             len: transform.fft_len,
             points: transform.points,
@@ -73,10 +75,18 @@ impl Recipe {
         };
         if convolves || transform.weight.is_some() || transform.points < transform.fft_len {
             let weight_of = |point: usize| {
-                let weight = transform.weight.map_or(Complex64::ONE, |weight| weight(point));
-                if convolves { weight * chirp(point as i64, transform.fft_len) } else { weight }
+                let weight = transform
+                    .weight
+                    .map_or(Complex64::ONE, |weight| weight(point));
+                if convolves {
+                    weight * chirp(point as i64, transform.fft_len)
+                } else {
+                    weight
+                }
             };
-            let weights = (0..transform.points).map(weight_of).chain([Complex64::ZERO]);
+            let weights = (0..transform.points)
+                .map(weight_of)
+                .chain([Complex64::ZERO]);
             recipe.weights = Some(program.add_table(weights.flat_map(to_words)));
         }
         if convolves {
@@ -84,8 +94,11 @@ impl Recipe {
             recipe.first_bin = 0;
             recipe.filter = Some(filter_bins(transform, recipe.len)?);
             if transform.needs_phase {
-                let factor_of = |bin: usize| to_words(chirp((transform.first_bin + bin) as i64, transform.fft_len));
-                recipe.bin_factors = Some(program.add_table((0..transform.bins).flat_map(factor_of)));
+                let factor_of = |bin: usize| {
+                    to_words(chirp((transform.first_bin + bin) as i64, transform.fft_len))
+                };
+                recipe.bin_factors =
+                    Some(program.add_table((0..transform.bins).flat_map(factor_of)));
             }
         }
         Ok(recipe)
@@ -102,7 +115,11 @@ impl Recipe {
     }
 
     /// Adds the table of a convolution's filter to `program`. Its entry i is that of the bin `bin_at(i)`.
-    pub fn add_filter(&self, program: &GpuProgram, bin_at: impl Fn(usize) -> usize) -> Option<OwnId> {
+    pub fn add_filter(
+        &self,
+        program: &GpuProgram,
+        bin_at: impl Fn(usize) -> usize,
+    ) -> Option<OwnId> {
         let filter = self.filter.as_ref()?;
         Some(program.add_table((0..self.len).flat_map(|entry| to_words(filter[bin_at(entry)]))))
     }
@@ -115,20 +132,33 @@ impl Recipe {
 
     /// The point at `index` of the transform, from the input's point at its [`input_index`](Self::input_index). With
     /// `keeps`, a kernel that takes items in turn has its weights in registers.
-    pub fn weigh<'k>(&self, kernel: &'k StepKernel<'k>, index: Value<'k>, point: Option<Complex<'k>>, keeps: bool) -> Complex<'k> {
+    pub fn weigh<'k>(
+        &self,
+        kernel: &'k StepKernel<'k>,
+        index: Value<'k>,
+        point: Option<Complex<'k>>,
+        keeps: bool,
+    ) -> Complex<'k> {
         let Some(point) = point else {
             return Complex::real(kernel.float(0.0));
         };
         let Some(weights) = self.weights else {
             return point;
         };
-        let table = kernel.read_own(weights, Item::Complex).kept_in_registers(keeps);
+        let table = kernel
+            .read_own(weights, Item::Complex)
+            .kept_in_registers(keeps);
         point * table.load(index.clamp_below(self.points + 1)).complex()
     }
 
     /// A bin of a convolution's first transform, times the entry at `index` of its `filter`. The result is conjugated,
     /// so that a second forward transform gives the conjugate of the inverse.
-    pub fn filter<'k>(kernel: &'k StepKernel<'k>, filter: Option<OwnId>, index: Value<'k>, bin: Complex<'k>) -> Complex<'k> {
+    pub fn filter<'k>(
+        kernel: &'k StepKernel<'k>,
+        filter: Option<OwnId>,
+        index: Value<'k>,
+        bin: Complex<'k>,
+    ) -> Complex<'k> {
         let filter = filter.expect("only a convolution filters");
         (bin * kernel.read_own(filter, Item::Complex).load(index).complex()).conjugate()
     }
@@ -141,11 +171,16 @@ impl Recipe {
         value: Complex<'k>,
         store: impl FnOnce(Value<'k>, Complex<'k>),
     ) {
-        let is_wanted = index.is_at_least(self.first_bin).and(index.is_below(self.first_bin + self.bins));
+        let is_wanted = index
+            .is_at_least(self.first_bin)
+            .and(index.is_below(self.first_bin + self.bins));
         kernel.when(is_wanted, || {
             let bin = index - self.first_bin;
             match self.bin_factors {
-                Some(factors) => store(bin, value.conjugate() * kernel.read_own(factors, Item::Complex).load(bin).complex()),
+                Some(factors) => store(
+                    bin,
+                    value.conjugate() * kernel.read_own(factors, Item::Complex).load(bin).complex(),
+                ),
                 None => store(bin, value),
             }
         });
@@ -170,10 +205,16 @@ fn convolution_len(least: usize, limits: KernelLimits) -> usize {
             limits,
         });
         // A transform that needs several kernels costs more than any that does not, and is bound by its length.
-        (design.is_none(), design.map_or(len as u64, |design| design.cost as u64))
+        (
+            design.is_none(),
+            design.map_or(len as u64, |design| design.cost as u64),
+        )
     };
     let lengths = ODD_FACTORS.map(|odd| odd * least.div_ceil(odd).next_power_of_two());
-    lengths.into_iter().min_by_key(|&len| cost_of(len)).unwrap_or(least)
+    lengths
+        .into_iter()
+        .min_by_key(|&len| cost_of(len))
+        .unwrap_or(least)
 }
 
 /// The FFT of the filter of a convolution of `len` points, divided by `len`.

@@ -32,8 +32,18 @@ pub struct TileWork<'k> {
 
 impl<'k> TileWork<'k> {
     /// Begins with empty states. The kernel must have an item for each tile of each slab.
-    pub fn new(kernel: &'k StepKernel<'k>, reducer: &'k dyn Reducer, tiling: Tiling) -> TileWork<'k> {
-        let new_state = |_| reducer.empty(kernel).into_iter().map(|field| kernel.variable(field)).collect();
+    pub fn new(
+        kernel: &'k StepKernel<'k>,
+        reducer: &'k dyn Reducer,
+        tiling: Tiling,
+    ) -> TileWork<'k> {
+        let new_state = |_| {
+            reducer
+                .empty(kernel)
+                .into_iter()
+                .map(|field| kernel.variable(field))
+                .collect()
+        };
         TileWork {
             kernel,
             reducer,
@@ -59,7 +69,8 @@ impl<'k> TileWork<'k> {
 
     /// The column at this position within the group's tile. It may lie beyond the table.
     fn column_at(&self, position: Value<'k>) -> Value<'k> {
-        self.index(self.kernel.item() % self.tiling.tiles()) * self.tiling.tile_width + self.index(position)
+        self.index(self.kernel.item() % self.tiling.tiles()) * self.tiling.tile_width
+            + self.index(position)
     }
 
     /// The thread's position across the tile, and its position among the threads of its column.
@@ -75,7 +86,8 @@ impl<'k> TileWork<'k> {
 
     /// The thread's column. For a thread beyond the table, it is the last column.
     pub fn column(&self) -> Value<'k> {
-        self.column_at(self.thread_position().0).clamp_below(self.tiling.columns)
+        self.column_at(self.thread_position().0)
+            .clamp_below(self.tiling.columns)
     }
 
     /// Calls `add_batch` with each batch of the thread's rows.
@@ -99,7 +111,10 @@ impl<'k> TileWork<'k> {
         }
         let end = (slab_start + tiling.slab_rows).min(padded_rows);
         let firsts = padded_rows - tiling.batch_rows() + tiling.threads_per_column;
-        self.kernel.repeat(first, end, tiling.batch_rows(), |first| batch_from(first.assume_below(firsts)));
+        self.kernel
+            .repeat(first, end, tiling.batch_rows(), |first| {
+                batch_from(first.assume_below(firsts))
+            });
     }
 
     /// Joins one state to that of each result in the thread's column. Each is of `count` elements.
@@ -115,7 +130,10 @@ impl<'k> TileWork<'k> {
 
     /// The state of one result in the thread's column, with its count as one more field.
     fn counted_state(&self, result: usize, count: Value<'k>) -> Vec<Value<'k>> {
-        let mut fields: Vec<Value> = self.states[result].iter().map(|variable| variable.get()).collect();
+        let mut fields: Vec<Value> = self.states[result]
+            .iter()
+            .map(|variable| variable.get())
+            .collect();
         fields.push(count);
         fields
     }
@@ -124,12 +142,18 @@ impl<'k> TileWork<'k> {
     pub fn finish(self, finish: impl Fn(&[Total<'k>])) {
         let tiling = self.tiling;
         let count = self.count.get();
-        let states: Vec<Vec<Value>> = (0..tiling.results_per_column).map(|result| self.counted_state(result, count)).collect();
+        let states: Vec<Vec<Value>> = (0..tiling.results_per_column)
+            .map(|result| self.counted_state(result, count))
+            .collect();
         if tiling.threads_per_column == 1 {
             let column = self.column_at(self.kernel.thread());
-            let total = |(result, state): (usize, &Vec<Value<'k>>)| new_total(column * tiling.results_per_column + result, state);
+            let total = |(result, state): (usize, &Vec<Value<'k>>)| {
+                new_total(column * tiling.results_per_column + result, state)
+            };
             let totals: Vec<Total> = states.iter().enumerate().map(total).collect();
-            return self.kernel.when(column.is_below(tiling.columns), || finish(&totals));
+            return self
+                .kernel
+                .when(column.is_below(tiling.columns), || finish(&totals));
         }
 
         // As many results of each column as fit go through shared memory together.
@@ -137,20 +161,36 @@ impl<'k> TileWork<'k> {
         let together = (MOST_SHARED_BYTES / (USUAL_THREADS * state_bytes)).clamp(1, states.len());
         let shared: Vec<Buffer> = states[0]
             .iter()
-            .map(|field| self.kernel.shared(Item::Number(field.kind()), together * USUAL_THREADS))
+            .map(|field| {
+                self.kernel
+                    .shared(Item::Number(field.kind()), together * USUAL_THREADS)
+            })
             .collect();
         for (round, some_states) in states.chunks(together).enumerate() {
             if round > 0 {
                 self.kernel.barrier();
             }
             for (position, state) in some_states.iter().enumerate() {
-                store_state(&shared, self.kernel.thread() + position * USUAL_THREADS, state);
+                store_state(
+                    &shared,
+                    self.kernel.thread() + position * USUAL_THREADS,
+                    state,
+                );
             }
-            self.join_in_shared(&shared, &states[0], some_states.len(), |across, position, state| {
-                let column = self.column_at(across);
-                let index = column * tiling.results_per_column + self.index(position) + round * together;
-                self.kernel.when(column.is_below(tiling.columns), || finish(&[new_total(index, state)]));
-            });
+            self.join_in_shared(
+                &shared,
+                &states[0],
+                some_states.len(),
+                |across, position, state| {
+                    let column = self.column_at(across);
+                    let index = column * tiling.results_per_column
+                        + self.index(position)
+                        + round * together;
+                    self.kernel.when(column.is_below(tiling.columns), || {
+                        finish(&[new_total(index, state)])
+                    });
+                },
+            );
         }
     }
 
@@ -175,25 +215,34 @@ impl<'k> TileWork<'k> {
             let joined = states_per_column.min(MOST_JOINED);
             states_per_column /= joined;
             // A task joins some states of one result of one column. Neighbouring threads take neighbouring states.
-            let mut axes = [(states_per_column, down_stride as i64), (tiling.tile_width, across_stride as i64)];
+            let mut axes = [
+                (states_per_column, down_stride as i64),
+                (tiling.tile_width, across_stride as i64),
+            ];
             axes.sort_by_key(|&(_, stride)| -stride);
             let tasks_per_result = states_per_column * tiling.tile_width;
             for first_task in (0..results * tasks_per_result).step_by(USUAL_THREADS) {
                 let task = self.kernel.thread() + first_task;
-                self.kernel.when(task.is_below(results * tasks_per_result), || {
-                    let (result, within_result) = task.divide(tasks_per_result);
-                    let first = result * USUAL_THREADS + weighted_digits(within_result, &axes, Type::I32);
-                    let mut state = load_state(shared, first, model);
-                    for other in 1..joined {
-                        let index = first + other * states_per_column * down_stride;
-                        state = join_counted(self.reducer, &state, &load_state(shared, index, model));
-                    }
-                    if states_per_column > 1 {
-                        store_state(shared, first, &state);
-                    } else {
-                        finish(within_result, result, &state);
-                    }
-                });
+                self.kernel
+                    .when(task.is_below(results * tasks_per_result), || {
+                        let (result, within_result) = task.divide(tasks_per_result);
+                        let first = result * USUAL_THREADS
+                            + weighted_digits(within_result, &axes, Type::I32);
+                        let mut state = load_state(shared, first, model);
+                        for other in 1..joined {
+                            let index = first + other * states_per_column * down_stride;
+                            state = join_counted(
+                                self.reducer,
+                                &state,
+                                &load_state(shared, index, model),
+                            );
+                        }
+                        if states_per_column > 1 {
+                            store_state(shared, first, &state);
+                        } else {
+                            finish(within_result, result, &state);
+                        }
+                    });
             }
         }
     }
@@ -210,9 +259,15 @@ pub fn new_total<'k>(index: Value<'k>, state: &[Value<'k>]) -> Total<'k> {
 }
 
 /// Loads each field of a state from its own one of the `buffers`. The fields have the types of those of `model`.
-pub fn load_state<'k>(buffers: &[Buffer<'k>], index: Value<'k>, model: &[Value<'k>]) -> Vec<Value<'k>> {
+pub fn load_state<'k>(
+    buffers: &[Buffer<'k>],
+    index: Value<'k>,
+    model: &[Value<'k>],
+) -> Vec<Value<'k>> {
     let fields = buffers.iter().zip(model);
-    fields.map(|(buffer, field)| buffer.load(index).to(field.kind())).collect()
+    fields
+        .map(|(buffer, field)| buffer.load(index).to(field.kind()))
+        .collect()
 }
 
 /// Stores each field of a `state` in its own one of the `buffers`.

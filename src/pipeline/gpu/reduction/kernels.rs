@@ -28,14 +28,19 @@ pub fn add_reduction(
 ) -> Result<()> {
     Reader::check_type(input, program.limits().has_doubles)?;
     let split = |(dimension, &run): (Dimension, &usize)| dimension.split(run);
-    let (kept, reduced): (Vec<Dimension>, Vec<Dimension>) = dimensions_of(input).into_iter().zip(runs).map(split).unzip();
+    let (kept, reduced): (Vec<Dimension>, Vec<Dimension>) = dimensions_of(input)
+        .into_iter()
+        .zip(runs)
+        .map(split)
+        .unzip();
     let table = Table::new(&kept, &reduced, input.shape.element.bytes());
     let groups = groups_per_unit(program, reducer, &table)?;
     let tiling = Tiling::of_table(&table, groups * program.limits().units);
 
     let kernel = StepKernel::new(program, USUAL_THREADS, tiling.tiles() * tiling.slabs())?;
     let of_block = spans_buffers.then(|| StateArrays::new(&kernel, reducer, tiling.results()));
-    let of_slabs = (tiling.slabs() > 1).then(|| StateArrays::new(&kernel, reducer, tiling.slabs() * tiling.results()));
+    let of_slabs = (tiling.slabs() > 1)
+        .then(|| StateArrays::new(&kernel, reducer, tiling.slabs() * tiling.results()));
 
     let work = TileWork::new(&kernel, reducer, tiling);
     work.for_each_batch(|rows| add_cells(&kernel, &work, reducer, input, &table, rows));
@@ -43,7 +48,11 @@ pub fn add_reduction(
     work.finish(|totals| match &of_slabs {
         Some(of_slabs) => {
             for total in totals {
-                store_state(&of_slabs.writable(&kernel), slab_start + total.index, &counted(total));
+                store_state(
+                    &of_slabs.writable(&kernel),
+                    slab_start + total.index,
+                    &counted(total),
+                );
             }
         }
         None => finish_totals(&kernel, reducer, of_block.as_ref(), totals),
@@ -51,7 +60,13 @@ pub fn add_reduction(
     program.add_kernel(kernel.finish("reduce", register_limit(USUAL_THREADS, groups)));
 
     match of_slabs {
-        Some(of_slabs) => add_joining_kernel(program, reducer, tiling.of_slabs(), &of_slabs, of_block.as_ref()),
+        Some(of_slabs) => add_joining_kernel(
+            program,
+            reducer,
+            tiling.of_slabs(),
+            &of_slabs,
+            of_block.as_ref(),
+        ),
         None => Ok(()),
     }
 }
@@ -71,39 +86,61 @@ fn add_cells<'k>(
 
     // Each cell has its terms one result after another.
     let load_cell = |row_index: Value<'k>| -> Vec<Term<'k>> {
- let corner = top.moved(row_index, &table.rows);
-        let places: Vec<Place> = corner.run(table.cell_results).flat_map(|place| place.run(table.cell_terms)).collect();
+        let corner = top.moved(row_index, &table.rows);
+        let places: Vec<Place> = corner
+            .run(table.cell_results)
+            .flat_map(|place| place.run(table.cell_terms))
+            .collect();
         let term = |(position, element)| Term {
             element,
             index: row_index * terms_per_cell + position % terms_per_cell,
         };
-        reader.load(&places).into_iter().enumerate().map(term).collect()
+        reader
+            .load(&places)
+            .into_iter()
+            .enumerate()
+            .map(term)
+            .collect()
     };
     let cells: Vec<Vec<Term>> = rows.iter().map(|row| load_cell(row.index)).collect();
     let add = |cells: &[Vec<Term<'k>>]| {
         let state_of = |result: usize| {
-            let terms = cells.iter().flat_map(|cell| &cell[result * terms_per_cell..][..terms_per_cell]);
+            let terms = cells
+                .iter()
+                .flat_map(|cell| &cell[result * terms_per_cell..][..terms_per_cell]);
             reducer.summarise(kernel, &terms.copied().collect::<Vec<Term>>())
         };
         let states: Vec<Vec<Value>> = (0..table.cell_results.len).map(state_of).collect();
-        work.add(&states, kernel.constant((cells.len() * terms_per_cell) as f64, Type::I64));
+        work.add(
+            &states,
+            kernel.constant((cells.len() * terms_per_cell) as f64, Type::I64),
+        );
     };
     let is_valid = |row_index: Value<'k>| reader.is_valid(top.moved(row_index, &table.rows));
 
     // Nearly always all cells count, and summing them together is faster. If lines are long, a batch touches two at most.
     let last = rows[rows.len() - 1];
     let lines_are_long = table.rows_per_line() >= work.tiling().batch_rows();
-    let telling_rows = if lines_are_long { &[rows[0], last] } else { rows };
-    let all_count = telling_rows.iter().fold(last.exists, |all, row| all.and(is_valid(row.index)));
+    let telling_rows = if lines_are_long {
+        &[rows[0], last]
+    } else {
+        rows
+    };
+    let all_count = telling_rows
+        .iter()
+        .fold(last.exists, |all, row| all.and(is_valid(row.index)));
     kernel.when(all_count, || add(&cells));
 
     let tiling = work.tiling();
-    let is_uniform = table.rows_per_line().is_multiple_of(tiling.batch_rows()) && tiling.rows.is_multiple_of(tiling.batch_rows());
+    let is_uniform = table.rows_per_line().is_multiple_of(tiling.batch_rows())
+        && tiling.rows.is_multiple_of(tiling.batch_rows());
     if !is_uniform && cells.len() > 1 {
         kernel.when(all_count.negated(), || {
             // The cells are loaded again, one by one, which keeps this rare case short and out of the registers.
             let first = rows[0].index;
-            let end = rows[0].exists.select((first + tiling.batch_rows()).min(tiling.rows), first);
+            let end = rows[0]
+                .exists
+                .select((first + tiling.batch_rows()).min(tiling.rows), first);
             kernel.repeat(first, end, tiling.threads_per_column, |index| {
                 let index = index.assume_below(tiling.rows);
                 kernel.when(is_valid(index), || add(&[load_cell(index)]));
@@ -116,8 +153,14 @@ fn add_cells<'k>(
 fn groups_per_unit(program: &GpuProgram, reducer: &dyn Reducer, table: &Table) -> Result<usize> {
     // This kernel only serves to ask for the types of the fields.
     let kernel = StepKernel::new(program, USUAL_THREADS, 1)?;
-    let registers_of = |field: &Value| REGISTERS_PER_FIELD + table.cell_results.len * field.kind().bytes() / 4;
-    let needed = REGISTERS_FOR_CELLS + reducer.empty(&kernel).iter().map(registers_of).sum::<usize>();
+    let registers_of =
+        |field: &Value| REGISTERS_PER_FIELD + table.cell_results.len * field.kind().bytes() / 4;
+    let needed = REGISTERS_FOR_CELLS
+        + reducer
+            .empty(&kernel)
+            .iter()
+            .map(registers_of)
+            .sum::<usize>();
     let has_enough = |&groups: &usize| register_limit(USUAL_THREADS, groups) >= needed;
     Ok((1..=MOST_GROUPS_PER_UNIT).rfind(has_enough).unwrap_or(1))
 }
@@ -159,18 +202,33 @@ fn finish_totals<'k>(
     let buffers = of_block.writable(kernel);
     let empty = counted_empty(kernel, reducer);
     let continues = kernel.int_argument(Argument::Continues).equals(1);
-    let earlier: Vec<Vec<Value>> = totals.iter().map(|total| load_state(&buffers, total.index, &empty)).collect();
+    let earlier: Vec<Vec<Value>> = totals
+        .iter()
+        .map(|total| load_state(&buffers, total.index, &empty))
+        .collect();
     let mut joined = Vec::new();
     for (total, earlier) in totals.iter().zip(earlier) {
-        let state = join_counted(reducer, &either(continues, &earlier, &empty), &counted(total));
+        let state = join_counted(
+            reducer,
+            &either(continues, &earlier, &empty),
+            &counted(total),
+        );
         store_state(&buffers, total.index, &state);
         joined.push(new_total(total.index, &state));
     }
     reducer.finish(kernel, &joined);
 }
 
-fn either<'k>(condition: Value<'k>, if_true: &[Value<'k>], if_false: &[Value<'k>]) -> Vec<Value<'k>> {
-    if_true.iter().zip(if_false).map(|(&a, &b)| condition.select(a, b)).collect()
+fn either<'k>(
+    condition: Value<'k>,
+    if_true: &[Value<'k>],
+    if_false: &[Value<'k>],
+) -> Vec<Value<'k>> {
+    if_true
+        .iter()
+        .zip(if_false)
+        .map(|(&a, &b)| condition.select(a, b))
+        .collect()
 }
 
 /// The fields of a total, and then its count.
@@ -192,15 +250,31 @@ struct StateArrays(Vec<(OwnId, Type)>);
 
 impl StateArrays {
     fn new<'k>(kernel: &'k StepKernel<'k>, reducer: &dyn Reducer, len: usize) -> StateArrays {
-        let allocate = |field: Value| (kernel.program().add_scratch(len * field.kind().bytes()), field.kind());
-        StateArrays(counted_empty(kernel, reducer).into_iter().map(allocate).collect())
+        let allocate = |field: Value| {
+            (
+                kernel.program().add_scratch(len * field.kind().bytes()),
+                field.kind(),
+            )
+        };
+        StateArrays(
+            counted_empty(kernel, reducer)
+                .into_iter()
+                .map(allocate)
+                .collect(),
+        )
     }
 
     fn readable<'k>(&self, kernel: &'k StepKernel<'k>) -> Vec<Buffer<'k>> {
-        self.0.iter().map(|&(memory, kind)| kernel.read_own(memory, Item::Number(kind))).collect()
+        self.0
+            .iter()
+            .map(|&(memory, kind)| kernel.read_own(memory, Item::Number(kind)))
+            .collect()
     }
 
     fn writable<'k>(&self, kernel: &'k StepKernel<'k>) -> Vec<Buffer<'k>> {
-        self.0.iter().map(|&(memory, kind)| kernel.write_own(memory, Item::Number(kind))).collect()
+        self.0
+            .iter()
+            .map(|&(memory, kind)| kernel.write_own(memory, Item::Number(kind)))
+            .collect()
     }
 }

@@ -39,7 +39,11 @@ pub trait Reducer {
 }
 
 /// Joins two states that each have their count as one more field.
-pub(super) fn join_counted<'k>(reducer: &dyn Reducer, first: &[Value<'k>], second: &[Value<'k>]) -> Vec<Value<'k>> {
+pub(super) fn join_counted<'k>(
+    reducer: &dyn Reducer,
+    first: &[Value<'k>],
+    second: &[Value<'k>],
+) -> Vec<Value<'k>> {
     let count = first.len() - 1;
     let mut joined = reducer.join(&first[..count], &second[..count]);
     joined.push(first[count] + second[count]);

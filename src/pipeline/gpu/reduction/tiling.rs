@@ -60,7 +60,11 @@ impl Table {
 
     /// How many rows in succession have the same valid flag.
     pub fn rows_per_line(&self) -> usize {
-        let within_line = self.rows.iter().rev().take_while(|dimension| dimension.flag_step == 0);
+        let within_line = self
+            .rows
+            .iter()
+            .rev()
+            .take_while(|dimension| dimension.flag_step == 0);
         within_line.map(|dimension| dimension.len).product()
     }
 }
@@ -73,7 +77,11 @@ fn distance(dimensions: &[Dimension]) -> u64 {
 
 /// Takes a cell of about so many `elements` from the `nearer` dimensions. If the innermost of those is short, the cell
 /// takes all of it, and goes on along the `farther` dimensions.
-fn cut_cell(nearer: &mut Vec<Dimension>, farther: &mut Vec<Dimension>, elements: usize) -> (Dimension, Dimension) {
+fn cut_cell(
+    nearer: &mut Vec<Dimension>,
+    farther: &mut [Dimension],
+    elements: usize,
+) -> (Dimension, Dimension) {
     let innermost = nearer[nearer.len() - 1];
     if innermost.len > LONGEST_CELL || innermost.flag_step != 0 {
         return (cut_run(nearer, elements), Dimension::SINGLE);
@@ -119,7 +127,9 @@ pub struct Tiling {
 impl Tiling {
     /// The tiling of `table` on a device that runs so many `groups` at once.
     pub fn of_table(table: &Table, groups: usize) -> Tiling {
-        let least_width = (CACHE_LINE_BYTES / table.cell_bytes).next_power_of_two().max(LEAST_TILE_WIDTH);
+        let least_width = (CACHE_LINE_BYTES / table.cell_bytes)
+            .next_power_of_two()
+            .max(LEAST_TILE_WIDTH);
         let mut tiling = Tiling::in_one_slab(
             product_of_lengths(&table.columns),
             product_of_lengths(&table.rows),
@@ -135,14 +145,27 @@ impl Tiling {
 
     /// The tiling of the kernel that joins the states of the slabs of this tiling.
     pub fn of_slabs(self) -> Tiling {
-        Tiling::in_one_slab(self.results(), self.slabs(), Some(LEAST_TILE_WIDTH), STATES_PER_BATCH)
+        Tiling::in_one_slab(
+            self.results(),
+            self.slabs(),
+            Some(LEAST_TILE_WIDTH),
+            STATES_PER_BATCH,
+        )
     }
 
     /// `least_width` is given if the columns are adjacent.
-    fn in_one_slab(columns: usize, rows: usize, least_width: Option<usize>, most_loads: usize) -> Tiling {
+    fn in_one_slab(
+        columns: usize,
+        rows: usize,
+        least_width: Option<usize>,
+        most_loads: usize,
+    ) -> Tiling {
         let columns_are_adjacent = least_width.is_some();
         let least_width = least_width.unwrap_or(1).min(columns.next_power_of_two());
-        let threads_per_column = rows.div_ceil(most_loads).next_power_of_two().min(USUAL_THREADS / least_width);
+        let threads_per_column = rows
+            .div_ceil(most_loads)
+            .next_power_of_two()
+            .min(USUAL_THREADS / least_width);
         let loads = rows.div_ceil(threads_per_column).min(most_loads);
         Tiling {
             columns,

@@ -7,7 +7,10 @@ use crate::codegen::{Complex, Value};
 use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::gpu::fft::{Endpoints, Recipe, Transform, add_transform};
-use crate::pipeline::gpu::{Dimension, GpuOperation, GpuProgram, Reader, StepKernel, Writer, dimensions_of, product_of_lengths};
+use crate::pipeline::gpu::{
+    Dimension, GpuOperation, GpuProgram, Reader, StepKernel, Writer, dimensions_of,
+    product_of_lengths,
+};
 
 /// Transforms lie across each other if at least so many elements lie between two points of one.
 const FEWEST_NEIGHBOURS: usize = 4;
@@ -17,7 +20,10 @@ impl GpuOperation for Fft {
         Reader::check_type(&arrays.input, program.limits().has_doubles)?;
         let mut others = dimensions_of(&arrays.input);
         let along = others.remove(self.axis);
-        let weight = self.window.as_ref().map(|window| |point: usize| Complex64::from(f64::from(window[point])));
+        let weight = self
+            .window
+            .as_ref()
+            .map(|window| |point: usize| Complex64::from(f64::from(window[point])));
         let transform = Transform {
             fft_len: along.len,
             points: along.len,
@@ -56,13 +62,27 @@ impl Endpoints for AlongAxis<'_> {
         self.inner_elements >= FEWEST_NEIGHBOURS
     }
 
-    fn point<'k>(&'k self, kernel: &'k StepKernel<'k>, transform: Value<'k>, index: Value<'k>) -> Complex<'k> {
+    fn point<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        transform: Value<'k>,
+        index: Value<'k>,
+    ) -> Complex<'k> {
         let reader = Reader::new(kernel, &self.arrays.input);
-        let place = reader.origin().moved(transform, &self.others).moved(index, &[self.along]);
+        let place = reader
+            .origin()
+            .moved(transform, &self.others)
+            .moved(index, &[self.along]);
         reader.mark_if_invalid(reader.to_floats(reader.load(&[place])[0]), place)
     }
 
-    fn store_bin<'k>(&'k self, kernel: &'k StepKernel<'k>, transform: Value<'k>, bin: Value<'k>, value: Complex<'k>) {
+    fn store_bin<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        transform: Value<'k>,
+        bin: Value<'k>,
+        value: Complex<'k>,
+    ) {
         let (outer, inner) = transform.divide(self.inner_elements);
         let shifted = match self.shift {
             0 => bin,
@@ -71,7 +91,11 @@ impl Endpoints for AlongAxis<'_> {
         // The parts of a bin that is known to be real must both be NaN in an invalid line.
         let value = Complex {
             re: value.re,
-            im: if value.is_real() { value.re.is_nan().select(value.re, 0.0) } else { value.im },
+            im: if value.is_real() {
+                value.re.is_nan().select(value.re, 0.0)
+            } else {
+                value.im
+            },
         };
         let index = (outer * self.along.len + shifted) * self.inner_elements + inner;
         Writer::new(kernel, &self.arrays.output).store(index, value);

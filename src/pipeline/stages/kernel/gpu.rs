@@ -6,7 +6,8 @@ use crate::codegen::{Buffer, Complex, Item, Type};
 use crate::error::Result;
 use crate::pipeline::arrays::{Element, LINE, StepArrays};
 use crate::pipeline::gpu::{
-    Argument, GpuOperation, GpuProgram, OwnId, Reader, StepKernel, USUAL_THREADS, Writer, dimensions_of, register_limit,
+    Argument, GpuOperation, GpuProgram, OwnId, Reader, StepKernel, USUAL_THREADS, Writer,
+    dimensions_of, register_limit,
 };
 
 /// The threads in a group of a small result. Small groups spread its work over more compute units.
@@ -16,7 +17,10 @@ const FEWEST_PARAMETERS: usize = 1024;
 
 impl GpuOperation for UserKernel {
     fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()> {
-        for input in [Some(&arrays.input), arrays.second_input.as_ref()].into_iter().flatten() {
+        for input in [Some(&arrays.input), arrays.second_input.as_ref()]
+            .into_iter()
+            .flatten()
+        {
             Reader::check_type(input, program.limits().has_doubles)?;
         }
         let mut parameters = self.parameters.clone();
@@ -36,16 +40,28 @@ impl GpuOperation for UserKernel {
 }
 
 impl UserKernel {
-    fn compute_element<'k>(&self, kernel: &'k StepKernel<'k>, arrays: &'k StepArrays, parameters: OwnId) {
+    fn compute_element<'k>(
+        &self,
+        kernel: &'k StepKernel<'k>,
+        arrays: &'k StepArrays,
+        parameters: OwnId,
+    ) {
         let shape = &arrays.output.shape;
         let index_type = kernel.program().index_type();
-        let index = kernel.item().to(index_type) * kernel.threads() + kernel.thread().to(index_type);
+        let index =
+            kernel.item().to(index_type) * kernel.threads() + kernel.thread().to(index_type);
 
         let mut buffers: Vec<Buffer> = Vec::new();
-        for input in [Some(&arrays.input), arrays.second_input.as_ref()].into_iter().flatten() {
+        for input in [Some(&arrays.input), arrays.second_input.as_ref()]
+            .into_iter()
+            .flatten()
+        {
             let reader = Reader::new(kernel, input);
             // An input without flags needs some pointer in their place.
-            buffers.extend([reader.elements(), reader.flags().unwrap_or(reader.elements())]);
+            buffers.extend([
+                reader.elements(),
+                reader.flags().unwrap_or(reader.elements()),
+            ]);
         }
         buffers.push(kernel.read_own(parameters, Item::Number(Type::F32)));
 
@@ -58,10 +74,18 @@ impl UserKernel {
         }
         let reader = Reader::new(kernel, &arrays.input);
         let mut place = reader.origin();
-        if let Some((output_axis, input_axis)) = shape.find_axis(LINE).zip(arrays.input.line_axis()) {
-            place = place.moved(indices[output_axis], &[dimensions_of(&arrays.input)[input_axis]]);
+        if let Some((output_axis, input_axis)) = shape.find_axis(LINE).zip(arrays.input.line_axis())
+        {
+            place = place.moved(
+                indices[output_axis],
+                &[dimensions_of(&arrays.input)[input_axis]],
+            );
         }
-        let is_valid = if self.follows_lines { reader.is_valid(place) } else { kernel.always() };
+        let is_valid = if self.follows_lines {
+            reader.is_valid(place)
+        } else {
+            kernel.always()
+        };
 
         let is_complex = arrays.output.computed == Element::Complex;
         let writer = Writer::new(kernel, &arrays.output);
@@ -70,7 +94,10 @@ impl UserKernel {
         kernel.when(exists.and(is_valid), || {
             let mut values = vec![kernel.int_argument(Argument::FirstLineParity)];
             values.extend(indices);
-            writer.store(index, kernel.call(FUNCTION_NAME, &buffers, &values, is_complex));
+            writer.store(
+                index,
+                kernel.call(FUNCTION_NAME, &buffers, &values, is_complex),
+            );
         });
         kernel.when(exists.and(is_valid.negated()), || {
             let nan = kernel.float(f64::NAN);

@@ -156,7 +156,10 @@ fn new_axis(name: &str, length: &str, input: &Input) -> Result<Axis> {
     let is_a_key_of_select = [Key::Kind, Key::Input, Key::Keep, Key::Flip]
         .map(Key::name)
         .contains(&name);
-    if !is_name(name) || RESERVED_NAMES.split(' ').any(|reserved| reserved == name) || is_a_key_of_select {
+    if !is_name(name)
+        || RESERVED_NAMES.split(' ').any(|reserved| reserved == name)
+        || is_a_key_of_select
+    {
         bail!(
             Value,
             "\"{}\" cannot be the name of an axis; choose a word that means nothing else in C, of small letters, digits and underscores",

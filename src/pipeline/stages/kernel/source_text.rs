@@ -11,8 +11,8 @@ const INPUT_PARAMETERS: &str = "GLOBAL const char *Elements$, GLOBAL const char 
 
 /// The functions of C that take one float.
 const FUNCTIONS_OF_ONE: [&str; 17] = [
-    "acos", "asin", "atan", "ceil", "cos", "exp", "fabs", "floor", "log", "log10", "log2", "rint", "round", "sin", "sqrt",
-    "tan", "tanh",
+    "acos", "asin", "atan", "ceil", "cos", "exp", "fabs", "floor", "log", "log10", "log2", "rint",
+    "round", "sin", "sqrt", "tan", "tanh",
 ];
 /// The functions of C that take two floats.
 const FUNCTIONS_OF_TWO: [&str; 6] = ["atan2", "fmax", "fmin", "fmod", "hypot", "pow"];
@@ -39,7 +39,10 @@ pub fn functions(kernel: &UserKernel, arrays: &StepArrays) -> String {
     }
     let mut parameters = Vec::new();
     let mut constants = String::new();
-    let inputs = [(Some(&arrays.input), ""), (arrays.second_input.as_ref(), "2")];
+    let inputs = [
+        (Some(&arrays.input), ""),
+        (arrays.second_input.as_ref(), "2"),
+    ];
     for (input, number) in inputs {
         let Some(input) = input else {
             continue;
@@ -91,16 +94,23 @@ fn reading_functions(input: &Input) -> String {
     let macro_parameters = macro_parameters.trim_start_matches(", ");
     let macro_arguments = list(&|axis| format!(", (int)(I{axis})"));
 
-    let line = input.line_axis().map_or("0".into(), |axis| format!("I{axis}"));
+    let line = input
+        .line_axis()
+        .map_or("0".into(), |axis| format!("I{axis}"));
     let last_line = input.line_axis().map_or(0, |axis| axes[axis].len - 1);
-    let flag = input.validity.map_or("0".into(), |flags| format!("({} + Line * {})", flags.first, flags.step));
+    let flag = input.validity.map_or("0".into(), |flags| {
+        format!("({} + Line * {})", flags.first, flags.step)
+    });
     let is_valid = match input.validity {
         Some(_) => format!("((GLOBAL const int *)Flags$)[{flag}] != 0"),
         None => "1".into(),
     };
     let mut offset = offset_expression(&input.layout);
     if let Some(odd_layout) = &input.odd_layout {
-        offset = format!("(Parity + {flag}) % 2 ? {} : {offset}", offset_expression(odd_layout));
+        offset = format!(
+            "(Parity + {flag}) % 2 ? {} : {offset}",
+            offset_expression(odd_layout)
+        );
     }
     let (stored, returned) = match input.shape.element {
         Element::U8 => ("uchar", "float"),
@@ -126,7 +136,9 @@ fn reading_functions(input: &Input) -> String {
     if input.shape.element == Element::Complex {
         text += &format!("#define in$_re({macro_parameters}) ({read}.x)\n");
         text += &format!("#define in$_im({macro_parameters}) ({read}.y)\n");
-        text += &format!("#define in$({macro_parameters}) this_input_is_complex_so_use_in$_re_and_in$_im\n");
+        text += &format!(
+            "#define in$({macro_parameters}) this_input_is_complex_so_use_in$_re_and_in$_im\n"
+        );
     } else {
         text += &format!("#define in$({macro_parameters}) {read}\n");
     }

@@ -52,7 +52,15 @@ impl<'k> Summary<'k> {
     }
 
     fn to_fields(self) -> Vec<Value<'k>> {
-        vec![self.least, self.greatest, self.clipped, self.beyond_threshold, self.sum, self.squares_high, self.squares_low]
+        vec![
+            self.least,
+            self.greatest,
+            self.clipped,
+            self.beyond_threshold,
+            self.sum,
+            self.squares_high,
+            self.squares_low,
+        ]
     }
 }
 
@@ -63,15 +71,31 @@ struct LevelsReducer<'a> {
 
 impl LevelsReducer<'_> {
     /// How many of the `samples` are clipped. They are counted only if their extremes show that some are.
-    fn count_clipped<'k>(&self, kernel: &'k StepKernel<'k>, samples: &[Value<'k>], extremes: [Value<'k>; 2]) -> Value<'k> {
+    fn count_clipped<'k>(
+        &self,
+        kernel: &'k StepKernel<'k>,
+        samples: &[Value<'k>],
+        extremes: [Value<'k>; 2],
+    ) -> Value<'k> {
         let clip_low = kernel.int_setting("clip_low", self.levels.limits.clip_low.into());
         let clip_high = kernel.int_setting("clip_high", self.levels.limits.clip_high.into());
-        let is_clipped = |sample: Value<'k>| clip_low.is_at_least(sample).or(sample.is_at_least(clip_high));
+        let is_clipped = |sample: Value<'k>| {
+            clip_low
+                .is_at_least(sample)
+                .or(sample.is_at_least(clip_high))
+        };
         let clipped = kernel.variable(kernel.int(0));
-        kernel.when(clip_low.is_at_least(extremes[0]).or(extremes[1].is_at_least(clip_high)), || {
-            let counts = samples.iter().map(|&sample| is_clipped(kernel.only_here(sample)).select(kernel.int(1), 0));
-            clipped.set(counts.fold(kernel.int(0), |count, one| count + one));
-        });
+        kernel.when(
+            clip_low
+                .is_at_least(extremes[0])
+                .or(extremes[1].is_at_least(clip_high)),
+            || {
+                let counts = samples
+                    .iter()
+                    .map(|&sample| is_clipped(kernel.only_here(sample)).select(kernel.int(1), 0));
+                clipped.set(counts.fold(kernel.int(0), |count, one| count + one));
+            },
+        );
         clipped.get()
     }
 
@@ -85,7 +109,10 @@ impl LevelsReducer<'_> {
         let count = precise(total.count);
         let nan_if_empty = |number: Value<'k>| {
             let nan = f64::NAN.to_bits().cast_signed();
-            total.count.equals(0).select(total.count.constant(nan), number.bits_of_double())
+            total
+                .count
+                .equals(0)
+                .select(total.count.constant(nan), number.bits_of_double())
         };
         [
             nan_if_empty(summary.least),
@@ -118,7 +145,8 @@ impl Reducer for LevelsReducer<'_> {
     }
 
     fn summarise<'k>(&'k self, kernel: &'k StepKernel<'k>, terms: &[Term<'k>]) -> Vec<Value<'k>> {
-        let less_threshold_squared = kernel.int_setting("threshold", -(self.levels.limits.threshold.pow(2) as i32));
+        let less_threshold_squared =
+            kernel.int_setting("threshold", -(self.levels.limits.threshold.pow(2) as i32));
         let mut least = kernel.int(i16::MAX as usize);
         let mut greatest = kernel.constant(i16::MIN.into(), Type::I32);
         let mut clipped = kernel.int(0);
@@ -126,12 +154,16 @@ impl Reducer for LevelsReducer<'_> {
         let mut sum = kernel.int(0);
         let mut squares = kernel.constant(0.0, Type::I64);
         for some_terms in terms.chunks(SAMPLES_PER_CLIP_CHECK) {
-            let samples: Vec<Value> = some_terms.iter().map(|term| term.element.to(Type::I32)).collect();
+            let samples: Vec<Value> = some_terms
+                .iter()
+                .map(|term| term.element.to(Type::I32))
+                .collect();
             let mut extremes = [samples[0]; 2];
             for &sample in &samples {
                 extremes = [extremes[0].min(sample), extremes[1].max(sample)];
                 // The shift gives -1 for a sample below the threshold, and 0 for any other.
-                beyond_threshold = beyond_threshold + (sample * sample + less_threshold_squared).shift_right(31);
+                beyond_threshold =
+                    beyond_threshold + (sample * sample + less_threshold_squared).shift_right(31);
                 sum = sum + sample;
                 squares = squares + sample.multiply_wide(sample);
             }

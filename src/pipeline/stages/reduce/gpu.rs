@@ -10,7 +10,10 @@ use crate::pipeline::gpu::{Argument, GpuOperation, GpuProgram, Reader, StepKerne
 impl GpuOperation for Reduce {
     fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()> {
         let input = &arrays.input;
-        if self.statistic == Statistic::Variance && !input.shape.element.is_integer() && !program.limits().has_doubles {
+        if self.statistic == Statistic::Variance
+            && !input.shape.element.is_integer()
+            && !program.limits().has_doubles
+        {
             bail!(
                 NoDevice,
                 "op=var of floats needs doubles, which this device lacks; use another device, or device=host"
@@ -47,7 +50,14 @@ impl<'a> Sums<'a> {
 
     /// The sums of no elements.
     pub fn empty<'k>(&self, kernel: &'k StepKernel<'k>) -> Vec<Value<'k>> {
-        let zero = kernel.constant(0.0, if self.is_exact() { Type::I64 } else { self.precise });
+        let zero = kernel.constant(
+            0.0,
+            if self.is_exact() {
+                Type::I64
+            } else {
+                self.precise
+            },
+        );
         vec![zero; self.input.shape.element.floats()]
     }
 
@@ -75,7 +85,12 @@ impl<'a> Sums<'a> {
     fn of_squares<'k>(&'k self, kernel: &'k StepKernel<'k>, terms: &[Term<'k>]) -> Value<'k> {
         let mut sum = self.empty(kernel)[0];
         for part in terms.iter().flat_map(|term| self.parts(kernel, term)) {
-            sum = sum + if self.is_exact() { part.multiply_wide(part) } else { part * part };
+            sum = sum
+                + if self.is_exact() {
+                    part.multiply_wide(part)
+                } else {
+                    part * part
+                };
         }
         sum
     }
@@ -101,7 +116,10 @@ impl<'a> Sums<'a> {
     pub fn split_mean<'k>(&self, sum: Value<'k>, count: Value<'k>) -> [Value<'k>; 2] {
         if self.is_exact() {
             let (whole, rest) = self.split_exactly(sum, count);
-            return [whole.to(Type::F32), self.per_element(rest, count).to(Type::F32)];
+            return [
+                whole.to(Type::F32),
+                self.per_element(rest, count).to(Type::F32),
+            ];
         }
         let mean = self.per_element(sum, count);
         let nearest = mean.to(Type::F32);
@@ -109,7 +127,12 @@ impl<'a> Sums<'a> {
     }
 
     /// The variance of `count` elements with these `sums`, and with this sum of `squares`.
-    fn variance<'k>(&self, sums: &[Value<'k>], mut squares: Value<'k>, count: Value<'k>) -> Value<'k> {
+    fn variance<'k>(
+        &self,
+        sums: &[Value<'k>],
+        mut squares: Value<'k>,
+        count: Value<'k>,
+    ) -> Value<'k> {
         let mut sums = sums.to_vec();
         if self.is_exact() {
             // Both sums are taken about a whole number near the mean, so that an offset costs no digits.
@@ -135,7 +158,9 @@ struct StatisticReducer<'a> {
 
 impl StatisticReducer<'_> {
     fn float_of<'k>(&'k self, kernel: &'k StepKernel<'k>, term: &Term<'k>) -> Value<'k> {
-        Reader::new(kernel, &self.arrays.input).to_floats(term.element).re
+        Reader::new(kernel, &self.arrays.input)
+            .to_floats(term.element)
+            .re
     }
 
     /// An integer that is greater for a greater element, and greatest for NaN.
@@ -156,14 +181,19 @@ impl StatisticReducer<'_> {
         let mut best_index = terms[0].index.to(Type::I32);
         for term in &terms[1..] {
             let rank = self.rank_of(kernel, term);
-            best_index = best_rank.is_below(rank).select(term.index.to(Type::I32), best_index);
+            best_index = best_rank
+                .is_below(rank)
+                .select(term.index.to(Type::I32), best_index);
             best_rank = best_rank.max(rank);
         }
         if self.reduce.buffers > 1 {
             let terms_per_buffer: usize = self.reduce.runs.iter().product();
             best_index = best_index + kernel.int_argument(Argument::BlockIndex) * terms_per_buffer;
         }
-        best_rank.to(Type::I64).shift_left(32).or((-best_index + i32::MAX).to(Type::I64))
+        best_rank
+            .to(Type::I64)
+            .shift_left(32)
+            .or((-best_index + i32::MAX).to(Type::I64))
     }
 
     fn result_of<'k>(&self, total: &Total<'k>) -> Complex<'k> {
@@ -179,7 +209,10 @@ impl StatisticReducer<'_> {
             Statistic::ArgMax => Complex::real((-fields[0].to(Type::I32) + i32::MAX).to(Type::F32)),
             Statistic::Variance => {
                 let squares = fields.len() - 1;
-                Complex::real(self.sums.variance(&fields[..squares], fields[squares], total.count))
+                Complex::real(
+                    self.sums
+                        .variance(&fields[..squares], fields[squares], total.count),
+                )
             }
         };
         let result = result.map(|part| part.or_nan_unless(total.count.is_at_least(1)));
@@ -197,7 +230,9 @@ impl Reducer for StatisticReducer<'_> {
             Statistic::Sum | Statistic::Mean => sums,
             Statistic::Min => vec![kernel.float(f64::INFINITY)],
             Statistic::Max => vec![kernel.float(f64::NEG_INFINITY)],
-            Statistic::ArgMax => vec![kernel.constant(-(2f64.powi(31) - 1.0) * 2f64.powi(32), Type::I64)],
+            Statistic::ArgMax => {
+                vec![kernel.constant(-(2f64.powi(31) - 1.0) * 2f64.powi(32), Type::I64)]
+            }
             Statistic::Variance => {
                 sums.push(sums[0]);
                 sums
@@ -210,7 +245,9 @@ impl Reducer for StatisticReducer<'_> {
             Statistic::Sum | Statistic::Mean => self.sums.of(kernel, terms),
             Statistic::Min | Statistic::Max => {
                 let states = terms.iter().map(|term| vec![self.float_of(kernel, term)]);
-                states.reduce(|first, second| self.join(&first, &second)).unwrap_or_default()
+                states
+                    .reduce(|first, second| self.join(&first, &second))
+                    .unwrap_or_default()
             }
             Statistic::ArgMax => vec![self.best_of(kernel, terms)],
             Statistic::Variance => {

@@ -5,8 +5,8 @@ use crate::codegen::{Complex, Loaded, Value, WIDEST_ACCESS};
 use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::gpu::{
-    Dimension, GpuOperation, GpuProgram, Place, Reader, StepKernel, USUAL_THREADS, Writer, dimensions_of, join_dimensions,
-    product_of_lengths, register_limit,
+    Dimension, GpuOperation, GpuProgram, Place, Reader, StepKernel, USUAL_THREADS, Writer,
+    dimensions_of, join_dimensions, product_of_lengths, register_limit,
 };
 
 /// The most elements in a run.
@@ -31,7 +31,8 @@ impl GpuOperation for CopyElements {
         let (runs, run) = innermost.split(longest_run.min(1 << innermost.len.trailing_zeros()));
         dimensions.push(runs);
 
-        let runs_per_thread = (BYTES_PER_THREAD / (run.len * input_bytes)).min(MOST_RUNS_PER_THREAD);
+        let runs_per_thread =
+            (BYTES_PER_THREAD / (run.len * input_bytes)).min(MOST_RUNS_PER_THREAD);
         let items = product_of_lengths(&dimensions).div_ceil(runs_per_thread * USUAL_THREADS);
         let kernel = StepKernel::new(program, USUAL_THREADS, items)?;
         copy_runs(&kernel, arrays, &dimensions, run, runs_per_thread);
@@ -52,13 +53,18 @@ fn copy_runs<'k>(
     let writer = Writer::new(kernel, &arrays.output);
     let index_type = kernel.program().index_type();
     let runs = product_of_lengths(dimensions);
-    let first = kernel.item().to(index_type) * (runs_per_thread * USUAL_THREADS) + kernel.thread().to(index_type);
+    let first = kernel.item().to(index_type) * (runs_per_thread * USUAL_THREADS)
+        + kernel.thread().to(index_type);
 
     // All loads come before the first store, so that they are under way together.
     let mut loaded_runs = Vec::new();
     for turn in 0..runs_per_thread {
         let number = first + turn * USUAL_THREADS;
-        let places: Vec<Place> = reader.origin().moved(number.clamp_below(runs), dimensions).run(run).collect();
+        let places: Vec<Place> = reader
+            .origin()
+            .moved(number.clamp_below(runs), dimensions)
+            .run(run)
+            .collect();
         loaded_runs.push((number, reader.load(&places), places));
     }
     for (number, elements, places) in loaded_runs {
@@ -68,7 +74,9 @@ fn copy_runs<'k>(
                 _ => reader.mark_if_invalid(reader.to_floats(element), place),
             };
             let values: Vec<Complex> = elements.iter().zip(&places).map(value_of).collect();
-            let indices: Vec<Value> = (0..run.len).map(|position| number * run.len + position).collect();
+            let indices: Vec<Value> = (0..run.len)
+                .map(|position| number * run.len + position)
+                .collect();
             writer.store_many(&indices, &values);
         });
     }

@@ -15,7 +15,8 @@ impl GpuOperation for Spectrum {
     fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()> {
         Reader::check_type(&arrays.input, program.limits().has_doubles)?;
         let weights = self.tables.weights();
-        let weight = |point: usize| Complex64::new(weights[point].re.into(), weights[point].im.into());
+        let weight =
+            |point: usize| Complex64::new(weights[point].re.into(), weights[point].im.into());
         let transform = Transform {
             fft_len: self.tables.fft_len(),
             points: self.tables.points(),
@@ -28,7 +29,11 @@ impl GpuOperation for Spectrum {
         if add_fused_kernel(self, arrays, &recipe, program)? {
             return Ok(());
         }
-        add_transform(program, &recipe, &Records::new(self, arrays, &recipe, program, None)?)
+        add_transform(
+            program,
+            &recipe,
+            &Records::new(self, arrays, &recipe, program, None)?,
+        )
     }
 }
 
@@ -42,17 +47,28 @@ impl Endpoints for Records<'_> {
         false
     }
 
-    fn point<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, index: Value<'k>) -> Complex<'k> {
+    fn point<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        record: Value<'k>,
+        index: Value<'k>,
+    ) -> Complex<'k> {
         let sample_at = |sample: Value<'k>| {
             let sample = sample.max(0).min(self.len() - 1);
             let loaded = self.load(kernel, record, &[sample]);
             self.without_background(kernel, record, &[sample], &loaded)[0]
         };
         let point = self.resample(kernel, index, 1.0, false, &sample_at);
- self.mark_if_invalid(kernel, record, point.sample + point.rise)
+        self.mark_if_invalid(kernel, record, point.sample + point.rise)
     }
 
-    fn store_bin<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, bin: Value<'k>, value: Complex<'k>) {
+    fn store_bin<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        record: Value<'k>,
+        bin: Value<'k>,
+        value: Complex<'k>,
+    ) {
         self.store(kernel, record, bin, value);
     }
 }

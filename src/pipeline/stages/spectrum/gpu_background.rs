@@ -38,7 +38,11 @@ pub struct GpuBackground {
 
 impl GpuBackground {
     /// The background of `spectrum`, unless it has none. This adds any kernels that compute it to `program`.
-    pub fn new(spectrum: &Spectrum, input: &Input, program: &GpuProgram) -> Result<Option<GpuBackground>> {
+    pub fn new(
+        spectrum: &Spectrum,
+        input: &Input,
+        program: &GpuProgram,
+    ) -> Result<Option<GpuBackground>> {
         let sample_axis = spectrum.sample_axis;
         let record_axis = input.shape.find_axis(RECORD);
         let channel_axis = input.shape.find_axis(CHANNEL);
@@ -53,10 +57,19 @@ impl GpuBackground {
         }
 
         // The samples of one record lie side by side, whatever the order of the input's axes.
-        let mut axes: Vec<(usize, i64)> = input.shape.lengths().into_iter().map(|len| (len, 0)).collect();
+        let mut axes: Vec<(usize, i64)> = input
+            .shape
+            .lengths()
+            .into_iter()
+            .map(|len| (len, 0))
+            .collect();
         let others = (0..axes.len()).rev().filter(|&axis| axis != sample_axis);
         let mut values = 1;
-        for axis in [sample_axis].into_iter().chain(others).filter(|&axis| varies_along(axis)) {
+        for axis in [sample_axis]
+            .into_iter()
+            .chain(others)
+            .filter(|&axis| varies_along(axis))
+        {
             axes[axis].1 = values as i64;
             values *= axes[axis].0;
         }
@@ -64,7 +77,11 @@ impl GpuBackground {
 
         if kind == Background::Given {
             let given = spectrum.tables.given_background();
-            let word_at = |index: usize| given.get(index % plane_len).map_or(0, |value| value.parts()[index / plane_len].to_bits());
+            let word_at = |index: usize| {
+                given
+                    .get(index % plane_len)
+                    .map_or(0, |value| value.parts()[index / plane_len].to_bits())
+            };
             return Ok(Some(GpuBackground {
                 memory: program.add_table((0..2 * plane_len).map(word_at)),
                 plane_len,
@@ -73,7 +90,8 @@ impl GpuBackground {
                 sample_axis,
             }));
         }
-        let run_of = |(axis, &(len, _)): (usize, &(usize, i64))| if varies_along(axis) { 1 } else { len };
+        let run_of =
+            |(axis, &(len, _)): (usize, &(usize, i64))| if varies_along(axis) { 1 } else { len };
         let runs: Vec<usize> = axes.iter().enumerate().map(run_of).collect();
         let count = runs.iter().product();
         let mut planes = 2 * input.shape.element.floats();
@@ -119,23 +137,37 @@ impl GpuBackground {
         let index_type = kernel.program().index_type();
         let first = weighted_digits(record, &other_axes, index_type);
         let load_plane = |plane: usize, kind: Type| {
-            let index_of = |sample: &Value<'k>| first + sample.to(index_type) * sample_stride + plane * self.plane_len;
+            let index_of = |sample: &Value<'k>| {
+                first + sample.to(index_type) * sample_stride + plane * self.plane_len
+            };
             let indices: Vec<Value> = samples.iter().map(index_of).collect();
-            let offsets = kernel.read_own(self.memory, Item::Number(kind)).load_many(&indices);
+            let offsets = kernel
+                .read_own(self.memory, Item::Number(kind))
+                .load_many(&indices);
             offsets.into_iter().map(move |offset| offset.to(kind))
         };
 
         match self.form {
             Form::Sums { count } => {
-                let difference = |(sample, sum): (&Loaded<'k>, Value<'k>)| sample.to(Type::I32) * count - sum;
+                let difference =
+                    |(sample, sum): (&Loaded<'k>, Value<'k>)| sample.to(Type::I32) * count - sum;
                 let differences = loaded.iter().zip(load_plane(0, Type::I32)).map(difference);
-                differences.map(|difference| Complex::real(difference.to(Type::F32))).collect()
+                differences
+                    .map(|difference| Complex::real(difference.to(Type::F32)))
+                    .collect()
             }
             Form::Split { planes } => {
-                let mut values: Vec<Complex> = loaded.iter().map(|&sample| reader.to_floats(sample)).collect();
+                let mut values: Vec<Complex> = loaded
+                    .iter()
+                    .map(|&sample| reader.to_floats(sample))
+                    .collect();
                 for plane in 0..planes {
                     for (value, offset) in values.iter_mut().zip(load_plane(plane, Type::F32)) {
-                        let part = if plane < 2 { &mut value.re } else { &mut value.im };
+                        let part = if plane < 2 {
+                            &mut value.re
+                        } else {
+                            &mut value.im
+                        };
                         *part = *part - offset;
                     }
                 }
@@ -166,12 +198,21 @@ impl Reducer for MeanWriter<'_> {
 
     fn finish<'k>(&'k self, kernel: &'k StepKernel<'k>, totals: &[Total<'k>]) {
         let background = self.background;
-        let kept_axes: Vec<(usize, i64)> = background.axes.iter().copied().filter(|&(_, stride)| stride != 0).collect();
+        let kept_axes: Vec<(usize, i64)> = background
+            .axes
+            .iter()
+            .copied()
+            .filter(|&(_, stride)| stride != 0)
+            .collect();
         for total in totals {
             let index = weighted_digits(total.index, &kept_axes, total.index.kind());
             let planes: Vec<Value> = match background.form {
                 Form::Sums { .. } => vec![total.fields[0].to(Type::I32)],
-                Form::Split { .. } => total.fields.iter().flat_map(|&sum| self.sums.split_mean(sum, total.count)).collect(),
+                Form::Split { .. } => total
+                    .fields
+                    .iter()
+                    .flat_map(|&sum| self.sums.split_mean(sum, total.count))
+                    .collect(),
             };
             for (plane, value) in planes.into_iter().enumerate() {
                 let memory = kernel.write_own(background.memory, Item::Number(value.kind()));

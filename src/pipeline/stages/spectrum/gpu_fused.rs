@@ -8,6 +8,7 @@ use std::cell::RefCell;
 
 use super::gpu_background::MOST_SUMMED_INTEGERS;
 use super::gpu_records::{Records, Staging};
+use super::gpu_registers::RegisterUse;
 use super::plan::Spectrum;
 use crate::codegen::{Buffer, Complex, Item, Loaded, Type, Value, Variable, WIDEST_ACCESS};
 use crate::device::KernelLimits;
@@ -15,9 +16,8 @@ use crate::error::Result;
 use crate::pipeline::arrays::{Element, StepArrays};
 use crate::pipeline::calibration::Resampling;
 use crate::pipeline::gpu::fft::{Design, DesignRequest, FftSteps, GroupFft, Point, Recipe};
-use crate::pipeline::gpu::{GpuProgram, OwnId, StepKernel, register_limit};
+use crate::pipeline::gpu::{GpuProgram, OwnId, StepKernel};
 use crate::settings::Background;
-use crate::pipeline::gpu::fft::tune; // TUNING
 
 /// So many items lie before a record in shared memory, and at least as many after it. They keep it aligned, and have
 /// room for copies of its first and last samples.
@@ -29,15 +29,20 @@ const MOST_SAMPLES_PER_THREAD: usize = 64;
 
 /// So much shared memory is set aside for the sums of a group's records.
 const BYTES_FOR_SUMS: usize = 1 << 10;
-/// A compute unit should have about so many threads, or else it waits too much.
-const THREADS_PER_UNIT: usize = 384;
 
 /// Adds the kernel, and any that compute its background. It adds nothing and gives false if the records are too long.
-pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recipe, program: &GpuProgram) -> Result<bool> {
+pub fn add_fused_kernel(
+    spectrum: &Spectrum,
+    arrays: &StepArrays,
+    recipe: &Recipe,
+    program: &GpuProgram,
+) -> Result<bool> {
     let element = arrays.input.shape.element;
     let record_len = arrays.input.shape.axes[spectrum.sample_axis].len;
     let background = spectrum.tables.background();
-    let sums_records = background == Background::Mean && element.is_integer() && record_len <= MOST_SUMMED_INTEGERS;
+    let sums_records = background == Background::Mean
+        && element.is_integer()
+        && record_len <= MOST_SUMMED_INTEGERS;
     // Samples stay in 16 bits where they can, so that no curve with a slope up to 2 causes bank conflicts.
     let staged_item = match element {
         Element::Complex => Item::Complex,
@@ -49,10 +54,10 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
         convolves: recipe.convolves(),
         reads_across: false,
         writes_across: false,
-        
+
         other_shared_bytes: (record_len + 3 * MARGIN) * staged_item.bytes() + BANK_BYTES,
         limits: KernelLimits {
- shared_bytes: program.limits().shared_bytes.saturating_sub(BYTES_FOR_SUMS),
+            shared_bytes: program.limits().shared_bytes.saturating_sub(BYTES_FOR_SUMS),
             ..program.limits()
         },
     };
@@ -63,8 +68,11 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
     if record_len > size.threads_per_transform * MOST_SAMPLES_PER_THREAD {
         return Ok(false);
     }
-    
-    let staging = Staging { item: staged_item, sums_records };
+
+    let staging = Staging {
+        item: staged_item,
+        sums_records,
+    };
     let records = Records::new(spectrum, arrays, recipe, program, Some(staging))?;
     let run_len = choose_run_len(&records, staged_item);
     let loaded_registers = match run_len {
@@ -80,10 +88,18 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
         run_len,
         sums_records,
         copies_edges: spectrum.tables.resampling() == Resampling::Cubic || record_len == 1,
-        registers: RegisterUse::choose(&design, loaded_registers, spectrum.tables.resampling() != Resampling::None),
+        registers: RegisterUse::choose(
+            &design,
+            loaded_registers,
+            spectrum.tables.resampling() != Resampling::None,
+        ),
     };
 
-    let kernel = StepKernel::new(program, size.threads(), records.count().div_ceil(size.transforms))?;
+    let kernel = StepKernel::new(
+        program,
+        size.threads(),
+        records.count().div_ceil(size.transforms),
+    )?;
     FusedKernel::new(&kernel, &plan).generate();
     program.add_kernel(kernel.finish("spectrum", plan.registers.limit));
     Ok(true)
@@ -92,51 +108,14 @@ pub fn add_fused_kernel(spectrum: &Spectrum, arrays: &StepArrays, recipe: &Recip
 /// The neighbouring samples that a thread copies together. It is more than 1 only if one wide load gets them all.
 fn choose_run_len(records: &Records, staged_item: Item) -> usize {
     let run_len = WIDEST_ACCESS / staged_item.bytes();
-    let is_aligned = records.others.iter().all(|other| other.len == 1 || other.stride % run_len as i64 == 0);
-    if records.along.stride == 1 && is_aligned && records.len().is_multiple_of(run_len) { run_len } else { 1 }
-}
-
-/// What a thread keeps in its registers from one item to the next.
-#[derive(Clone, Copy)]
-struct RegisterUse {
-    limit: usize,
-    /// Whether it loads the samples of its next item while it transforms the present one.
-    loads_ahead: bool,
-    keeps_twiddles: bool,
-    keeps_weights: bool,
-    keeps_curve: bool,
-}
-
-impl RegisterUse {
-    /// `loaded_registers` hold the samples of the next item.
-    fn choose(design: &Design, loaded_registers: usize, has_curve: bool) -> RegisterUse {
-        let threads = design.size.threads();
-        let curve_registers = if has_curve { design.input_points() } else { 0 };
-        let needed = design.working_registers() + loaded_registers;
-        // Two groups hide each other's barriers, which is worth some registers.
-        let mut groups = (THREADS_PER_UNIT / threads.next_multiple_of(32)).max(2);
-        while groups > 1 && register_limit(threads, groups) < needed {
-            groups -= 1;
-        }
-        let limit = register_limit(threads, groups.max(1));
-        let limit = tune("GS_REGS").unwrap_or(limit); // TUNING
-        let mut spare = limit.saturating_sub(needed + curve_registers);
-        let mut take = |registers: usize| {
-            let fits = registers <= spare;
-            if fits {
-                spare -= registers;
-            }
-            fits
-        };
-        if let Some(keep) = tune("GS_KEEP") { return RegisterUse { limit, loads_ahead: keep & 8 == 0, keeps_twiddles: keep & 1 > 0, keeps_weights: keep & 2 > 0, keeps_curve: keep & 4 > 0 }; } // TUNING
-        RegisterUse {
-            limit,
-            loads_ahead: needed <= limit,
-            keeps_weights: take(2 * design.input_points()),
-            // A curve that is loaded for each item needs half its registers all the same.
-            keeps_curve: has_curve && take(design.input_points()),
-            keeps_twiddles: take(design.twiddle_registers()),
-        }
+    let is_aligned = records
+        .others
+        .iter()
+        .all(|other| other.len == 1 || other.stride % run_len as i64 == 0);
+    if records.along.stride == 1 && is_aligned && records.len().is_multiple_of(run_len) {
+        run_len
+    } else {
+        1
     }
 }
 
@@ -191,13 +170,15 @@ impl<'k> FusedKernel<'k> {
         let bank_items = BANK_BYTES / plan.staged_item.bytes();
         let least_pitch = (plan.records.len() + 2 * MARGIN).next_multiple_of(MARGIN);
         let wanted_bank = size.threads_per_transform.next_multiple_of(MARGIN);
-        let pitch = least_pitch + (wanted_bank + bank_items - least_pitch % bank_items) % bank_items;
+        let pitch =
+            least_pitch + (wanted_bank + bank_items - least_pitch % bank_items) % bank_items;
         let staged_items = pitch * size.transforms;
-        let staged_points = (staged_items * plan.staged_item.bytes()).div_ceil(Item::Complex.bytes());
+        let staged_points =
+            (staged_items * plan.staged_item.bytes()).div_ceil(Item::Complex.bytes());
         let exchanged_points = plan.design.exchanged_points();
-        let room = (kernel.program().limits().shared_bytes - BYTES_FOR_SUMS) / Item::Complex.bytes();
+        let room =
+            (kernel.program().limits().shared_bytes - BYTES_FOR_SUMS) / Item::Complex.bytes();
         let shares_memory = staged_points + exchanged_points > room;
-        let shares_memory = shares_memory || tune("GS_ALIAS") == Some(1); // TUNING
 
         let exchange;
         let staged;
@@ -227,7 +208,8 @@ impl<'k> FusedKernel<'k> {
     /// The record of the thread's transform in an `item`. It may lie beyond the last record.
     fn record_of(&self, item: Value<'k>) -> Value<'k> {
         let index_type = self.kernel.program().index_type();
-        item.to(index_type) * self.plan.design.size.transforms + self.fft.first_thread_position().0.to(index_type)
+        item.to(index_type) * self.plan.design.size.transforms
+            + self.fft.first_thread_position().0.to(index_type)
     }
 
     /// The record that the thread's transform reads in an `item`. Transforms beyond the last record repeat that one.
@@ -239,7 +221,9 @@ impl<'k> FusedKernel<'k> {
         let kernel = self.kernel;
         if let Some(sums) = &self.sums {
             let (transform, position) = self.fft.first_thread_position();
-            kernel.when(position.equals(0), || sums.totals.store(transform, kernel.int(0)));
+            kernel.when(position.equals(0), || {
+                sums.totals.store(transform, kernel.int(0))
+            });
             kernel.barrier();
         }
         self.stage(kernel.item(), &self.load_runs(kernel.item()));
@@ -269,10 +253,14 @@ impl<'k> FusedKernel<'k> {
         let load_run = |first_run: usize| {
             let run = self.fft.first_thread_position().1 + first_run;
             let first_sample = run.clamp_below(runs) * plan.run_len;
-            let samples: Vec<Value> = (0..plan.run_len).map(|position| first_sample + position).collect();
+            let samples: Vec<Value> = (0..plan.run_len)
+                .map(|position| first_sample + position)
+                .collect();
             LoadedRun {
                 exists: run.is_below(runs),
-                loaded: plan.records.load(self.kernel, self.read_record_of(item), &samples),
+                loaded: plan
+                    .records
+                    .load(self.kernel, self.read_record_of(item), &samples),
                 samples,
             }
         };
@@ -286,22 +274,34 @@ impl<'k> FusedKernel<'k> {
         for run in runs {
             let values = match self.plan.staged_item {
                 Item::I16 => run.loaded.iter().map(|sample| sample.unchanged()).collect(),
-                _ => self.plan.records.without_background(kernel, self.read_record_of(item), &run.samples, &run.loaded),
+                _ => self.plan.records.without_background(
+                    kernel,
+                    self.read_record_of(item),
+                    &run.samples,
+                    &run.loaded,
+                ),
             };
             kernel.when(run.exists, || {
-                let indices: Vec<Value> = run.samples.iter().map(|&sample| self.staged_start + sample).collect();
+                let indices: Vec<Value> = run
+                    .samples
+                    .iter()
+                    .map(|&sample| self.staged_start + sample)
+                    .collect();
                 self.staged.store_many(&indices, &values);
                 if self.plan.copies_edges {
                     self.copy_edges(&run.samples, &values);
                 }
             });
             if self.sums.is_some() {
-                let run_sum = values.iter().fold(kernel.int(0), |sum, value| sum + value.re);
+                let run_sum = values
+                    .iter()
+                    .fold(kernel.int(0), |sum, value| sum + value.re);
                 sum = sum + run.exists.select(run_sum, 0);
             }
         }
         if let Some(sums) = &self.sums {
-            sums.totals.add_atomically(self.fft.first_thread_position().0, sum);
+            sums.totals
+                .add_atomically(self.fft.first_thread_position().0, sum);
         }
     }
 
@@ -309,7 +309,8 @@ impl<'k> FusedKernel<'k> {
     fn copy_edges(&self, samples: &[Value<'k>], values: &[Complex<'k>]) {
         let len = self.plan.records.len();
         self.kernel.when(samples[0].equals(0), || {
-            self.staged.store_many(&[self.staged_start - 1], &values[..1]);
+            self.staged
+                .store_many(&[self.staged_start - 1], &values[..1]);
         });
         let last = samples.len() - 1;
         self.kernel.when(samples[last].equals(len - 1), || {
@@ -321,7 +322,10 @@ impl<'k> FusedKernel<'k> {
     /// The sum of the thread's record, if the kernel sums records.
     fn record_sum(&self) -> Option<Value<'k>> {
         let sums = self.sums.as_ref()?;
-        let total = sums.totals.load(self.fft.first_thread_position().0).to(Type::I32);
+        let total = sums
+            .totals
+            .load(self.fft.first_thread_position().0)
+            .to(Type::I32);
         let sum = total - sums.earlier_total.get();
         sums.earlier_total.set(total);
         Some(sum)
@@ -333,11 +337,22 @@ impl<'k> FusedKernel<'k> {
         let plan = self.plan;
         // A sample minus the mean is an exact integer once it is multiplied by the record's length. The weights undo that.
         let negated_sum = self.record_sum().map(|sum| -sum);
-        let scale = if plan.sums_records { plan.records.len() } else { 1 };
-        let sample_at = |sample: Value<'k>| self.staged.load(self.staged_start + sample).unchanged();
+        let scale = if plan.sums_records {
+            plan.records.len()
+        } else {
+            1
+        };
+        let sample_at =
+            |sample: Value<'k>| self.staged.load(self.staged_start + sample).unchanged();
         let resample = |point: &Point<'k>| {
             let index = plan.recipe.input_index(point.index)?;
-            let mut resampled = plan.records.resample(kernel, index, scale as f64, plan.registers.keeps_curve, &sample_at);
+            let mut resampled = plan.records.resample(
+                kernel,
+                index,
+                scale as f64,
+                plan.registers.keeps_curve,
+                &sample_at,
+            );
             if let Some(negated_sum) = negated_sum {
                 resampled.sample.re = resampled.sample.re * scale + negated_sum;
             }
@@ -345,19 +360,32 @@ impl<'k> FusedKernel<'k> {
         };
         let points = self.fft.input_points();
         let mut values: Vec<Option<Complex>> = points.iter().map(resample).collect();
-        values[0] = values[0].map(|value| plan.records.mark_if_invalid(kernel, self.read_record_of(item), value));
+        values[0] = values[0].map(|value| {
+            plan.records
+                .mark_if_invalid(kernel, self.read_record_of(item), value)
+        });
         if self.shares_memory {
             kernel.barrier();
         }
 
         let record = self.record_of(item);
         self.fft.run(&FftSteps {
-            point: &|position| plan.recipe.weigh(kernel, points[position].index, values[position], plan.registers.keeps_weights),
+            point: &|position| {
+                plan.recipe.weigh(
+                    kernel,
+                    points[position].index,
+                    values[position],
+                    plan.registers.keeps_weights,
+                )
+            },
             after_first_pass,
             filter: &|point, bin| Recipe::filter(kernel, plan.filter, point.index, bin),
             bin: &|point, value| {
                 kernel.when(record.is_below(plan.records.count()), || {
-                    plan.recipe.finish_bin(kernel, point.index, value, |bin, value| plan.records.store(kernel, record, bin, value));
+                    plan.recipe
+                        .finish_bin(kernel, point.index, value, |bin, value| {
+                            plan.records.store(kernel, record, bin, value)
+                        });
                 });
             },
         });

@@ -8,7 +8,10 @@ use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::calibration::Resampling;
 use crate::pipeline::gpu::fft::Recipe;
-use crate::pipeline::gpu::{Dimension, GpuProgram, OwnId, Place, Reader, StepKernel, Writer, dimensions_of, product_of_lengths};
+use crate::pipeline::gpu::{
+    Dimension, GpuProgram, OwnId, Place, Reader, StepKernel, Writer, dimensions_of,
+    product_of_lengths,
+};
 
 /// A resampled point, as a sample and the rise beyond it. A mean is taken off the sample first, which loses no digits.
 #[derive(Clone, Copy)]
@@ -46,7 +49,13 @@ impl<'a> Records<'a> {
     /// Adds the tables to `program`, and any kernels that compute the background. The weights of `recipe` are
     /// scaled to suit that background. `staging` is given by a kernel that
     /// copies the records to shared memory.
-    pub fn new(spectrum: &'a Spectrum, arrays: &'a StepArrays, recipe: &Recipe, program: &GpuProgram, staging: Option<Staging>) -> Result<Records<'a>> {
+    pub fn new(
+        spectrum: &'a Spectrum,
+        arrays: &'a StepArrays,
+        recipe: &Recipe,
+        program: &GpuProgram,
+        staging: Option<Staging>,
+    ) -> Result<Records<'a>> {
         let mut others = dimensions_of(&arrays.input);
         let along = others.remove(spectrum.sample_axis);
         let mut background = None;
@@ -59,7 +68,9 @@ impl<'a> Records<'a> {
         let points = spectrum.tables.curve();
         // A curve that counts bytes saves an instruction for each point.
         let curve_scale = staging.map_or(1, |staging| staging.item.bytes());
-        let words = points.iter().flat_map(|point| [point.sample * curve_scale as u32, point.fraction.to_bits()]);
+        let words = points
+            .iter()
+            .flat_map(|point| [point.sample * curve_scale as u32, point.fraction.to_bits()]);
         Ok(Records {
             spectrum,
             arrays,
@@ -90,9 +101,17 @@ impl<'a> Records<'a> {
     }
 
     /// Loads these `samples` of a `record`.
-    pub fn load<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, samples: &[Value<'k>]) -> Vec<Loaded<'k>> {
+    pub fn load<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        record: Value<'k>,
+        samples: &[Value<'k>],
+    ) -> Vec<Loaded<'k>> {
         let start = self.start_of(kernel, record);
-        let places: Vec<Place> = samples.iter().map(|&sample| start.moved(sample, &[self.along])).collect();
+        let places: Vec<Place> = samples
+            .iter()
+            .map(|&sample| start.moved(sample, &[self.along]))
+            .collect();
         self.reader(kernel).load(&places)
     }
 
@@ -108,13 +127,22 @@ impl<'a> Records<'a> {
         let reader = self.reader(kernel);
         match &self.background {
             Some(background) => background.subtract(kernel, &reader, record, samples, loaded),
-            None => loaded.iter().map(|&sample| reader.to_floats(sample)).collect(),
+            None => loaded
+                .iter()
+                .map(|&sample| reader.to_floats(sample))
+                .collect(),
         }
     }
 
     /// Makes a `point` of a `record` NaN if its line is invalid. One such point makes all bins of the record NaN.
-    pub fn mark_if_invalid<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, point: Complex<'k>) -> Complex<'k> {
-        self.reader(kernel).mark_if_invalid(point, self.start_of(kernel, record))
+    pub fn mark_if_invalid<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        record: Value<'k>,
+        point: Complex<'k>,
+    ) -> Complex<'k> {
+        self.reader(kernel)
+            .mark_if_invalid(point, self.start_of(kernel, record))
     }
 
     /// The point at `index` of the curve. `sample_at` gives the record's samples, as floats or as integers, and must
@@ -133,12 +161,20 @@ impl<'a> Records<'a> {
                 rise: Complex::real(kernel.float(0.0)),
             };
         };
-        let entry = kernel.read_own(curve, Item::Complex).kept_in_registers(keeps).load(index).complex();
-        let position = entry.re.reinterpret(Type::I32).divide_exactly(self.curve_scale);
+        let entry = kernel
+            .read_own(curve, Item::Complex)
+            .kept_in_registers(keeps)
+            .load(index)
+            .complex();
+        let position = entry
+            .re
+            .reinterpret(Type::I32)
+            .divide_exactly(self.curve_scale);
         let fraction = entry.im;
         let sample = sample_at(position);
         // Differences are taken first, so that an offset costs no digits.
-        let above_sample = |offset: i32| (sample_at(position + offset) - sample).map(|part| part.to(Type::F32));
+        let above_sample =
+            |offset: i32| (sample_at(position + offset) - sample).map(|part| part.to(Type::F32));
         let next = above_sample(1);
         if self.spectrum.tables.resampling() == Resampling::Linear {
             let rise = next.map(|part| part * (fraction * scale));
@@ -146,16 +182,24 @@ impl<'a> Records<'a> {
         }
         let before = above_sample(-1);
         let after = above_sample(2);
-        let spline = |before, next, after| doubled_spline_slope(before, next, after, fraction) * (fraction * (scale / 2.0));
+        let spline = |before, next, after| {
+            doubled_spline_slope(before, next, after, fraction) * (fraction * (scale / 2.0))
+        };
         let rise = Complex {
             re: spline(before.re, next.re, after.re),
- im: spline(before.im, next.im, after.im),
+            im: spline(before.im, next.im, after.im),
         };
         Resampled { sample, rise }
     }
 
     /// Stores the `value` of a `record` that has this position among the result's bins.
-    pub fn store<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>, bin: Value<'k>, value: Complex<'k>) {
+    pub fn store<'k>(
+        &'k self,
+        kernel: &'k StepKernel<'k>,
+        record: Value<'k>,
+        bin: Value<'k>,
+        value: Complex<'k>,
+    ) {
         let index_type = kernel.program().index_type();
         let index = record.to(index_type) * self.spectrum.bins + bin.to(index_type);
         Writer::new(kernel, &self.arrays.output).store(index, value);
@@ -164,7 +208,12 @@ impl<'a> Records<'a> {
 
 /// Twice the mean slope of a Catmull-Rom spline from a sample up to this `fraction` of the way to the next. The other
 /// three arguments are how far the sample before it, the next one, and the one after that lie above it.
-fn doubled_spline_slope<'k>(before: Value<'k>, next: Value<'k>, after: Value<'k>, fraction: Value<'k>) -> Value<'k> {
+fn doubled_spline_slope<'k>(
+    before: Value<'k>,
+    next: Value<'k>,
+    after: Value<'k>,
+    fraction: Value<'k>,
+) -> Value<'k> {
     let linear = next - before;
     let cubic = (after - before) - next * 3.0;
     // The three coefficients add up to twice `next`.

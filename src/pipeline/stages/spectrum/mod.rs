@@ -4,6 +4,7 @@ mod gpu;
 mod gpu_background;
 mod gpu_fused;
 mod gpu_records;
+mod gpu_registers;
 mod host;
 mod host_background;
 mod host_steps;
