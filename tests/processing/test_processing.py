@@ -209,7 +209,7 @@ def test_the_mirror_recordings_peaks(device):
     "keys", [{"process": "levels"}, {"process": "average"}, {"process": "spectrum", "background": "line"}], ids=str
 )
 def test_results_repeat_bit_for_bit_however_the_work_is_split(device, keys, tmp_path):
-    samples = noise(1, 2, 640, 512, 1)
+    samples = noise(1, 2, 960, 512, 1)
     whole, split = (
         results(device, samples, tmp_path, **keys, **more)[0][0]
         for more in ({}, {"launch_budget_ms": 0.001, "host_threads": 1})
@@ -383,7 +383,7 @@ def test_a_calibration_without_spectra_is_pointed_out_and_half_a_key_is_complete
 @needs_driver_doubles
 def test_launches_that_a_busy_gpu_made_tiny_at_open_grow_while_streaming():
     driver = Double("opencl").set(launch_delay_us=300_000)
-    keys = {"record_len": 64, "nof_rec_line": 64, "nof_lines_buf": 1, "launch_budget_ms": 1000}
+    keys = {"record_len": 64, "nof_rec_line": 512, "nof_lines_buf": 1, "launch_budget_ms": 1000}
     with Stream(device="opencl", process="spectrum", rate=0, **keys) as stream:
         assert stream["launches"] >= 64
         driver.set(launch_delay_us=0)

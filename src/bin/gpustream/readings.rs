@@ -2,12 +2,15 @@
 
 use gpustream::internal::{ARRAY_FACTS, REPORTS, ReaderId, Result, SETTINGS, Stream, Value};
 
-/// The keys that were given for each stage, and the facts of each stage's result, as `stage.NAME.KEY`.
+/// The keys that each stage was given or has worked out, and the facts of its result, as `stage.NAME.KEY`.
 fn names_of_stages(stream: &Stream) -> Vec<String> {
     let facts = stream.facts();
-    let given = facts.settings.stages.full_keys();
-    let mut names: Vec<String> = given.into_iter().map(|(name, _)| name).collect();
-    for stage in facts.plan.iter().flat_map(|plan| plan.stages()) {
+    let Some(plan) = &facts.plan else {
+        return Vec::new();
+    };
+    let keys = plan.settings().stages.full_keys();
+    let mut names: Vec<String> = keys.into_iter().map(|(name, _)| name).collect();
+    for stage in plan.stages() {
         names.extend(ARRAY_FACTS.map(|(fact, _)| format!("stage.{}.{fact}", stage.name)));
     }
     names
