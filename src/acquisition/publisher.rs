@@ -278,11 +278,12 @@ fn poll_device_work(buffer: &mut QueuedBuffer, work: &mut DeviceWork) -> Result<
     if !event.finished()? {
         return Ok(false);
     }
-    // Invalid lines take no time, so their buffers say nothing of the kernels' speed.
-    if let DeviceWork::Pipeline(pipeline) = work
-        && buffer.metadata.invalid_lines == 0
-    {
-        pipeline.note_finished(buffer.metadata.calibration, buffer.submitted.elapsed());
+    if let DeviceWork::Pipeline(pipeline) = work {
+        buffer.metadata.omissions = pipeline.omissions_of(buffer.entry);
+        // Invalid lines take no time, so their buffers say nothing of the kernels' speed.
+        if buffer.metadata.invalid_lines == 0 {
+            pipeline.note_finished(buffer.metadata.calibration, buffer.submitted.elapsed());
+        }
     }
     Ok(true)
 }

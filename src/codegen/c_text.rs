@@ -257,6 +257,8 @@ fn expression(op: Op, to: Type, operands: &[Operand]) -> String {
         Op::Log2 => format!("native_log2({a})"),
         Op::And => format!("{a} & {b}"),
         Op::Or => format!("{a} | {b}"),
+        Op::Xor => format!("{a} ^ {b}"),
+        Op::CountBits => format!("popcount({a})"),
         Op::Not => format!("!{a}"),
         Op::ShiftLeft => format!("{a} << {b}"),
         Op::ShiftRight => format!("{a} >> {b}"),

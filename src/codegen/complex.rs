@@ -69,6 +69,15 @@ impl<'k> Complex<'k> {
         }
     }
 
+    /// This number where `condition` holds, and otherwise 0. A number that is known to be real stays so.
+    pub fn or_zero_unless(self, condition: Value<'k>) -> Complex<'k> {
+        let mut chosen = Complex::real(condition.select(self.re, 0.0));
+        if !self.is_real() {
+            chosen.im = condition.select(self.im, 0.0);
+        }
+        chosen
+    }
+
     /// The complex conjugate.
     pub fn conjugate(self) -> Complex<'k> {
         Complex {

@@ -123,6 +123,8 @@ fn instruction(op: Op, to: Type, from: Type) -> String {
         Op::Log2 => format!("lg2.approx.{typed}"),
         Op::And => format!("and.{bits}"),
         Op::Or => format!("or.{bits}"),
+        Op::Xor => format!("xor.{bits}"),
+        Op::CountBits => "popc.b32".into(),
         Op::Not => format!("not.{bits}"),
         Op::ShiftLeft => format!("shl.{bits}"),
         Op::ShiftRight => format!("shr.{typed}"),

@@ -91,6 +91,9 @@ pub enum Op {
     Log2,
     And,
     Or,
+    Xor,
+    /// The number of bits that are 1 in an `I32`.
+    CountBits,
     Not,
     ShiftLeft,
     /// A shift that keeps the sign.

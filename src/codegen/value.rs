@@ -326,6 +326,24 @@ impl<'k> Value<'k> {
         self.shift(Op::ShiftRight, bits)
     }
 
+    /// The bits in which two integers differ.
+    pub fn xor(self, other: Value<'k>) -> Value<'k> {
+        self.binary(Op::Xor, other)
+    }
+
+    /// The number of bits that are 1 in an `I32`.
+    pub fn count_bits(self) -> Value<'k> {
+        self.compute(Op::CountBits, Type::I32, &[])
+    }
+
+    /// The position of the lowest bit that is 1 in an `I32`, and the integer without that bit.
+    pub fn take_lowest_bit(self) -> (Value<'k>, Value<'k>) {
+        // Subtracting 1 clears that bit, and sets all below it.
+        let less_one = self.binary(Op::Subtract, 1);
+        let rest = self.and(less_one);
+        (less_one.xor(rest).count_bits(), rest)
+    }
+
     fn shift(self, op: Op, bits: usize) -> Value<'k> {
         if bits == 0 {
             return self;

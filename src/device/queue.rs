@@ -86,7 +86,19 @@ impl Batch<'_> {
         launched
     }
 
-    /// Gives the event that finishes after all the launches.
+    /// Submits a copy or a fill, which runs after the launches so far. This does not wait.
+    pub fn submit(&mut self, op: Op) -> Result<()> {
+        let connection = &self.queue.connection;
+        connection.check_ops(&[op]);
+        let signal = self.event.signal_mut();
+        let submitted = connection
+            .backend()
+            .submit(self.queue.handle(), &[op], signal);
+        self.queue.tracked.mark_used();
+        submitted
+    }
+
+    /// Gives the event that finishes after all the work of the batch.
     pub fn finish(mut self) -> Result<Event> {
         let backend = self.queue.connection.backend();
         backend.submit(self.queue.handle(), &[], self.event.signal_mut())?;

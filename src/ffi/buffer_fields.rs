@@ -60,6 +60,8 @@ fn field(handle: u64, buffer: &Buffer, key: &str) -> Result<u64> {
         ("result_type", description.result_type.into()),
         ("calibration", metadata.calibration),
         ("result_records", metadata.result_records),
+        ("pulses_dropped", metadata.omissions.pulses_dropped),
+        ("bad_sweeps", metadata.omissions.bad_sweeps),
     ];
     for (name, value) in fields {
         if name == key {
@@ -70,9 +72,10 @@ fn field(handle: u64, buffer: &Buffer, key: &str) -> Result<u64> {
     bail!(Key, "a buffer has no \"{key:.64}\"; it has {names}")
 }
 
-/// Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are two more names.
+/// Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are four more names.
 /// `calibration` is the number of the calibration with which the result was computed. `result_records` is the number
-/// of valid records that went into the result.
+/// of valid records that went into the result. `pulses_dropped` counts the buffer's pulses beyond `max_pulses`, and
+/// `bad_sweeps` its sweeps whose clock is missing or not monotonic.
 /// Does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_buffer_get(

@@ -9,6 +9,6 @@ mod samples;
 mod text;
 
 pub use file::{failed, open_file, open_regular, read_at, write_at};
-pub use numbers::{Wanted, read_numbers};
+pub use numbers::{Wanted, read_complex_numbers, read_numbers};
 pub use samples::SampleFile;
 pub use text::read_text;

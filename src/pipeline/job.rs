@@ -1,6 +1,6 @@
 //! The work on one buffer.
 
-use crate::device::{Memory, Span};
+use crate::device::{HostSpan, Memory, Span};
 
 /// What is known of the job before this one in the same run.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,8 @@ pub struct Job<'a> {
     pub first_line: u64,
     /// The job before this one, unless this is the first of its run.
     pub previous: Option<PreviousJob>,
+    /// Where the steps' counts of what they have left out go, if those are wanted. It has room for one for each step.
+    pub counts: Option<HostSpan<'a>>,
 }
 
 /// Where a buffer lies in a block of buffers that a step reduces over.
@@ -35,6 +37,8 @@ pub struct BlockPosition {
     pub index: u64,
     /// Whether the step adds to what it has kept from the job before. Otherwise it starts afresh.
     pub continues: bool,
+    /// Whether the step has had an earlier job in this run, with the same keys, in whichever block.
+    pub follows_job: bool,
 }
 
 /// The buffers that have gone into a step's result: those of its block so far.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::arrays::{Conversion, Input, Shape};
+use super::arrays::{Conversion, Input, Omitted, Shape};
 use super::gpu::GpuOperation;
 use super::host::HostOperation;
 use crate::error::{Result, bail};
@@ -103,6 +103,8 @@ pub struct ComputedStage {
     pub lines: ValidLines,
     /// The number of buffers in the blocks that the stage reduces over. It is 1 if there are no blocks.
     pub block: u64,
+    /// What the stage may have to leave out of its result, and counts.
+    pub omits: Option<Omitted>,
 }
 
 impl ComputedStage {
@@ -114,6 +116,7 @@ impl ComputedStage {
             conversions: Vec::new(),
             lines: ValidLines::AsInput,
             block: 1,
+            omits: None,
         }
     }
 }

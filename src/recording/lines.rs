@@ -121,6 +121,10 @@ impl Gap {
     }
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 /// A buffer's line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entry {
@@ -135,6 +139,10 @@ pub struct Entry {
     pub valid: String,
     pub calibration: u64,
     pub result_records: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub pulses_dropped: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub bad_sweeps: u64,
     /// A checksum for each array that has a row for each buffer.
     pub crc32: Vec<u32>,
     /// The keys of a new calibration, on the first line that uses it.

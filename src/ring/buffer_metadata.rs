@@ -33,6 +33,25 @@ pub struct BufferMetadata {
     pub calibration: u64,
     /// How many valid records went into the buffer's result.
     pub result_records: u64,
+    /// What the stages could not put into the buffer's results.
+    pub omissions: Omissions,
+}
+
+/// What stages have had to leave out of their results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Omissions {
+    /// The pulses beyond `max_pulses`.
+    pub pulses_dropped: u64,
+    /// The sweeps in valid lines whose clock could not be used.
+    pub bad_sweeps: u64,
+}
+
+impl Omissions {
+    /// Adds `more` to these.
+    pub fn add(&mut self, more: Omissions) {
+        self.pulses_dropped += more.pulses_dropped;
+        self.bad_sweeps += more.bad_sweeps;
+    }
 }
 
 /// A point in a run.

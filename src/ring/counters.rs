@@ -1,5 +1,7 @@
 //! What is counted for each reader, and for a run as a whole.
 
+use super::buffer_metadata::Omissions;
+
 /// Why a reader did not get a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LossCause {
@@ -62,6 +64,8 @@ pub struct Counters {
     pub held: u64,
     /// Invalid lines in the delivered buffers.
     pub invalid_lines: u64,
+    /// What the stages have left out of the results of the delivered buffers.
+    pub omissions: Omissions,
 }
 
 /// The counters of a run that are the same for all readers.

@@ -25,7 +25,7 @@ mod type_aliases;
 mod wait_outcome;
 
 pub use acquired_entry::Delivery;
-pub use buffer_metadata::BufferMetadata;
+pub use buffer_metadata::{BufferMetadata, Omissions};
 pub use counters::{Counters, LossCause, RunTotals};
 pub use entry_memory::{FlagUpdate, RingMemory};
 

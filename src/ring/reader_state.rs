@@ -212,6 +212,7 @@ impl ReaderState {
         self.counters.delivered += 1;
         self.counters.held += 1;
         self.counters.invalid_lines += u64::from(buffer.invalid_lines);
+        self.counters.omissions.add(buffer.omissions);
         std::mem::replace(&mut self.expected, buffer.position_after())
     }
 

@@ -10,7 +10,9 @@ use super::key_type::Type;
 use super::lookup::{find, find_for_stage};
 use super::stage_texts::{GivenKeys, PROCESS_STAGE, split_stage_key};
 use super::store::Settings;
+use super::table::ALL_KEYS;
 use super::table::{Key, SETTINGS, Setting};
+use super::typed::are_alternatives;
 use super::typed::{ProcessKind, RAW_KEYS, gives_list_of, may_change};
 use super::value::Value;
 use crate::error::{Result, error};
@@ -236,6 +238,10 @@ fn merge_stage(given: &Settings, name: &str, recorded: &GivenKeys) -> GivenKeys 
 
 /// Whether the `given` settings leave no place for a recorded value of `key`.
 fn overrules(given: &Settings, key: Key) -> bool {
-    let replaces_code = key == Key::Code && given.given(Key::CodeFile).is_some();
-    given.given(key).is_some() || gives_list_of(given, key) || replaces_code
+    // Two keys can have one name, as the `threshold` of `levels` and that of `pulses` do.
+    let takes_its_place = |other: &Setting| {
+        given.given(other.key).is_some()
+            && (other.name == key.name() || are_alternatives(other.key, key))
+    };
+    ALL_KEYS.iter().any(takes_its_place) || gives_list_of(given, key)
 }

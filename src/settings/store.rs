@@ -101,6 +101,14 @@ impl Settings {
         default.unwrap_or_else(|| Value::from(""))
     }
 
+    /// The value of a key that takes an array. It is empty if the key is not given.
+    pub fn numbers(&self, key: Key) -> &[f64] {
+        match self.given(key) {
+            Some(Value::Array(numbers)) => numbers,
+            _ => &[],
+        }
+    }
+
     /// The value of a key that takes whole numbers.
     pub fn int(&self, key: Key) -> i64 {
         self.get(key).int().unwrap_or(0)

@@ -255,7 +255,7 @@ settings! {
         "The first bin that the spectrum gives, from 0.";
     Bins "bins": Int(0, 1 << 24), "0",
         "The number of bins that the spectrum gives. 0 gives all from `first_bin` up to `fft_len`/2, or up to \
-         `fft_len` for complex input.";
+         `fft_len` for complex input. For a `histogram` it is the number of bins, and 0 gives 256.";
     DisplayMinDb "display_min_db": Real(-200.0, 400.0), "60",
         "The level in dB that `spectrum_output=u8`, or a conversion to `u8`, shows as 0.";
     DisplayMaxDb "display_max_db": Real(-200.0, 400.0), "120",
@@ -331,23 +331,28 @@ settings! {
         "`select` reverses the records of the odd or the even lines. Lines are numbered as in the buffer's \
          `first_line`.";
     Along "along": Text, "",
-        "The axis along which `fft` transforms.";
+        "The axis along which `fft` transforms, or along which `doppler` compares. For `doppler` the default is \
+         `record`.";
     Shift "shift": SWITCH, "0",
         "1 makes `fft` put frequency 0 in the middle of the axis, as NumPy's `fftshift` does.";
-    To "to": Choice(&["magnitude", "power", "db", "phase", "volts", "u8"]), "",
-        "What `convert` makes of each element.";
+    To "to": Choice(&["magnitude", "power", "db", "phase", "volts", "u8", "complex"]), "",
+        "What `convert` makes of each element. `complex` reads each two channels as I and Q.";
     Min "min": Real(-1e30, 1e30), "",
-        "The value that a conversion to `u8` shows as 0. With `max`, it chooses a linear scale in place of decibels.";
+        "The lower edge of a `histogram`, or the value that a conversion to `u8` shows as 0. There, with `max`, it \
+         chooses a linear scale in place of decibels.";
     Max "max": Real(-1e30, 1e30), "",
-        "The value that a conversion to `u8` shows as 255. With `min`, it chooses a linear scale in place of decibels.";
+        "The upper edge of a `histogram`, or the value that a conversion to `u8` shows as 255. There, with `min`, it \
+         chooses a linear scale in place of decibels.";
     Op "op": Choice(&["sum", "mean", "min", "max", "argmax", "var"]), "",
         "What `reduce` computes.";
     Over "over": Text, "",
         "The axes that `reduce` works over, with commas between them.";
     Group "group": Int(1, 1 << 30), "",
-        "`reduce` works on runs of this many elements along its one axis, which then stays.";
+        "`reduce` or `doppler` works on runs of this many elements along its one axis, which then stays. For `doppler` \
+         the default is 2.";
     BlockBuffers "buffers": Int(1, 1 << 24), "1",
-        "`reduce` also works over blocks of this many buffers. Each buffer's result is that of its block so far.";
+        "`reduce` or `histogram` also works over blocks of this many buffers. Each buffer's result is that of its \
+         block so far.";
     Code "code": Text, "",
         "The body of the C function with which `kernel` computes one element of its result.";
     CodeFile "code_file": Path, "",
@@ -361,4 +366,35 @@ settings! {
         "A second array that a `kernel` reads: `samples`, or the name of another stage.";
     OutputType "output_type": Choice(&["float32", "complex64"]), "float32",
         "The type of a `kernel`'s result.";
+    Channel "channel": Int(0, 1 << 30), "0",
+        "The channel that `kclock` resamples, from 0.";
+    ClockChannel "clock_channel": Int(0, 1 << 30), "1",
+        "The channel that holds the clock of `kclock`, from 0.";
+    Points "points": Int(2, 1 << 24), "",
+        "The number of points that `kclock` makes of each record. The default is the record's length.";
+    PulseThreshold "threshold": Real(-1e30, 1e30), "",
+        "How far from the baseline a sample must lie to belong to one of the `pulses`. Its sign is their polarity.";
+    Baseline "baseline": Real(-1e30, 1e30), "0",
+        "The level from which `pulses` are measured.";
+    BaselineSamples "baseline_samples": Int(1, 1 << 30), "",
+        "The baseline of `pulses` is the mean of this many samples at the start of each record.";
+    MaxPulses "max_pulses": Int(1, 1 << 24), "8",
+        "The most `pulses` that are measured in each record. Further ones are counted in `pulses_dropped`.";
+    FilterValues "filter_values": Numbers, "",
+        "The taps of `filter` or of `demodulate`. For complex taps, these are the real parts.";
+    FilterImagValues "filter_imag_values": Numbers, "",
+        "The imaginary part of each tap in `filter_values`.";
+    FilterFile "filter_file": Path, "",
+        "A text or .npy file that holds the taps of `filter` or of `demodulate`. Complex taps are complex numbers, or \
+         two columns.";
+    Matched "matched": SWITCH, "0",
+        "1 makes `filter` reverse and conjugate its taps, so that it finds the pulse that they describe.";
+    FrequencyValues "frequency_values": Numbers, "",
+        "The frequency of each tone that `demodulate` moves to 0, in hertz.";
+    Decimate "decimate": Text, "1",
+        "`demodulate` keeps one sample in this many. The word `record` gives one mean for each record instead.";
+    SegmentLen "segment_len": Int(2, 1 << 24), "",
+        "The samples in each segment of `psd`. The default is 256, or the record's length if that is less.";
+    SegmentOverlap "segment_overlap": Int(0, 1 << 24), "",
+        "The samples that each segment of `psd` shares with the next. The default is half of `segment_len`.";
 }

@@ -44,6 +44,11 @@ reports! { now;
         "Buffers that this reader has acquired and not released.";
     "invalid_lines" = now.counters.invalid_lines,
         "Invalid lines in the delivered buffers, including those whose valid flags are uncertain.";
+    "pulses_dropped" = now.counters.omissions.pulses_dropped,
+        "Pulses in the delivered buffers that a `pulses` stage has left out, because they are beyond `max_pulses`.";
+    "bad_sweeps" = now.counters.omissions.bad_sweeps,
+        "Sweeps in the delivered buffers that a `kclock` stage has made NaN, because their clock is missing or not \
+         monotonic.";
     "lost_ring_full" = now.counters.lost.of(LossCause::RingFull),
         "Buffers lost because this reader's quota of the ring was full.";
     "lost_processing" = now.counters.lost.of(LossCause::Processing),

@@ -3,9 +3,11 @@
 //! `binary` and `delimited` each read a file into a table, and `table` finds the list in it.
 
 mod binary;
+mod complex;
 mod delimited;
 mod read;
 mod table;
 
+pub use complex::read_complex_numbers;
 pub use read::read_numbers;
 pub use table::Wanted;

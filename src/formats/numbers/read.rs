@@ -14,15 +14,20 @@ const MOST_BYTES: u64 = 64 << 20;
 
 /// The list of numbers in a file.
 pub fn read_numbers(path: &str, format: ListFormat, wanted: Wanted) -> Result<Numbers> {
-    let bytes = read_small(
+    parse(read_bytes(path)?, format, wanted).map_err(|cause| in_file(path, cause))
+}
+
+/// The content of a file that should hold a list of numbers.
+pub fn read_bytes(path: &str) -> Result<Vec<u8>> {
+    read_small(
         path,
         MOST_BYTES,
         "check that it is the right file, or save it as .npy",
-    )?;
-    parse(bytes, format, wanted).map_err(|cause| in_file(path, cause))
+    )
 }
 
-fn parse(bytes: Vec<u8>, format: ListFormat, wanted: Wanted) -> Result<Numbers> {
+/// The list of numbers in the content of a file.
+pub fn parse(bytes: Vec<u8>, format: ListFormat, wanted: Wanted) -> Result<Numbers> {
     if bytes.starts_with(MAGIC) {
         return binary::parse_npy(&bytes, wanted);
     }

@@ -15,6 +15,10 @@ pub enum ArrayId {
     Intermediate(usize),
     /// The valid flags that the step with this index writes for its own output.
     FlagsOfStep(usize),
+    /// The count of what the step with this index has left out of its output.
+    CountOfStep(usize),
+    /// The piece with this index of a step's own memory on a GPU. One of its kernels writes it for the next.
+    Scratch(usize),
 }
 
 /// Where the elements of an input lie in their memory. Both fields count elements.
@@ -139,6 +143,20 @@ impl Input {
         sliced.start += slice.first as f64 * sliced.step;
         sliced.step *= slice.step as f64;
         sliced.len = slice.len;
+    }
+
+    /// The input with only `len` elements along one axis, from the index `first` on.
+    pub fn part(&self, axis: usize, first: usize, len: usize) -> Input {
+        let mut part = self.clone();
+        part.slice(
+            axis,
+            Slice {
+                first,
+                step: 1,
+                len,
+            },
+        );
+        part
     }
 
     /// Reverses one axis in the lines of this `parity`.

@@ -4,6 +4,18 @@ use super::conversion::Conversion;
 use super::input::{ArrayId, Input};
 use super::shape::{Element, Shape};
 
+/// The size of a step's count of what it has left out.
+pub const COUNT_BYTES: usize = size_of::<u64>();
+
+/// What a step may have to leave out of its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Omitted {
+    /// Pulses that a record has no room for.
+    Pulses,
+    /// Sweeps whose clock cannot be used.
+    Sweeps,
+}
+
 /// The array that a step writes, in C order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
@@ -18,6 +30,8 @@ pub struct Output {
     /// Where the step must write a valid flag for each line of its output, if it has to. An output without an axis
     /// of lines has one flag.
     pub flags: Option<ArrayId>,
+    /// Where the step must write how many things it has left out, if it can leave out any.
+    pub count: Option<ArrayId>,
 }
 
 impl Output {

@@ -12,6 +12,8 @@ pub const RECORD: &str = "record";
 pub const SAMPLE: &str = "sample";
 /// The name of the axis of channels.
 pub const CHANNEL: &str = "channel";
+/// The name of the axis of the bins of a spectrum or of a histogram.
+pub const BIN: &str = "bin";
 
 /// What an array is made of. The numbers are those of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +79,10 @@ pub enum Unit {
     Volts,
     /// The square of volts.
     VoltsSquared,
+    /// The square of codes, for each hertz.
+    CodesSquaredPerHertz,
+    /// The square of volts, for each hertz.
+    VoltsSquaredPerHertz,
     /// Decibels.
     Decibels,
     /// Radians.
@@ -96,10 +102,21 @@ impl Unit {
             Unit::CodesSquared => "codes^2",
             Unit::Volts => "V",
             Unit::VoltsSquared => "V^2",
+            Unit::CodesSquaredPerHertz => "codes^2/Hz",
+            Unit::VoltsSquaredPerHertz => "V^2/Hz",
             Unit::Decibels => "dB",
             Unit::Radians => "rad",
             Unit::Seconds => "s",
             Unit::Hertz => "Hz",
+        }
+    }
+
+    /// The unit of the power spectral density of a signal in this unit.
+    pub fn squared_per_hertz(self) -> Unit {
+        match self {
+            Unit::Codes => Unit::CodesSquaredPerHertz,
+            Unit::Volts => Unit::VoltsSquaredPerHertz,
+            _ => Unit::None,
         }
     }
 
@@ -138,6 +155,30 @@ impl Axis {
             step: 1.0,
             unit: Unit::None,
         }
+    }
+
+    /// The axis with one element for each `run` of this one's. Each lies in the middle of its run.
+    pub fn of_runs(&self, run: usize) -> Axis {
+        Axis {
+            len: self.len / run,
+            start: self.start + self.step * (run - 1) as f64 / 2.0,
+            step: self.step * run as f64,
+            ..self.clone()
+        }
+    }
+
+    /// Refuses a `group` that does not divide the axis into whole runs.
+    pub fn check_group(&self, group: usize) -> Result<()> {
+        if !self.len.is_multiple_of(group) {
+            bail!(
+                Value,
+                "group {group} does not divide the {} elements of the axis \"{}\"; choose a divisor, or select a \
+                 multiple of {group} first",
+                self.len,
+                self.name
+            );
+        }
+        Ok(())
     }
 
     /// The axis of the bins of an FFT of `fft_len` points along this axis. It is in hertz if this one is in seconds.
@@ -220,6 +261,31 @@ impl Shape {
     /// The position of the axis with this name, if there is one.
     pub fn find_axis(&self, name: &str) -> Option<usize> {
         self.axes.iter().position(|axis| axis.name == name)
+    }
+
+    /// Adds an `axis` after the others. It refuses one whose name a stage's input has already.
+    pub fn add_axis(&mut self, axis: Axis) -> Result<()> {
+        if self.find_axis(&axis.name).is_some() {
+            bail!(
+                Value,
+                "the input already has an axis \"{}\", which this stage would add again; reduce over that axis first, or \
+                 give it another name",
+                axis.name
+            );
+        }
+        self.axes.push(axis);
+        Ok(())
+    }
+
+    /// Refuses a complex input for a stage of this `kind`.
+    pub fn require_real(&self, kind: &str) -> Result<()> {
+        if self.element == Element::Complex {
+            bail!(
+                Value,
+                "{kind} takes real numbers, and the input is complex; put a convert with to=magnitude before this stage"
+            );
+        }
+        Ok(())
     }
 
     /// The position of the axis with this name in a stage's input. The error suggests the nearest name.

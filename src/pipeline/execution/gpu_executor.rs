@@ -49,6 +49,7 @@ impl GpuExecutor {
             Argument::FirstLineParity => Arg::Narrow((job.first_line % 2) as u32),
             Argument::BlockIndex => Arg::Narrow(block.index as u32),
             Argument::Continues => Arg::Narrow(block.continues.into()),
+            Argument::FollowsJob => Arg::Narrow(block.follows_job.into()),
             Argument::FirstItem | Argument::EndItem => {
                 unreachable!("the launcher gives the range of items")
             }
@@ -118,7 +119,7 @@ impl Executor for GpuExecutor {
     fn submit(&mut self, queue: &Queue, job: &Job, steps: Range<usize>) -> Result<Event> {
         self.check_sizes(job);
         let mut batch = queue.batch()?;
-        for index in steps {
+        for index in steps.clone() {
             for launcher in &self.steps[index].launchers {
                 // SAFETY: the job's sizes have been checked, and all other memory was allocated for this plan. Only the
                 // active executor launches kernels, and `&mut self` keeps other threads from using it.
@@ -127,6 +128,12 @@ impl Executor for GpuExecutor {
                         self.find_argument(index, job, argument)
                     })
                 }?;
+            }
+        }
+        // The downloads come last, so that no kernel waits for one.
+        for index in steps {
+            if let Some(download) = self.memory.count_download(&self.plan, index, job) {
+                batch.submit(download)?;
             }
         }
         batch.finish()

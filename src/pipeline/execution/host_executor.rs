@@ -87,7 +87,7 @@ impl Executor for HostExecutor {
     fn submit(&mut self, queue: &Queue, job: &Job, steps: Range<usize>) -> Result<Event> {
         let find_memory = |array| self.memory.span(array, job);
         self.pool.run(|| {
-            for index in steps {
+            for index in steps.clone() {
                 let step = &self.plan.steps()[index];
                 let block = step.block_position(job);
                 let host_job = HostJob::new(
@@ -100,6 +100,11 @@ impl Executor for HostExecutor {
                 self.stages[index].stage.lock().run(&host_job);
             }
         });
+        for index in steps {
+            if let Some(download) = self.memory.count_download(&self.plan, index, job) {
+                queue.submit(&[download])?;
+            }
+        }
         queue.submit(&[])
     }
 }

@@ -10,6 +10,7 @@ mod gpu_factory;
 mod host_executor;
 mod kernel_report;
 mod launcher;
+mod omission_counts;
 mod open;
 mod runner;
 mod status;

@@ -6,6 +6,7 @@ use super::calibrator::{Calibrator, NextExecutor};
 use super::executor::{Executor, ExecutorFactory};
 use super::gpu_factory::GpuFactory;
 use super::host_executor::HostFactory;
+use super::omission_counts::OmissionCounts;
 use super::runner::PipelineRunner;
 use super::status::PipelineStatus;
 use super::step_memory::StepMemory;
@@ -100,17 +101,20 @@ pub fn open_runner(
         sequence: 0,
         first_line: 0,
         previous: None,
+        counts: None,
     };
     let executor = first_executor(&mut *factory, plan, &queue, &trial)?;
 
     let next = NextExecutor::default();
+    let counts = OmissionCounts::new(plan, device, memory.entry_count())?.map(Arc::new);
     let submitter = Submitter::new(
         executor,
         next.clone(),
         queue,
         memory.clone(),
         status.clone(),
+        counts.clone(),
     );
-    let runner = PipelineRunner::start(submitter, device, memory.entry_count())?;
+    let runner = PipelineRunner::start(submitter, counts, device, memory.entry_count())?;
     Ok((runner, Calibrator::new(factory, next, status.clone())))
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
+use super::omission_counts::OmissionCounts;
 use super::submitter::{BufferToProcess, JobTime, SubmittedResults, Submitter};
 use crate::device::Device;
 use crate::error::{Kind, Result, contain};
 use crate::os::{Mutex, Worker};
+use crate::ring::Omissions;
 
 /// A buffer on its way to the pipeline's thread.
 struct Request {
@@ -39,6 +41,7 @@ pub struct PipelineRunner {
     connection: Option<Connection>,
     /// The pipeline's thread works with this. It is kept here too, so that the acquisition thread frees it.
     _submitter: Arc<Mutex<Submitter>>,
+    counts: Option<Arc<OmissionCounts>>,
     next_number: u64,
     /// The replies to earlier requests are no longer wanted.
     first_wanted: u64,
@@ -50,6 +53,7 @@ impl PipelineRunner {
     /// Starts the pipeline's thread, for a ring with so many `entries`.
     pub(super) fn start(
         submitter: Submitter,
+        counts: Option<Arc<OmissionCounts>>,
         device: &Arc<Device>,
         entries: usize,
     ) -> Result<PipelineRunner> {
@@ -73,6 +77,7 @@ impl PipelineRunner {
                 thread,
             }),
             _submitter: submitter,
+            counts,
             next_number: 0,
             first_wanted: 0,
             begins_run: true,
@@ -107,6 +112,14 @@ impl PipelineRunner {
         let mut replies = self.connection.as_ref()?.replies.try_iter();
         let reply = replies.find(|reply| reply.number >= self.first_wanted)?;
         Some(reply.outcome)
+    }
+
+    /// What the stages have left out of the results in a ring `entry`, which must be ready.
+    pub fn omissions_of(&self, entry: usize) -> Omissions {
+        match &self.counts {
+            Some(counts) => counts.read(entry),
+            None => Omissions::default(),
+        }
     }
 
     /// Gives up on all requests that have not been answered.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::device::{Device, Memory, Span, Usage};
+use crate::device::{Device, Memory, Op, Span, Usage};
 use crate::error::Result;
-use crate::pipeline::arrays::{ArrayId, LINE};
+use crate::pipeline::arrays::{ArrayId, COUNT_BYTES, LINE};
 use crate::pipeline::job::Job;
 use crate::pipeline::plan::{Plan, Step, in_stage};
 
@@ -12,6 +12,7 @@ use crate::pipeline::plan::{Plan, Step, in_stage};
 struct StepOutputs {
     intermediate: Option<Memory>,
     flags: Memory,
+    count: Memory,
 }
 
 /// The outputs of all steps that are not delivered. Its sizes suit every calibration of a stream.
@@ -30,6 +31,18 @@ impl StepMemory {
         Ok(StepMemory { steps })
     }
 
+    /// The download of what the step with this `index` has counted, if it counts and the `job` wants that.
+    pub fn count_download<'a>(
+        &'a self,
+        plan: &Plan,
+        index: usize,
+        job: &Job<'a>,
+    ) -> Option<Op<'a>> {
+        let count = plan.steps()[index].arrays.output.count?;
+        let to = job.counts?.part(index * COUNT_BYTES, COUNT_BYTES);
+        Some(Op::Download(to, self.span(count, job)))
+    }
+
     /// The memory that `array` names in this `job`.
     pub fn span<'a>(&'a self, array: ArrayId, job: &Job<'a>) -> Span<'a> {
         match array {
@@ -37,6 +50,10 @@ impl StepMemory {
             ArrayId::ValidFlags => job.valid,
             ArrayId::Result(index) => job.results[index].span(),
             ArrayId::FlagsOfStep(step) => self.steps[step].flags.span(),
+            ArrayId::CountOfStep(step) => self.steps[step].count.span(),
+            ArrayId::Scratch(_) => {
+                unreachable!("a kernel takes scratch arrays as its step's own memory")
+            }
             ArrayId::Intermediate(step) => {
                 let memory = self.steps[step].intermediate.as_ref();
                 memory.expect("the step's output is not delivered").span()
@@ -59,5 +76,6 @@ fn allocate(device: &Arc<Device>, step: &Step) -> Result<StepOutputs> {
     Ok(StepOutputs {
         intermediate,
         flags: device.alloc(lines * size_of::<u32>(), Usage::Plain, 1)?,
+        count: device.alloc(COUNT_BYTES, Usage::Plain, 0)?,
     })
 }

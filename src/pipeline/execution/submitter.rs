@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::calibrator::NextExecutor;
 use super::executor::Executor;
+use super::omission_counts::OmissionCounts;
 use super::status::PipelineStatus;
 use crate::device::{Event, Queue};
 use crate::error::{Result, bail};
@@ -54,6 +55,7 @@ pub struct Submitter {
     queue: Queue,
     memory: Arc<RingMemory>,
     status: Arc<PipelineStatus>,
+    counts: Option<Arc<OmissionCounts>>,
     previous: Option<PreviousJob>,
     /// For each step, the buffers that went into its latest result.
     coverage: Vec<BlockCoverage>,
@@ -67,6 +69,7 @@ impl Submitter {
         queue: Queue,
         memory: Arc<RingMemory>,
         status: Arc<PipelineStatus>,
+        counts: Option<Arc<OmissionCounts>>,
     ) -> Submitter {
         status.set_launches(executor.launches());
         Submitter {
@@ -76,6 +79,7 @@ impl Submitter {
             queue,
             memory,
             status,
+            counts,
             previous: None,
         }
     }
@@ -114,6 +118,10 @@ impl Submitter {
             first_line: buffer.first_line,
             // If this job fails, the next one must not continue its sums.
             previous: self.previous.take(),
+            counts: self
+                .counts
+                .as_ref()
+                .map(|counts| counts.destination(buffer.entry)),
         };
         let plan = self.executor.plan().clone();
         let event = self

@@ -1,11 +1,11 @@
 //! The kernels of one step, with their arguments and with the memory that only they use.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use crate::codegen::{KernelBody, Type};
 use crate::device::KernelLimits;
 use crate::error::Result;
-use crate::pipeline::arrays::{ArrayId, StepArrays};
+use crate::pipeline::arrays::{ArrayId, Axis, Element, Input, Shape, StepArrays, Unit};
 
 /// Arrays of so many elements or more are indexed with 64 bits.
 const FEWEST_WIDE_INDICES: usize = 1 << 29;
@@ -39,6 +39,14 @@ impl OwnMemory {
     }
 }
 
+/// An array in a step's own memory.
+pub struct ScratchArray {
+    /// The memory, for a kernel that writes it.
+    pub memory: OwnId,
+    /// The array as the input of a later kernel.
+    pub input: Input,
+}
+
 /// What a launch passes for one of a kernel's parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument {
@@ -63,6 +71,8 @@ pub enum Argument {
     BlockIndex,
     /// 1 if the step adds to what it has kept from the job before, and otherwise 0.
     Continues,
+    /// 1 if the step has had an earlier job in this run with the same keys, and otherwise 0.
+    FollowsJob,
 }
 
 /// A kernel that is ready to be printed.
@@ -83,7 +93,8 @@ pub struct GeneratedKernel {
 /// The kernels and the memory of one step, while they are being generated.
 pub struct GpuProgram {
     limits: KernelLimits,
-    index_type: Type,
+    /// The elements in the largest array that a kernel of the step indexes.
+    largest_array: Cell<usize>,
     kernels: RefCell<Vec<GeneratedKernel>>,
     memories: RefCell<Vec<OwnMemory>>,
 }
@@ -103,7 +114,7 @@ impl GpuProgram {
             .max(arrays.output.shape.elements());
         GpuProgram {
             limits,
-            index_type: index_type_for(largest_array),
+            largest_array: Cell::new(largest_array),
             kernels: RefCell::default(),
             memories: RefCell::default(),
         }
@@ -114,9 +125,9 @@ impl GpuProgram {
         self.limits
     }
 
-    /// The type that holds any index into the step's inputs and its output.
+    /// The type that holds any index into the step's inputs, its output, and its scratch arrays so far.
     pub fn index_type(&self) -> Type {
-        self.index_type
+        index_type_for(self.largest_array.get())
     }
 
     /// The most precise type of float that the device has.
@@ -137,6 +148,23 @@ impl GpuProgram {
     /// Adds so many `bytes` for the kernels to write.
     pub fn add_scratch(&self, bytes: usize) -> OwnId {
         self.add_memory(OwnMemory::Scratch(bytes))
+    }
+
+    /// Adds an array with axes of these `lengths`, which one kernel writes and the next reads. Call this before
+    /// writing those kernels, since it may widen the type of their indices.
+    pub fn add_scratch_array(&self, element: Element, lengths: &[usize]) -> ScratchArray {
+        let shape = Shape {
+            element,
+            axes: lengths.iter().map(|&len| Axis::counting("", len)).collect(),
+            unit: Unit::None,
+        };
+        self.largest_array
+            .set(self.largest_array.get().max(shape.elements()));
+        let memory = self.add_scratch(shape.bytes());
+        ScratchArray {
+            memory,
+            input: Input::whole(ArrayId::Scratch(memory.0), shape, None),
+        }
     }
 
     /// Adds a table of these `words`.

@@ -82,6 +82,16 @@ pub fn join_dimensions(dimensions: &[Dimension]) -> Vec<Dimension> {
     joined
 }
 
+/// Cuts `input` into runs of neighbouring elements, of a power of two up to `longest_run`. It gives the dimensions that
+/// lead from one run to the next, and that within a run.
+pub fn cut_into_runs(input: &Input, longest_run: usize) -> (Vec<Dimension>, Dimension) {
+    let mut dimensions = join_dimensions(&dimensions_of(input));
+    let innermost = dimensions.pop().unwrap_or(Dimension::SINGLE);
+    let (runs, run) = innermost.split(longest_run.min(1 << innermost.len.trailing_zeros()));
+    dimensions.push(runs);
+    (dimensions, run)
+}
+
 /// The number of elements in these `dimensions` together.
 pub fn product_of_lengths(dimensions: &[Dimension]) -> usize {
     dimensions.iter().map(|dimension| dimension.len).product()

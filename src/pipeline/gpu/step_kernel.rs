@@ -109,6 +109,9 @@ impl<'p> StepKernel<'p> {
 
     /// An array of the job, with `len` items, that this kernel only reads.
     pub fn read_array(&self, array: ArrayId, item: Item, len: usize) -> Buffer<'_> {
+        if let ArrayId::Scratch(memory) = array {
+            return self.read_own(OwnId(memory), item);
+        }
         self.buffer_parameter(
             self.parameter(Argument::Array(array), Parameter::ReadOnly),
             item,

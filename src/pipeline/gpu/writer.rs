@@ -5,7 +5,7 @@ use std::f64::consts::LOG10_2;
 use super::reader::item_of;
 use super::step_kernel::StepKernel;
 use crate::codegen::{Buffer, Complex, Item, Type, Value};
-use crate::pipeline::arrays::{Conversion, LINE, LOWEST_DECIBELS, Output};
+use crate::pipeline::arrays::{Conversion, Element, LINE, LOWEST_DECIBELS, Output};
 
 /// The output of a kernel.
 pub struct Writer<'k> {
@@ -28,9 +28,28 @@ impl<'k> Writer<'k> {
         }
     }
 
+    /// The index of the element at `position` along an `axis` of the output. `record` counts in C order through the
+    /// other axes.
+    pub fn index_along(&self, axis: usize, record: Value<'k>, position: Value<'k>) -> Value<'k> {
+        let lengths = self.output.shape.lengths();
+        let inner_elements: usize = lengths[axis + 1..].iter().product();
+        let (outer, inner) = record.divide(inner_elements);
+        (outer * lengths[axis] + position.to(record.kind())) * inner_elements + inner
+    }
+
     /// Converts a `value` of the type that the step computes, and stores it at `index`.
     pub fn store(&self, index: Value<'k>, value: Complex<'k>) {
         self.store_many(&[index], &[value]);
+    }
+
+    /// Stores a `value` like [`store`](Self::store), but as NaN unless it `is_valid`. If the step computes floats, the
+    /// imaginary part is left out.
+    pub fn store_or_nan(&self, index: Value<'k>, value: Complex<'k>, is_valid: Value<'k>) {
+        let mut marked = Complex::real(value.re.or_nan_unless(is_valid));
+        if self.output.computed == Element::Complex {
+            marked.im = value.im.or_nan_unless(is_valid);
+        }
+        self.store(index, marked);
     }
 
     /// Converts `values` of the type that the step computes, and stores each at its own one of the `indices`.

@@ -17,7 +17,7 @@ mod workspaces;
 
 pub use input::HostInput;
 pub use job::HostJob;
-pub use number::Number;
+pub use number::{Number, narrowed, widened};
 pub use pool::Pool;
 pub use records::{Records, deinterleave};
 pub use stage::{HostOperation, HostStage};

@@ -1,6 +1,6 @@
 //! The Rust types of an array's elements, and the casts between them.
 
-use num_complex::Complex32;
+use num_complex::{Complex32, Complex64};
 
 use crate::pipeline::arrays::Element;
 
@@ -79,4 +79,16 @@ impl Number for Complex32 {
     fn cast<T: Number>(self) -> T {
         T::from_complex(self)
     }
+}
+
+/// A complex number of floats as one of doubles.
+#[inline(always)]
+pub fn widened(number: Complex32) -> Complex64 {
+    Complex64::new(number.re.into(), number.im.into())
+}
+
+/// The complex number of floats that is nearest to one of doubles.
+#[inline(always)]
+pub fn narrowed(number: Complex64) -> Complex32 {
+    Complex32::new(number.re as f32, number.im as f32)
 }

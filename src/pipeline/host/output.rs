@@ -15,6 +15,7 @@ pub struct HostOutput<'a> {
     output: &'a Output,
     memory: Span<'a>,
     flags: Option<Span<'a>>,
+    count: Option<Span<'a>>,
 }
 
 /// Rows of `width` consecutive elements, which begin at the numbers `first`, `first` + `step`, and so on.
@@ -37,6 +38,7 @@ impl<'a> HostOutput<'a> {
             output,
             memory: find_memory(output.array),
             flags: output.flags.map(find_memory),
+            count: output.count.map(find_memory),
         }
     }
 
@@ -75,6 +77,12 @@ impl<'a> HostOutput<'a> {
             let to = flags.part(line * flag.len(), flag.len());
             self.device.write_in_place(to, &flag);
         }
+    }
+
+    /// Writes how many things the step has left out of this output.
+    pub fn write_count(&self, count: u64) {
+        let to = self.count.expect("the step can leave things out");
+        self.device.write_in_place(to, &count.to_le_bytes());
     }
 
     #[inline(always)]

@@ -44,7 +44,7 @@ pub const AXIS_FACTS: [(&str, &str); 4] = [
     ),
     (
         "unit",
-        "Text: the unit of the axis's start and step, which is `s`, `Hz`, or empty.",
+        "Text: the unit of the axis's start and step, such as `s` or `Hz`. It is empty if there is none.",
     ),
 ];
 

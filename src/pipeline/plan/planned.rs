@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::pipeline::arrays::{Shape, StepArrays};
-use crate::pipeline::job::{BlockPosition, Job};
+use crate::pipeline::arrays::{Omitted, Shape, StepArrays};
+use crate::pipeline::job::{BlockPosition, Job, PreviousJob};
 use crate::pipeline::operation::{Operation, StageKind, StreamContext};
 use crate::protocol::Geometry;
 use crate::settings::{Key, PROCESS_STAGE, Settings, StageKeys};
@@ -36,6 +36,8 @@ pub struct Step {
     pub arrays: StepArrays,
     /// The number of buffers in the blocks that the step itself reduces over. It is 1 if there are no blocks.
     pub block: u64,
+    /// What the step may have to leave out of its output, and counts.
+    pub omits: Option<Omitted>,
     /// The number of the last calibration that changed what the step computes, not counting its conversions.
     pub changed_in: u64,
 }
@@ -48,13 +50,15 @@ impl Step {
 
     /// Where the buffer of `job` lies in its block. A new calibration of the step starts its sums afresh.
     pub fn block_position(&self, job: &Job) -> BlockPosition {
-        let continues = job.previous.is_some_and(|previous| {
-            previous.sequence / self.block == job.sequence / self.block
-                && previous.calibration >= self.changed_in
-        });
+        let alike = job
+            .previous
+            .filter(|previous| previous.calibration >= self.changed_in);
+        let is_in_same_block =
+            |previous: PreviousJob| previous.sequence / self.block == job.sequence / self.block;
         BlockPosition {
             index: job.sequence % self.block,
-            continues,
+            continues: alike.is_some_and(is_in_same_block),
+            follows_job: alike.is_some(),
         }
     }
 }

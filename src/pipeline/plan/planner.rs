@@ -245,6 +245,7 @@ impl<'a> Planner<'a> {
             conversions: Vec::new(),
             shape: computed.shape,
             flags: (computed.lines == ValidLines::OwnFlags).then_some(own_flags),
+            count: computed.omits.map(|_| ArrayId::CountOfStep(index)),
         };
         output.convert(&computed.conversions);
         check_size(&output.shape)?;
@@ -264,6 +265,7 @@ impl<'a> Planner<'a> {
                 output,
             },
             block: computed.block,
+            omits: computed.omits,
             changed_in: result.changed_in,
         });
         result.step = Some(index);

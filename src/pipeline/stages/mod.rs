@@ -3,9 +3,16 @@
 
 mod average;
 mod convert;
+mod demodulate;
+mod doppler;
 mod fft;
+mod filter;
+mod histogram;
+mod kclock;
 mod kernel;
 mod levels;
+mod psd;
+mod pulses;
 mod reduce;
 mod select;
 mod spectrum;

@@ -1,6 +1,9 @@
 //! The table of the kinds of stage.
 
-use super::{average, convert, fft, kernel, levels, reduce, select, spectrum};
+use super::{
+    average, convert, demodulate, doppler, fft, filter, histogram, kclock, kernel, levels, psd,
+    pulses, reduce, select, spectrum,
+};
 use crate::pipeline::operation::StageKind;
 
 /// Every kind of stage.
@@ -13,4 +16,11 @@ pub static KINDS: &[StageKind] = &[
     convert::KIND,
     reduce::KIND,
     kernel::KIND,
+    kclock::KIND,
+    doppler::KIND,
+    pulses::KIND,
+    histogram::KIND,
+    filter::KIND,
+    demodulate::KIND,
+    psd::KIND,
 ];

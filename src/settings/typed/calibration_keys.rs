@@ -11,6 +11,13 @@ const OTHER_KEYS: [Key; 4] = [
     Key::DisplayMaxDb,
 ];
 
+/// Each of these sets of a stage's keys gives one thing, and is replaced as a whole.
+const ALTERNATIVES: [&[Key]; 3] = [
+    &[Key::Code, Key::CodeFile],
+    &[Key::FilterValues, Key::FilterImagValues, Key::FilterFile],
+    &[Key::Baseline, Key::BaselineSamples],
+];
+
 /// The keys of one list of numbers.
 pub(in crate::settings) struct ListKeys {
     pub file: Key,
@@ -119,11 +126,11 @@ pub fn gives_list_of(settings: &Settings, key: Key) -> bool {
 
 /// Whether two keys are ways to give the same thing, so that a new value of one takes the place of the other.
 pub fn are_alternatives(first: Key, second: Key) -> bool {
-    let gives_code = |key| key == Key::Code || key == Key::CodeFile;
+    let has_both = |keys: &[Key]| keys.contains(&first) && keys.contains(&second);
     let gives_same_list = |list: ListKeys| {
         list.sources().any(|key| key == first) && list.sources().any(|key| key == second)
     };
-    (gives_code(first) && gives_code(second))
+    ALTERNATIVES.into_iter().any(has_both)
         || ListKind::ALL
             .map(ListKind::keys)
             .into_iter()

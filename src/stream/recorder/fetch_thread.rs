@@ -313,6 +313,8 @@ impl Fetcher {
                 .collect(),
             calibration: metadata.calibration,
             result_records: metadata.result_records,
+            pulses_dropped: metadata.omissions.pulses_dropped,
+            bad_sweeps: metadata.omissions.bad_sweeps,
             crc32,
             settings: None,
             arrays: None,

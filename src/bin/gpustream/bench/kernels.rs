@@ -161,6 +161,7 @@ impl Workspace {
             sequence: 0,
             first_line: 0,
             previous: None,
+            counts: None,
         }
     }
 

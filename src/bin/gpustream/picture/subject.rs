@@ -68,6 +68,7 @@ impl Subject {
             _ if self.shape.element == Element::Complex => Quantity::Magnitude,
             Unit::Codes | Unit::Volts if self.is_spectral() => Quantity::Magnitude,
             Unit::CodesSquared | Unit::VoltsSquared if self.is_spectral() => Quantity::Power,
+            Unit::CodesSquaredPerHertz | Unit::VoltsSquaredPerHertz => Quantity::Power,
             _ => Quantity::Value,
         }
     }

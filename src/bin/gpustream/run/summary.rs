@@ -7,6 +7,18 @@ use super::levels::Levels;
 use super::losses::describe_losses;
 use crate::readings::Readings;
 
+/// The counters of what stages have left out, and what each means.
+const OMISSIONS: [(&str, &str); 2] = [
+    (
+        "pulses_dropped",
+        "pulses were not measured; raise max_pulses or the threshold",
+    ),
+    (
+        "bad_sweeps",
+        "sweeps are NaN, because their clock is missing or not monotonic; check clock_channel, or select the samples in which the clock runs",
+    ),
+];
+
 /// A rate in GB/s or MB/s, whichever suits it.
 pub fn format_rate(bytes_per_second: f64) -> String {
     if bytes_per_second >= 1e9 {
@@ -48,6 +60,12 @@ impl Summary {
 
     pub fn to_text(&self) -> String {
         let mut text = format!("{}\n{}", self.describe_rate(), self.describe_buffers());
+        for (counter, meaning) in OMISSIONS {
+            let count = self.readings.count(counter);
+            if count > 0 {
+                text += &format!("\n{count} {meaning}");
+            }
+        }
         let recording = self.readings.text("record");
         if !recording.is_empty() {
             text += &format!(

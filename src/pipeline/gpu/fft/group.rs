@@ -117,6 +117,21 @@ impl<'k> GroupFft<'k> {
             .collect()
     }
 
+    /// The bins that the thread gives in the last pass, in their order, and whether it has each.
+    pub fn output_points(&self) -> Vec<(Point<'k>, Value<'k>)> {
+        let pass = &self.design.passes[self.design.passes.len() - 1];
+        let mut points = Vec::new();
+        for round in 0..self.design.rounds(pass) {
+            let (butterfly, exists) = self.butterfly(pass, round);
+            points.extend(
+                self.points_of(pass, butterfly)
+                    .into_iter()
+                    .map(|point| (point, exists)),
+            );
+        }
+        points
+    }
+
     /// Does all passes, with a barrier between each two.
     pub fn run(&self, steps: &FftSteps<'_, 'k>) {
         for (position, pass) in self.design.passes.iter().enumerate() {

@@ -15,4 +15,4 @@ mod recipe;
 pub use design::{Design, DesignRequest};
 pub use group::{FftSteps, GroupFft, Point};
 pub use long::{Endpoints, add_transform};
-pub use recipe::{Recipe, Transform};
+pub use recipe::{Recipe, Transform, convenient_lengths, convolution_cost, to_words};

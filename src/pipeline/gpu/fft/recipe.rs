@@ -5,6 +5,7 @@
 //! needs only as many points as there are inputs and wanted bins together.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex64;
@@ -20,6 +21,8 @@ use crate::pipeline::gpu::step_kernel::StepKernel;
 
 /// The length of a convolution is a power of two times one of these.
 const ODD_FACTORS: [usize; 7] = [1, 3, 5, 7, 9, 15, 25];
+/// The cost of each point of a convolution that needs several kernels. It is more than twice that of any other.
+const LONG_COST_PER_POINT: usize = 500;
 
 /// A forward FFT without scaling, of weighted points that are padded with zeros.
 pub struct Transform<'a> {
@@ -51,6 +54,8 @@ pub struct Recipe {
     filter: Option<Vec<Complex64>>,
     /// For a convolution whose phases are wanted, the factor of each wanted bin.
     bin_factors: Option<OwnId>,
+    /// Whether the second transform of a convolution must be conjugated, which makes it an inverse.
+    conjugates: bool,
 }
 
 /// A complex number as it lies in a table.
@@ -61,9 +66,7 @@ pub fn to_words(number: Complex64) -> [u32; 2] {
 impl Recipe {
     /// The recipe for `transform`. Its tables are added to `program`.
     pub fn new(program: &GpuProgram, transform: &Transform) -> Result<Recipe> {
-        let convolves = prime_factors(transform.fft_len)
-            .last()
-            .is_some_and(|&greatest| greatest > GREATEST_RADIX);
+        let convolves = has_large_factor(transform.fft_len);
         let mut recipe = Recipe {
             len: transform.fft_len,
             points: transform.points,
@@ -72,6 +75,7 @@ impl Recipe {
             bins: transform.bins,
             filter: None,
             bin_factors: None,
+            conjugates: convolves && transform.needs_phase,
         };
         if convolves || transform.weight.is_some() || transform.points < transform.fft_len {
             let weight_of = |point: usize| {
@@ -102,6 +106,36 @@ impl Recipe {
             }
         }
         Ok(recipe)
+    }
+
+    /// The recipe for a circular convolution with `taps`, which has a point for each tap. Its bins are the elements at
+    /// these `outputs`.
+    pub fn of_convolution(
+        program: &GpuProgram,
+        taps: &[Complex64],
+        outputs: Range<usize>,
+    ) -> Result<Recipe> {
+        let points = taps.len();
+        let mut len = points;
+        let mut weights = None;
+        if has_large_factor(points) {
+            // A longer convolution of the padded points gives the same, if the taps repeat for the negative lags.
+            len = convolution_len(2 * points - 1, program.limits());
+            let factors = std::iter::repeat_n(Complex64::ONE, points).chain([Complex64::ZERO]);
+            weights = Some(program.add_table(factors.flat_map(to_words)));
+        }
+        let last_lag = points as i64 - 1;
+        let tap_at = |lag: i64| taps[lag.rem_euclid(points as i64) as usize];
+        Ok(Recipe {
+            len,
+            points,
+            weights,
+            first_bin: outputs.start,
+            bins: outputs.len(),
+            filter: Some(bins_of_taps(-last_lag..last_lag + 1, tap_at, len)?),
+            bin_factors: None,
+            conjugates: true,
+        })
     }
 
     /// Whether each transform is followed by a filter and a second transform.
@@ -176,13 +210,14 @@ impl Recipe {
             .and(index.is_below(self.first_bin + self.bins));
         kernel.when(is_wanted, || {
             let bin = index - self.first_bin;
-            match self.bin_factors {
-                Some(factors) => store(
-                    bin,
-                    value.conjugate() * kernel.read_own(factors, Item::Complex).load(bin).complex(),
-                ),
-                None => store(bin, value),
+            let mut value = value;
+            if self.conjugates {
+                value = value.conjugate();
             }
+            if let Some(factors) = self.bin_factors {
+                value = value * kernel.read_own(factors, Item::Complex).load(bin).complex();
+            }
+            store(bin, value);
         });
     }
 }
@@ -193,36 +228,55 @@ fn chirp(index: i64, fft_len: usize) -> Complex64 {
     Complex64::cis(-PI * half_turns as f64 / fft_len as f64)
 }
 
+/// Whether `len` has a prime factor that is too large for one pass.
+fn has_large_factor(len: usize) -> bool {
+    prime_factors(len)
+        .last()
+        .is_some_and(|&greatest| greatest > GREATEST_RADIX)
+}
+
+/// The convenient lengths from `least` up to twice that.
+pub fn convenient_lengths(least: usize) -> [usize; ODD_FACTORS.len()] {
+    ODD_FACTORS.map(|odd| odd * least.div_ceil(odd).next_power_of_two())
+}
+
+/// About how many instructions a convolution of `len` points takes.
+pub fn convolution_cost(len: usize, limits: KernelLimits) -> usize {
+    let design = Design::choose(DesignRequest {
+        len,
+        convolves: true,
+        reads_across: false,
+        writes_across: false,
+        other_shared_bytes: 0,
+        limits,
+    });
+    design.map_or(len * LONG_COST_PER_POINT, |design| design.cost as usize)
+}
+
 /// The cheapest length of `least` or more.
 fn convolution_len(least: usize, limits: KernelLimits) -> usize {
-    let cost_of = |len: usize| {
-        let design = Design::choose(DesignRequest {
-            len,
-            convolves: true,
-            reads_across: false,
-            writes_across: false,
-            other_shared_bytes: 0,
-            limits,
-        });
-        // A transform that needs several kernels costs more than any that does not, and is bound by its length.
-        (
-            design.is_none(),
-            design.map_or(len as u64, |design| design.cost as u64),
-        )
-    };
-    let lengths = ODD_FACTORS.map(|odd| odd * least.div_ceil(odd).next_power_of_two());
+    let lengths = convenient_lengths(least).into_iter();
     lengths
-        .into_iter()
-        .min_by_key(|&len| cost_of(len))
+        .min_by_key(|&len| convolution_cost(len, limits))
         .unwrap_or(least)
 }
 
-/// The FFT of the filter of a convolution of `len` points, divided by `len`.
+/// The filter of Bluestein's convolution of `len` points.
 fn filter_bins(transform: &Transform, len: usize) -> Result<Vec<Complex64>> {
+    let lags = 1 - transform.points as i64..transform.bins as i64;
+    let tap_at = |lag: i64| chirp(lag + transform.first_bin as i64, transform.fft_len).conj();
+    bins_of_taps(lags, tap_at, len)
+}
+
+/// The FFT of `len` points of a filter that has a tap at each of these `lags`, divided by `len`.
+fn bins_of_taps(
+    lags: Range<i64>,
+    tap_at: impl Fn(i64) -> Complex64,
+    len: usize,
+) -> Result<Vec<Complex64>> {
     let mut filter = filled(Complex64::ZERO, len)?;
-    for lag in 1 - transform.points as i64..transform.bins as i64 {
-        let tap = chirp(lag + transform.first_bin as i64, transform.fft_len).conj();
-        filter[lag.rem_euclid(len as i64) as usize] = tap / len as f64;
+    for lag in lags {
+        filter[lag.rem_euclid(len as i64) as usize] = tap_at(lag) / len as f64;
     }
     FftPlanner::new().plan_fft_forward(len).process(&mut filter);
     Ok(filter)

@@ -1,5 +1,6 @@
 //! Checks the settings of a conversion.
 
+use super::pair_channels::PairChannels;
 use crate::error::{Result, bail};
 use crate::pipeline::arrays::{Conversion, Element, Shape, Unit};
 use crate::pipeline::operation::{PlannedStage, StageKind, StageRequest};
@@ -31,7 +32,15 @@ fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
     let keys = request.keys.values();
     let shape = &request.input.shape;
     let target = keys.text(Key::To);
+    for key in BYTE_KEYS {
+        if target != "u8" && keys.given(key).is_some() {
+            request
+                .warnings
+                .push(format!("{} does nothing without to=u8", key.name()));
+        }
+    }
     let conversions = match target.as_str() {
+        "complex" => return Ok(PlannedStage::Computed(PairChannels::plan(shape)?)),
         "magnitude" => vec![Conversion::Magnitude],
         "power" => vec![Conversion::Power],
         "db" => vec![Conversion::Decibels],
@@ -49,13 +58,6 @@ fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
             "to=volts takes its input for codes, and that is in {}; convert the samples to volts first",
             shape.unit.symbol()
         ));
-    }
-    for key in BYTE_KEYS {
-        if target != "u8" && keys.given(key).is_some() {
-            request
-                .warnings
-                .push(format!("{} does nothing without to=u8", key.name()));
-        }
     }
     Ok(PlannedStage::Conversions(conversions))
 }

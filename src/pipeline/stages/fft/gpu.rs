@@ -35,7 +35,7 @@ impl GpuOperation for Fft {
         let endpoints = AlongAxis {
             arrays,
             along,
-            inner_elements: product_of_lengths(&others[self.axis..]),
+            axis: self.axis,
             others,
             shift: self.shift,
         };
@@ -48,8 +48,7 @@ struct AlongAxis<'a> {
     arrays: &'a StepArrays,
     along: Dimension,
     others: Vec<Dimension>,
-    /// The elements of the output between two bins of one transform.
-    inner_elements: usize,
+    axis: usize,
     shift: usize,
 }
 
@@ -59,7 +58,7 @@ impl Endpoints for AlongAxis<'_> {
     }
 
     fn lies_across(&self) -> bool {
-        self.inner_elements >= FEWEST_NEIGHBOURS
+        product_of_lengths(&self.others[self.axis..]) >= FEWEST_NEIGHBOURS
     }
 
     fn point<'k>(
@@ -83,7 +82,6 @@ impl Endpoints for AlongAxis<'_> {
         bin: Value<'k>,
         value: Complex<'k>,
     ) {
-        let (outer, inner) = transform.divide(self.inner_elements);
         let shifted = match self.shift {
             0 => bin,
             shift => (bin + shift) % self.along.len,
@@ -97,7 +95,7 @@ impl Endpoints for AlongAxis<'_> {
                 value.im
             },
         };
-        let index = (outer * self.along.len + shifted) * self.inner_elements + inner;
-        Writer::new(kernel, &self.arrays.output).store(index, value);
+        let writer = Writer::new(kernel, &self.arrays.output);
+        writer.store(writer.index_along(self.axis, transform, shifted), value);
     }
 }

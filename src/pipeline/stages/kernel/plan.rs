@@ -62,10 +62,8 @@ fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
         axes: read_axes(keys, input, request.second_input)?,
         unit: Unit::None,
     };
-    let parameters = match keys.get(Key::ParameterValues) {
-        Value::Array(numbers) => numbers.iter().map(|&number| number as f32).collect(),
-        _ => Vec::new(),
-    };
+    let numbers = keys.numbers(Key::ParameterValues);
+    let parameters = numbers.iter().map(|&number| number as f32).collect();
 
     let follows_lines = shape.find_axis(LINE).is_some() == input.line_axis().is_some();
     let kernel = UserKernel {

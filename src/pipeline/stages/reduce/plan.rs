@@ -65,13 +65,7 @@ impl Reduce {
             if removed_axes.contains(&position) {
                 continue;
             }
-            // Each result lies in the middle of its run.
-            let run = self.runs[position];
-            let mut shorter = axis.clone();
-            shorter.len /= run;
-            shorter.start += axis.step * (run - 1) as f64 / 2.0;
-            shorter.step *= run as f64;
-            shape.axes.push(shorter);
+            shape.axes.push(axis.of_runs(self.runs[position]));
         }
         if shape.element != Element::Complex || self.statistic == Statistic::Variance {
             shape.element = Element::F32;
@@ -98,6 +92,7 @@ impl Reduce {
                 lines
             },
             block: self.buffers,
+            omits: None,
             operation: Arc::new(self),
         }
     }
@@ -212,15 +207,6 @@ fn grouped_axis(axes: &[usize], group: usize, input: &Input) -> Result<usize> {
             axes.len()
         );
     };
-    let axis = &input.shape.axes[position];
-    if !axis.len.is_multiple_of(group) {
-        bail!(
-            Value,
-            "group {group} does not divide the {} elements of the axis \"{}\"; choose a divisor, or select a \
-             multiple of {group} first",
-            axis.len,
-            axis.name
-        );
-    }
+    input.shape.axes[position].check_group(group)?;
     Ok(position)
 }

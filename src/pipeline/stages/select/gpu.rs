@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::gpu::{
     Dimension, GpuOperation, GpuProgram, Place, Reader, StepKernel, USUAL_THREADS, Writer,
-    dimensions_of, join_dimensions, product_of_lengths, register_limit,
+    cut_into_runs, product_of_lengths, register_limit,
 };
 
 /// The most elements in a run.
@@ -23,13 +23,10 @@ impl GpuOperation for CopyElements {
         if converts {
             Reader::check_type(input, program.limits().has_doubles)?;
         }
-        let mut dimensions = join_dimensions(&dimensions_of(input));
-        let innermost = dimensions.pop().unwrap_or(Dimension::SINGLE);
         let input_bytes = input.shape.element.bytes();
         let element_bytes = input_bytes.max(arrays.output.shape.element.bytes());
         let longest_run = (WIDEST_ACCESS / element_bytes).min(LONGEST_RUN);
-        let (runs, run) = innermost.split(longest_run.min(1 << innermost.len.trailing_zeros()));
-        dimensions.push(runs);
+        let (dimensions, run) = cut_into_runs(input, longest_run);
 
         let runs_per_thread =
             (BYTES_PER_THREAD / (run.len * input_bytes)).min(MOST_RUNS_PER_THREAD);

@@ -109,10 +109,11 @@ pub fn add_fused_kernel(
 fn choose_run_len(records: &Records, staged_item: Item) -> usize {
     let run_len = WIDEST_ACCESS / staged_item.bytes();
     let is_aligned = records
+        .input
         .others
         .iter()
         .all(|other| other.len == 1 || other.stride % run_len as i64 == 0);
-    if records.along.stride == 1 && is_aligned && records.len().is_multiple_of(run_len) {
+    if records.input.along.stride == 1 && is_aligned && records.len().is_multiple_of(run_len) {
         run_len
     } else {
         1

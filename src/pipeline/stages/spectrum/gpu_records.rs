@@ -8,10 +8,7 @@ use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::calibration::Resampling;
 use crate::pipeline::gpu::fft::Recipe;
-use crate::pipeline::gpu::{
-    Dimension, GpuProgram, OwnId, Place, Reader, StepKernel, Writer, dimensions_of,
-    product_of_lengths,
-};
+use crate::pipeline::gpu::{GpuProgram, InputRecords, OwnId, Place, StepKernel, Writer};
 
 /// A resampled point, as a sample and the rise beyond it. A mean is taken off the sample first, which loses no digits.
 #[derive(Clone, Copy)]
@@ -35,10 +32,8 @@ pub struct Staging {
 pub struct Records<'a> {
     spectrum: &'a Spectrum,
     arrays: &'a StepArrays,
-    /// The dimension of the samples in a record.
-    pub along: Dimension,
-    /// The dimensions that lead from one record to the next.
-    pub others: Vec<Dimension>,
+    /// Where the records lie.
+    pub input: InputRecords<'a>,
     background: Option<GpuBackground>,
     /// For each point, the index of the sample before it times `curve_scale`, and the fraction beyond that sample.
     curve: Option<OwnId>,
@@ -56,10 +51,9 @@ impl<'a> Records<'a> {
         program: &GpuProgram,
         staging: Option<Staging>,
     ) -> Result<Records<'a>> {
-        let mut others = dimensions_of(&arrays.input);
-        let along = others.remove(spectrum.sample_axis);
+        let input = InputRecords::along(&arrays.input, spectrum.sample_axis);
         let mut background = None;
-        let mut scale = along.len;
+        let mut scale = input.len();
         if !staging.is_some_and(|staging| staging.sums_records) {
             background = GpuBackground::new(spectrum, &arrays.input, program)?;
             scale = background.as_ref().map_or(1, GpuBackground::scale);
@@ -74,8 +68,7 @@ impl<'a> Records<'a> {
         Ok(Records {
             spectrum,
             arrays,
-            along,
-            others,
+            input,
             background,
             curve: (!points.is_empty()).then(|| program.add_table(words)),
             curve_scale,
@@ -84,20 +77,12 @@ impl<'a> Records<'a> {
 
     /// The number of records.
     pub fn count(&self) -> usize {
-        product_of_lengths(&self.others)
+        self.input.count()
     }
 
     /// The samples in each record.
     pub fn len(&self) -> usize {
-        self.along.len
-    }
-
-    fn reader<'k>(&'k self, kernel: &'k StepKernel<'k>) -> Reader<'k> {
-        Reader::new(kernel, &self.arrays.input)
-    }
-
-    fn start_of<'k>(&'k self, kernel: &'k StepKernel<'k>, record: Value<'k>) -> Place<'k> {
-        self.reader(kernel).origin().moved(record, &self.others)
+        self.input.len()
     }
 
     /// Loads these `samples` of a `record`.
@@ -107,12 +92,12 @@ impl<'a> Records<'a> {
         record: Value<'k>,
         samples: &[Value<'k>],
     ) -> Vec<Loaded<'k>> {
-        let start = self.start_of(kernel, record);
+        let start = self.input.start_of(kernel, record);
         let places: Vec<Place> = samples
             .iter()
-            .map(|&sample| start.moved(sample, &[self.along]))
+            .map(|&sample| start.moved(sample, &[self.input.along]))
             .collect();
-        self.reader(kernel).load(&places)
+        self.input.reader(kernel).load(&places)
     }
 
     /// The `loaded` values of these `samples` of a `record`, as floats, minus the background. They may be too
@@ -124,7 +109,7 @@ impl<'a> Records<'a> {
         samples: &[Value<'k>],
         loaded: &[Loaded<'k>],
     ) -> Vec<Complex<'k>> {
-        let reader = self.reader(kernel);
+        let reader = self.input.reader(kernel);
         match &self.background {
             Some(background) => background.subtract(kernel, &reader, record, samples, loaded),
             None => loaded
@@ -141,8 +126,9 @@ impl<'a> Records<'a> {
         record: Value<'k>,
         point: Complex<'k>,
     ) -> Complex<'k> {
-        self.reader(kernel)
-            .mark_if_invalid(point, self.start_of(kernel, record))
+        self.input
+            .reader(kernel)
+            .mark_if_invalid(point, self.input.start_of(kernel, record))
     }
 
     /// The point at `index` of the curve. `sample_at` gives the record's samples, as floats or as integers, and must

@@ -121,6 +121,7 @@ impl<T: Sample> MeanRecords<T> {
 
     fn find(&mut self, input: &HostInput) {
         let alone = BlockPosition {
+            follows_job: false,
             index: 0,
             continues: false,
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Result, bail};
-use crate::pipeline::arrays::{CHANNEL, Conversion, Element, RECORD, SAMPLE, Shape, Unit};
+use crate::pipeline::arrays::{BIN, CHANNEL, Conversion, Element, RECORD, SAMPLE, Shape, Unit};
 use crate::pipeline::calibration::{RecordFacts, Resampling, Tables};
 use crate::pipeline::operation::{ComputedStage, PlannedStage, StageKind, StageRequest};
 use crate::pipeline::stages::convert::decibels_to_byte;
@@ -49,9 +49,6 @@ pub const KIND: StageKind = StageKind {
     plan,
 };
 
-/// The name of the axis of a spectrum's bins.
-const BIN: &str = "bin";
-
 /// The complex bins of each record. The result has the input's other axes in their order, and then the bins.
 #[derive(Clone, Debug)]
 pub struct Spectrum {
@@ -68,12 +65,6 @@ pub struct Spectrum {
 fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
     let input = &request.input.shape;
     let sample_axis = input.require_axis(SAMPLE)?;
-    if input.find_axis(BIN).is_some() {
-        bail!(
-            Value,
-            "the input already has an axis \"{BIN}\", which the spectrum would add again; give that axis another name"
-        );
-    }
     let record = RecordFacts {
         len: input.axes[sample_axis].len,
         channels: input
@@ -104,7 +95,7 @@ fn plan(request: &mut StageRequest) -> Result<PlannedStage> {
         first_bin,
         bins,
     };
-    let shape = spectrum.shape(input);
+    let shape = spectrum.shape(input)?;
     Ok(PlannedStage::Computed(ComputedStage {
         conversions: output_conversions(keys)?,
         ..ComputedStage::line_by_line(spectrum, shape)
@@ -153,9 +144,10 @@ fn output_conversions(keys: &Settings) -> Result<Vec<Conversion>> {
 }
 
 impl Spectrum {
-    fn shape(&self, input: &Shape) -> Shape {
-        let mut axes = input.axes.clone();
-        let mut samples = axes.remove(self.sample_axis);
+    fn shape(&self, input: &Shape) -> Result<Shape> {
+        let mut shape = input.clone();
+        shape.element = Element::Complex;
+        let mut samples = shape.axes.remove(self.sample_axis);
         if self.tables.resampling() != Resampling::None {
             // The points no longer lie at even steps of time.
             samples.unit = Unit::None;
@@ -163,11 +155,7 @@ impl Spectrum {
         let mut bins = samples.of_fft(BIN, self.tables.fft_len());
         bins.start = self.first_bin as f64 * bins.step;
         bins.len = self.bins;
-        axes.push(bins);
-        Shape {
-            element: Element::Complex,
-            axes,
-            unit: input.unit,
-        }
+        shape.add_axis(bins)?;
+        Ok(shape)
     }
 }
