@@ -18,7 +18,9 @@ def expand(tree):
     """The paths in a `use` tree, such as a::b and a::c for a::{b, c}."""
     innermost = re.compile(r"([\w:]*)\{([^{}]*)\}")
     while innermost.search(tree):
-        tree = innermost.sub(lambda group: ",".join(group[1] + item.strip() for item in group[2].split(",")), tree)
+        tree = innermost.sub(
+            lambda group: ",".join(group[1] + item for item in re.findall(r"[^,\s][^,]*", group[2])), tree
+        )
     return tree.split(",")
 
 

@@ -14,6 +14,7 @@ INPUTS = {
     "trace": {"kind": "reduce", "op": "mean", "over": "line,record"},
 }
 RETURN_0 = {"kind": "kernel", "code": "return 0;"}
+PULSES = {"kind": "pulses", "threshold": 5}
 
 # For each fault: the keys of the stage, the status, and words of the error.
 FAULTS = {
@@ -89,6 +90,25 @@ FAULTS = {
     "missing code": ({"kind": "kernel", "code_file": "nowhere.c"}, K.ERROR_FILE, "nowhere.c"),
     "empty new axis": (RETURN_0 | {"shape": "line,k=0"}, K.ERROR_VALUE, '"k"', "length"),
     "result beyond any memory": (RETURN_0 | {"shape": "i=1000000000,j=1000000000,k=1000"}, K.ERROR_MEMORY, "GiB"),
+    "odd channels as I and Q": ({"kind": "convert", "to": "complex"}, K.ERROR_VALUE, "has 1", "stream_channels"),
+    "no clock channel": ({"kind": "kclock"}, K.ERROR_VALUE, "clock_channel=1", "stream_channels"),
+    "doppler of real numbers": ({"kind": "doppler"}, K.ERROR_VALUE, "int16", "spectrum_output=complex"),
+    "doppler of one element": ({"kind": "doppler", "input": "bins", "group": 1}, K.ERROR_VALUE, "2 or more"),
+    "doppler of a part of a run": ({"kind": "doppler", "input": "bins", "group": 3}, K.ERROR_VALUE, "does not divide"),
+    "no threshold": ({"kind": "pulses"}, K.ERROR_VALUE, "threshold", "fall"),
+    "two baselines": (PULSES | {"baseline": 1, "baseline_samples": 2}, K.ERROR_VALUE, "leave one out"),
+    "long baseline": (PULSES | {"baseline_samples": 33}, K.ERROR_VALUE, "32 samples"),
+    "complex pulses": (PULSES | {"input": "bins"}, K.ERROR_VALUE, "to=magnitude"),
+    "no range": ({"kind": "histogram", "min": 1}, K.ERROR_VALUE, "set both"),
+    "many bins": ({"kind": "histogram", "min": 0, "max": 1, "bins": 2**20 + 1}, K.ERROR_LIMIT, "1048576"),
+    "narrow bins": ({"kind": "histogram", "min": 1e15, "max": 1e15 + 1}, K.ERROR_VALUE, "too narrow"),
+    "no taps": ({"kind": "filter"}, K.ERROR_VALUE, "filter_values or filter_file"),
+    "half a tap": ({"kind": "filter", "filter_values": [1, 2], "filter_imag_values": 3}, K.ERROR_VALUE, "both parts"),
+    "taps twice": ({"kind": "filter", "filter_values": 1, "filter_file": "h.txt"}, K.ERROR_VALUE, "leave one out"),
+    "no tones": ({"kind": "demodulate"}, K.ERROR_VALUE, "frequency_values"),
+    "no sample rate": ({"kind": "demodulate", "frequency_values": 1e6}, K.ERROR_VALUE, "sample_rate"),
+    "long segment": ({"kind": "psd", "segment_len": 33}, K.ERROR_VALUE, "32 samples"),
+    "whole overlap": ({"kind": "psd", "segment_len": 8, "segment_overlap": 8}, K.ERROR_VALUE, "lower it"),
     "kernel on the host": (RETURN_0, K.ERROR_NO_DEVICE, "device=opencl"),
 }
 

@@ -36,3 +36,9 @@ def on_kernel_devices(for_host, for_others):
     """The parameters `device, case` for two lists of cases. PoCL takes a second to compile each stage."""
     parameters = [("host", case) for case in for_host] + [("opencl", case) for case in for_others]
     return parameters + [("cuda", case) for case in for_others if REAL_GPU]
+
+
+def with_seeds(for_opencl, count=24):
+    """Runs a test with so many seeds on the host. Other devices get them all only in a thorough run."""
+    seeds = range(count)
+    return pytest.mark.parametrize(("device", "seed"), on_kernel_devices(seeds, seeds if THOROUGH else for_opencl))

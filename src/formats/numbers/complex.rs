@@ -23,7 +23,11 @@ fn parse_complex(bytes: Vec<u8>, largest: f64) -> Result<Vec<Complex64>> {
     } else if let Ok(text) = decode(bytes.clone())
         && words(&text).any(|(word, _)| is_written_as_complex(word))
     {
+        let is_heading = |(word, _): &(&str, usize)| {
+            word.starts_with(char::is_alphabetic) && word.parse::<f64>().is_err()
+        };
         return words(&text)
+            .skip_while(is_heading)
             .map(|(word, line)| parse_word(word, line))
             .collect();
     }
