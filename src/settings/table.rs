@@ -124,9 +124,11 @@ settings! {
     SimDropTriggerEvery "sim_drop_trigger_every": COUNT, "0",
         "Injects a fault into `sim` or `file`: every Nth A-scan trigger is missed, which makes its line invalid. 0 \
          means never.";
-    SimSignal "sim_signal": Choice(&["ramp", "fringes"]), "ramp",
+    SimSignal "sim_signal": Choice(&["ramp", "fringes", "sweeps", "volume", "pulses", "echoes", "tones"]), "ramp",
         "The simulator's signal. `ramp` is the pattern of `GPUSTREAM_SIM_SAMPLE`. `fringes` is the OCT signal of a \
-         layered object that moves with each buffer.";
+         layered object that moves with each buffer. `sweeps` and `volume` are swept-source OCT with a clock in channel \
+         1: a repeated B-scan with a flowing vessel, and a volume that is scanned in both directions. `pulses` is a \
+         detector's pulses, `echoes` is a radar's chirp echoes as I and Q, and `tones` is four tones over noise.";
 
     // Other digitizers
     ExternalFormat "external_format": Choice(&["i16", "u16"]), "i16",

@@ -148,6 +148,16 @@ pub enum SimSignal {
     Ramp,
     /// The OCT fringes of a layered sample.
     Fringes,
+    /// Swept-source OCT with a clock channel, of one cross-section with a flowing vessel.
+    Sweeps,
+    /// Swept-source OCT with a clock channel, of a volume that is scanned in both directions.
+    Volume,
+    /// A detector's pulses.
+    Pulses,
+    /// The echoes of a chirp from static and moving targets, as I and Q.
+    Echoes,
+    /// Tones over noise.
+    Tones,
 }
 
 /// The settings of the simulator.
@@ -166,6 +176,11 @@ impl SimSettings {
             geometry: settings.geometry()?,
             signal: match &*settings.text(Key::SimSignal) {
                 "ramp" => SimSignal::Ramp,
+                "sweeps" => SimSignal::Sweeps,
+                "volume" => SimSignal::Volume,
+                "pulses" => SimSignal::Pulses,
+                "echoes" => SimSignal::Echoes,
+                "tones" => SimSignal::Tones,
                 _ => SimSignal::Fringes,
             },
         })

@@ -5,6 +5,7 @@ use std::f32::consts::TAU;
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex32;
 
+use super::random::Random;
 use crate::protocol::Geometry;
 
 /// One layer of the scene.
@@ -43,22 +44,6 @@ fn scattering(depth: f32, across: f32) -> f32 {
     NOISE_FLOOR + strength * attenuation
 }
 
-/// A linear congruential generator with a fixed seed, so that the speckle is the same in every run.
-struct Random {
-    state: u64,
-}
-
-impl Random {
-    /// A number that is uniform between 0 and 1, and never 0.
-    fn uniform(&mut self) -> f32 {
-        self.state = self
-            .state
-            .wrapping_mul(6364136223846793005)
-            .wrapping_add(1442695040888963407);
-        ((self.state >> 40) as f32 + 0.5) / (1 << 24) as f32
-    }
-}
-
 /// The echo from each depth of one record, with speckle. Only the first half of the bins has any.
 fn echoes(record_len: usize, across: f32, random: &mut Random) -> Vec<Complex32> {
     let mut echoes = Vec::with_capacity(record_len);
@@ -85,7 +70,7 @@ pub fn fill(samples: &mut [i16], geometry: Geometry) {
     let record_len = geometry.record_len;
     let records = samples.len() / geometry.record_samples();
     let inverse_fft = FftPlanner::new().plan_fft_inverse(record_len);
-    let mut random = Random { state: 1 };
+    let mut random = Random::new(1);
     for (index, record) in samples
         .chunks_exact_mut(geometry.record_samples())
         .enumerate()

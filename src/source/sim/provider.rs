@@ -1,6 +1,6 @@
 //! Gives the simulator's signal to the card emulator.
 
-use super::{fringes, ramp};
+use super::{echoes, fringes, pulses, ramp, sweeps, tones, volume};
 use crate::device::Pinned;
 use crate::error::{Result, bail};
 use crate::protocol::Geometry;
@@ -60,6 +60,16 @@ impl Repetition {
         })
     }
 
+    /// The signal repeats after so many `records`, and each buffer continues where the one before it ended.
+    fn of_records(records: usize, geometry: Geometry) -> Repetition {
+        let period = records * geometry.record_samples();
+        Repetition {
+            period: period as u64,
+            step: (geometry.samples() % period) as u64,
+            start_periods: 1,
+        }
+    }
+
     /// Where in the signal a piece starts, if its first sample is number `index` of the buffer `sequence`.
     fn start_of(&self, sequence: u64, index: u64) -> u64 {
         let earliest = (index + sequence % self.period * self.step) % self.period;
@@ -80,10 +90,24 @@ pub struct Sim {
 impl Sim {
     /// Generates the signal in pinned memory.
     pub fn new(settings: &SimSettings, context: &SourceContext) -> Result<Sim> {
-        let piece_bytes = settings.geometry.bytes().min(LONGEST_PIECE_BYTES);
+        let geometry = settings.geometry;
+        let piece_bytes = geometry.bytes().min(LONGEST_PIECE_BYTES);
         let repetition = match settings.signal {
             SimSignal::Ramp => Repetition::of_ramp(piece_bytes),
-            SimSignal::Fringes => Repetition::of_fringes(settings.geometry)?,
+            SimSignal::Fringes => Repetition::of_fringes(geometry)?,
+            SimSignal::Sweeps => {
+                Repetition::of_records(sweeps::period_records(geometry)?, geometry)
+            }
+            SimSignal::Volume => {
+                Repetition::of_records(volume::period_records(geometry)?, geometry)
+            }
+            SimSignal::Pulses => {
+                Repetition::of_records(pulses::period_records(geometry)?, geometry)
+            }
+            SimSignal::Echoes => {
+                Repetition::of_records(echoes::period_records(geometry)?, geometry)
+            }
+            SimSignal::Tones => Repetition::of_records(tones::period_records(geometry)?, geometry),
         };
         let start_samples = (repetition.start_periods * repetition.period) as usize;
         let signal = context.device.pinned(start_samples * 2 + piece_bytes)?;
@@ -93,7 +117,12 @@ impl Sim {
         let (first_period, rest) = samples.split_at_mut(repetition.period as usize);
         match settings.signal {
             SimSignal::Ramp => ramp::fill(first_period),
-            SimSignal::Fringes => fringes::fill(first_period, settings.geometry),
+            SimSignal::Fringes => fringes::fill(first_period, geometry),
+            SimSignal::Sweeps => sweeps::fill(first_period, geometry),
+            SimSignal::Volume => volume::fill(first_period, geometry),
+            SimSignal::Pulses => pulses::fill(first_period, geometry),
+            SimSignal::Echoes => echoes::fill(first_period, geometry),
+            SimSignal::Tones => tones::fill(first_period, geometry),
         }
         for period in rest.chunks_mut(first_period.len()) {
             period.copy_from_slice(&first_period[..period.len()]);
