@@ -2,6 +2,7 @@
 
 mod axes;
 mod bench;
+mod calibrate;
 mod channels;
 mod check;
 mod config_file;
@@ -27,6 +28,7 @@ fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommand(run::command())
+        .subcommand(calibrate::command())
         .subcommand(devices::command())
         .subcommand(check::command())
         .subcommand(bench::command())
@@ -37,6 +39,7 @@ fn command() -> Command {
 fn run_subcommand(matches: &ArgMatches) -> Result<ExitCode> {
     match matches.subcommand() {
         Some(("run", matches)) => run::run(matches),
+        Some(("calibrate", matches)) => calibrate::run(matches),
         Some(("devices", _)) => Ok(devices::run()),
         Some(("check", matches)) => check::run(matches),
         Some(("bench", matches)) => bench::run(matches),

@@ -18,5 +18,7 @@ mod subject;
 mod traces;
 mod units;
 
+pub use chart::{Chart, Heading, TracePoint};
 pub use keeper::Picture;
 pub use png_file::PngFile;
+pub use scale::Scale;
