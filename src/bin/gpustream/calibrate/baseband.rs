@@ -129,7 +129,17 @@ impl Baseband {
     /// The power of the noise at one node of one record.
     pub fn noise(&self, planner: &mut FftPlanner<f64>) -> f64 {
         let mean = mean_spectrum(&self.spectra(planner));
-        noise_power(mean, self.records.len()).max(f64::EPSILON)
+        // Noise may rise steeply towards one side. The louder side counts, so that such noise is not taken for a peak.
+        let (below, above) = mean.split_at(mean.len() / 2);
+        let noise_below = noise_power(below.to_vec(), self.records.len());
+        let noise_above = noise_power(above.to_vec(), self.records.len());
+        noise_below.max(noise_above).max(f64::EPSILON)
+    }
+
+    /// The power of the highest peak near frequency 0, averaged over the records.
+    pub fn peak_power(&self, planner: &mut FftPlanner<f64>) -> f64 {
+        let (_, power) = central_peak(&mean_spectrum(&self.spectra(planner)));
+        power
     }
 
     /// Moves each record's mirror to the frequency of the block's mean spectrum, if it is strong enough to be found

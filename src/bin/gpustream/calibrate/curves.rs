@@ -9,9 +9,11 @@ use super::numbers::{fit_line, greatest, least, position};
 
 /// Where the source is dark, the wavenumber has at least this slope, so that the curve skips no samples there.
 const LEAST_DARK_SLOPE: f64 = 0.6;
+/// The shifts of the even steps that are tried, as fractions of a step.
+const SHIFTS: [f64; 8] = [0.0, 0.125, -0.125, 0.25, -0.25, 0.375, -0.375, 0.5];
 
 pub struct Curves {
-    /// The positions in samples at which the wavenumber passes even steps. They rise from 0 to the last sample.
+    /// The positions in samples at which the wavenumber passes even steps. They rise, and lie within the record.
     pub resample: Vec<f64>,
     /// The phase to subtract at each of those positions, in radians.
     pub dispersion: Vec<f64>,
@@ -37,11 +39,23 @@ impl Curves {
             phases[sample] = phases[sample - 1] + step * model.dispersion.slope(nearest_lit);
         }
 
-        let resample = invert(&wavenumbers);
-        let resampled_phases: Vec<f64> = resample.iter().map(|&place| interpolate(&phases, place)).collect();
-        // A straight line in the phase would only move every peak, so it is removed.
         let nodes_per_sample = (NODES - 1) as f64 / (record_len - 1) as f64;
         let weight = |place: &f64| interpolate(&strongest.weights, place * nodes_per_sample);
+
+        // Linear interpolation weakens a deep fringe most halfway between two samples. The even steps may begin
+        // anywhere, so they are shifted to where the brightest points lie nearest to samples.
+        let interpolation_loss = |positions: &[f64]| -> f64 {
+            let loss = |place: &f64| weight(place) * place.fract() * (1.0 - place.fract());
+            positions.iter().map(loss).sum()
+        };
+        let resample = SHIFTS
+            .into_iter()
+            .map(|shift| invert(&wavenumbers, shift))
+            .min_by(|one, other| interpolation_loss(one).total_cmp(&interpolation_loss(other)))
+            .expect("there is a curve for each shift");
+
+        // A straight line in the phase would only move every peak, so it is removed.
+        let resampled_phases: Vec<f64> = resample.iter().map(|&place| interpolate(&phases, place)).collect();
         let weights: Vec<f64> = resample.iter().map(weight).collect();
         let points: Vec<f64> = (0..record_len).map(|point| point as f64).collect();
         let dispersion = fit_line(&points, &resampled_phases, &weights).residuals;
@@ -80,11 +94,13 @@ fn interpolate(values: &[f64], place: f64) -> f64 {
 }
 
 /// The positions at which `wavenumbers`, which rise from 0, pass even steps up to their last.
-fn invert(wavenumbers: &[f64]) -> Vec<f64> {
+/// Each step is moved by the fraction `shift`, but not beyond the ends.
+fn invert(wavenumbers: &[f64], shift: f64) -> Vec<f64> {
     let last = wavenumbers.len() - 1;
     let mut positions = Vec::new();
     for point in 0..=last {
-        let wanted = wavenumbers[last] * (point as f64 / last as f64);
+        let progress = ((point as f64 + shift) / last as f64).clamp(0.0, 1.0);
+let wanted = wavenumbers[last] * progress;
         let after = wavenumbers.partition_point(|&wavenumber| wavenumber <= wanted).clamp(1, last);
         let before = after - 1;
         let fraction = (wanted - wavenumbers[before]) / (wavenumbers[after] - wavenumbers[before]);

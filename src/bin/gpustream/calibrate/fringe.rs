@@ -8,9 +8,10 @@ use std::f64::consts::PI;
 use num_complex::Complex64;
 use rustfft::FftPlanner;
 
+use super::background::Background;
 use super::baseband::{Baseband, NODES, Smoother, node_positions};
 use super::least_squares::LeastSquares;
-use super::numbers::{fit_line, greatest, median, significance};
+use super::numbers::{fit_line, greatest, mean, median, significance};
 use super::polynomial::{Polynomial, TERMS, decaying_sizes, term_slopes, term_values};
 use super::records::Record;
 use super::ridge::{LOWEST_FREQUENCY, Ridge};
@@ -47,14 +48,6 @@ pub struct Fringe<'a> {
     pub weights: Vec<f64>,
     /// The mean frequency.
     pub frequency: f64,
-}
-
-/// What is subtracted from a block's records.
-pub struct Background {
-    /// The mean of some records that do not have the block's mirror.
-    pub samples: Vec<f64>,
-    /// How many records that mean is of.
-    pub records: usize,
 }
 
 impl<'a> Fringe<'a> {
@@ -274,8 +267,4 @@ impl AlignedSum {
         }
         self.peak_ratios.iter().position(|&ratio| ratio == typical)
     }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
 }

@@ -7,7 +7,8 @@
 //! |---|---|
 //! | `records.rs` | Reads a bounded number of records from each file |
 //! | `search.rs` | Looks for a mirror in blocks of records, with `spectrogram.rs` and `ridge.rs` |
-//! | `fringe.rs` | Measures the phase of one block's mirror, with `baseband.rs` |
+//! | `fringe.rs` | Measures the phase of one block's mirror, with `background.rs` and `baseband.rs` |
+//! | `candidates.rs` | Keeps the best fringe at each depth |
 //! | `consensus.rs` | Finds the depths that agree with each other, with `model.rs` |
 //! | `curves.rs` | Turns the model into the numbers of the two files |
 //! | `peaks.rs` | Measures each peak before and after, with the library's own spectrum |
@@ -15,7 +16,9 @@
 //!
 //! Throughout, a position `x` runs from -1 to 1 along the record, and a frequency is in cycles in a record.
 
+mod background;
 mod baseband;
+mod candidates;
 mod consensus;
 mod curves;
 mod folder;

@@ -13,6 +13,11 @@ pub fn hann(length: usize) -> Vec<f64> {
     (0..length).map(value).collect()
 }
 
+/// The mean of `values`.
+pub fn mean(values: &[f64]) -> f64 {
+ values.iter().sum::<f64>() / values.len() as f64
+}
+
 /// The middle one of `values`, or the lower of the middle two. There must be at least one.
 pub fn median(mut values: Vec<f64>) -> f64 {
     let middle = (values.len() - 1) / 2;

@@ -1,6 +1,6 @@
 //! `Ridge`: the path of a mirror's frequency through a spectrogram.
 
-use super::numbers::{greatest, index_of_greatest, interpolate_peak, significance};
+use super::numbers::{greatest, index_of_greatest, interpolate_peak, median, significance};
 use super::spectrogram::{FRAMES, Spectrogram};
 
 /// Below this frequency, a frame cannot tell a fringe from the source's envelope.
@@ -19,6 +19,8 @@ const LONGEST_STEP_COST: f64 = 0.5;
 pub struct RidgePoint {
     frame: usize,
     bin: usize,
+    /// The power above the noise.
+    power: f64,
     pub position: f64,
     pub frequency: f64,
     /// The power above the noise and the fixed pattern, over the power of those two.
@@ -40,7 +42,7 @@ impl Ridge {
             let noise = spectrogram.noise[frame];
             for bin in first_bin..bins {
                 let fixed = (common[frame][bin] - noise).max(0.0);
-                let rest = spectrogram.powers[frame][bin] - noise - FIXED_PATTERN_MARGIN * fixed;
+                let rest = spectrogram.above_noise(frame, bin) - FIXED_PATTERN_MARGIN * fixed;
                 excess[frame][bin] = rest.max(0.0);
                 ratios[frame][bin] = rest.max(0.0) / (noise + fixed);
             }
@@ -57,6 +59,7 @@ impl Ridge {
                 points.push(RidgePoint {
                     frame,
                     bin,
+ power: spectrogram.above_noise(frame, bin),
                     position: spectrogram.positions[frame],
                     frequency: interpolate_peak(&excess[frame], bin) * spectrogram.bin_width,
                     signal_to_noise,
@@ -66,10 +69,11 @@ impl Ridge {
         (points.len() >= LEAST_FRAMES).then_some(Ridge { points })
     }
 
-    /// The power above the noise that any `spectrogram` has along this ridge.
-    pub fn power_in(&self, spectrogram: &Spectrogram) -> f64 {
-        let power = |point: &RidgePoint| spectrogram.powers[point.frame][point.bin] - spectrogram.noise[point.frame];
-        self.points.iter().map(power).sum()
+    /// The fraction of this ridge's power that another `spectrogram` has along it.
+    /// It is the median over the frames, so a fixed pattern that crosses the ridge does not count.
+    pub fn share_in(&self, spectrogram: &Spectrogram) -> f64 {
+        let share = |point: &RidgePoint| spectrogram.above_noise(point.frame, point.bin) / point.power;
+        median(self.points.iter().map(share).collect())
     }
 
     /// The mean frequency, in which the stronger frames count more.

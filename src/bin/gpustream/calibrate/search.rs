@@ -1,4 +1,4 @@
-//! Looks for a mirror in blocks of consecutive records, and keeps the best fringe at each depth.
+//! Looks for a mirror in blocks of consecutive records.
 //!
 //! Nothing says how long the mirror stays at one depth, so blocks of several lengths are tried. Single records suit a
 //! mirror that moves, and long blocks suit a weak one. Whatever all blocks have in common is a fixed pattern.
@@ -8,7 +8,9 @@ use std::rc::Rc;
 use realfft::RealFftPlanner;
 use rustfft::FftPlanner;
 
-use super::fringe::{Background, Fringe};
+use super::background::Background;
+use super::candidates::{Block, Candidate, SAME_DEPTH, SHARED_POWER, best_at_each_depth};
+use super::fringe::Fringe;
 use super::numbers::{least, median, spread_indices};
 use super::records::{FileRecords, Record};
 use super::ridge::Ridge;
@@ -17,25 +19,8 @@ use super::spectrogram::{FRAMES, Spectrogram};
 const BLOCK_LENGTHS: [usize; 6] = [1, 4, 16, 64, 256, 1024];
 /// The files share this many blocks of each length between them.
 const MOST_BLOCKS: usize = 64;
-/// Two mirrors whose frequencies differ by less than this are at the same depth.
-const SAME_DEPTH: f64 = 3.0;
 /// At each depth, this many blocks of each length are tried before that depth is given up.
 const ATTEMPTS: usize = 2;
-/// A block has another block's mirror if it has this fraction of that mirror's power.
-const SHARED_POWER: f64 = 0.25;
-
-struct Block<'a> {
-    file: usize,
-    records: &'a [Record],
-    spectrogram: Spectrogram,
-}
-
-/// A fringe, with the block and the ridge that it came from.
-struct Candidate<'a> {
-    fringe: Fringe<'a>,
-    block: Rc<Block<'a>>,
-    ridge: Ridge,
-}
 
 pub struct Findings<'a> {
     /// One fringe for each depth, from the shallowest to the deepest.
@@ -72,7 +57,7 @@ pub fn search(files: &[FileRecords]) -> Findings<'_> {
     }
 
     Findings {
-        fringes: without_fixed_patterns(best_at_each_depth(candidates)),
+        fringes: best_at_each_depth(candidates, &mut planner),
         blank_records,
         strongest_frequency,
     }
@@ -156,71 +141,19 @@ fn measure_ridges<'a>(
             continue;
         };
         if let Some(fringe) = Fringe::measure(block.file, block.records, &ridge, &background, planner) {
-            candidates.push(Candidate { fringe, block, ridge });
+            candidates.push(Candidate { fringe, block, ridge, background });
         }
     }
     candidates
 }
 
-/// The mean of the records that do not have the mirror of `block`. It holds the pedestal and the fixed patterns.
-/// It may also hold other depths, but those are filtered out later.
+/// The background of `block`, from the blocks that do not have its `ridge`. If all have it, it is a fixed pattern.
 fn background(block: &Block, ridge: &Ridge, blocks: &[Rc<Block>]) -> Option<Background> {
-    let powers: Vec<f64> = blocks.iter().map(|other| ridge.power_in(&other.spectrogram)).collect();
-    let own_power = ridge.power_in(&block.spectrogram);
-    let least_power = least(&powers);
-    let most_power = least_power + SHARED_POWER * (own_power - least_power);
-
-    let mut samples = vec![0.0; block.records[0].samples.len()];
-    let mut records = 0;
-    for (other, power) in blocks.iter().zip(powers) {
-        if power >= most_power {
-            continue;
-        }
-        for record in other.records {
-            for (sum, &sample) in samples.iter_mut().zip(&record.samples) {
-                *sum += f64::from(sample);
-            }
-            records += 1;
+    let mut others: Vec<&Record> = Vec::new();
+    for other in blocks {
+        if ridge.share_in(&other.spectrogram) < SHARED_POWER {
+            others.extend(other.records);
         }
     }
-    if records == 0 {
-        return None;
-    }
-    for sum in &mut samples {
-        *sum /= records as f64;
-    }
-    Some(Background { samples, records })
-}
-
-/// The strongest candidate at each depth, from the shallowest to the deepest.
-fn best_at_each_depth(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    candidates.sort_by(|one, other| other.fringe.strength().total_cmp(&one.fringe.strength()));
-    let mut best: Vec<Candidate> = Vec::new();
-    for candidate in candidates {
-        let frequency = candidate.fringe.frequency;
-        if best.iter().all(|kept| (kept.fringe.frequency - frequency).abs() >= SAME_DEPTH) {
-            best.push(candidate);
-        }
-    }
-    best.sort_by(|one, other| one.fringe.frequency.total_cmp(&other.fringe.frequency));
-    best
-}
-
-/// The fringes of the `candidates`, less any whose peak is also in the blocks of all the others.
-fn without_fixed_patterns(candidates: Vec<Candidate>) -> Vec<Fringe> {
-    let is_fixed = |candidate: &Candidate| {
-        let least_power = SHARED_POWER * candidate.ridge.power_in(&candidate.block.spectrogram);
-        let has_peak = |other: &Candidate| candidate.ridge.power_in(&other.block.spectrogram) >= least_power;
-        candidates.iter().all(has_peak)
-    };
-    let fixed: Vec<bool> = candidates.iter().map(is_fixed).collect();
-    // If the depths are all close together, then every block has every peak, and none of them is a fixed pattern.
-    let all_are_close = !fixed.contains(&false);
-    let mut fringes = Vec::new();
-    for (candidate, is_fixed) in candidates.into_iter().zip(fixed) {
-        if all_are_close || !is_fixed {
-            fringes.push(candidate.fringe);
-        }
-    }
-    fringes
+    (!others.is_empty()).then(|| Background::new(block.records, &others))
 }

@@ -70,4 +70,9 @@ impl Spectrogram {
         }
         spectrogram
     }
+
+    /// The power in one bin of one frame, less that of the noise.
+    pub fn above_noise(&self, frame: usize, bin: usize) -> f64 {
+        self.powers[frame][bin] - self.noise[frame]
+    }
 }
