@@ -17,7 +17,10 @@ impl Background {
         let own_mean = mean_record(&own.iter().collect::<Vec<_>>());
         let others_mean = mean_record(others);
         let others_level = mean(&others_mean);
-        let pattern: Vec<f64> = others_mean.iter().map(|value| value - others_level).collect();
+        let pattern: Vec<f64> = others_mean
+            .iter()
+            .map(|value| value - others_level)
+            .collect();
 
         // Dark records among the others weaken the pattern, so it is scaled up to match.
         let scale = (dot(&own_mean, &pattern) / dot(&pattern, &pattern)).max(1.0);
@@ -36,5 +39,7 @@ fn mean_record(records: &[&Record]) -> Vec<f64> {
             *sum += f64::from(sample);
         }
     }
-    sums.into_iter().map(|sum| sum / records.len() as f64).collect()
+    sums.into_iter()
+        .map(|sum| sum / records.len() as f64)
+        .collect()
 }

@@ -81,7 +81,9 @@ impl Baseband {
             shares.push((node, rotation * (1.0 - fraction), rotation * fraction));
         }
 
-        let mut baseband = Baseband { records: Vec::new() };
+        let mut baseband = Baseband {
+            records: Vec::new(),
+        };
         for record in records {
             let mut values = vec![Complex64::ZERO; NODES];
             for (sample, &(node, before, after)) in shares.iter().enumerate() {
@@ -116,11 +118,17 @@ impl Baseband {
         let reach = OVERSAMPLING * SPECTRUM_REACH;
         let mut spectra = Vec::new();
         for record in &self.records {
-            let mut bins: Vec<Complex64> = record.iter().zip(&window).map(|(value, weight)| value * weight).collect();
+            let mut bins: Vec<Complex64> = record
+                .iter()
+                .zip(&window)
+                .map(|(value, weight)| value * weight)
+                .collect();
             bins.resize(fft.len(), Complex64::ZERO);
             fft.process(&mut bins);
             bins.rotate_right(reach);
-            let powers = bins[..=2 * reach].iter().map(|bin| bin.norm_sqr() / window_power);
+            let powers = bins[..=2 * reach]
+                .iter()
+                .map(|bin| bin.norm_sqr() / window_power);
             spectra.push(powers.collect());
         }
         spectra
@@ -161,7 +169,9 @@ impl Baseband {
 }
 
 fn mean_spectrum(spectra: &[Vec<f64>]) -> Vec<f64> {
-    let mean = |bin: usize| spectra.iter().map(|spectrum| spectrum[bin]).sum::<f64>() / spectra.len() as f64;
+    let mean = |bin: usize| {
+        spectra.iter().map(|spectrum| spectrum[bin]).sum::<f64>() / spectra.len() as f64
+    };
     (0..spectra[0].len()).map(mean).collect()
 }
 

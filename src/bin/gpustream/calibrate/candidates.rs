@@ -41,7 +41,11 @@ impl Candidate<'_> {
     fn rank(&self) -> (u64, i64, u64) {
         let strength = self.fringe.strength();
         let shortness = -(self.block.records.len() as i64);
-        (strength.min(AMPLE_STRENGTH) as u64, shortness, strength as u64)
+        (
+            strength.min(AMPLE_STRENGTH) as u64,
+            shortness,
+            strength as u64,
+        )
     }
 
     /// Whether the spectrogram of `other` has this candidate's ridge.
@@ -51,18 +55,23 @@ impl Candidate<'_> {
 
     /// Whether the records of `other` have this candidate's mirror. It tells closer depths apart than a ridge does.
     fn has_mirror_in(&self, other: &Candidate, planner: &mut FftPlanner<f64>) -> bool {
-        let baseband = |records| Baseband::new(records, &self.background.samples, &self.fringe.smooth_phase);
+        let baseband =
+            |records| Baseband::new(records, &self.background.samples, &self.fringe.smooth_phase);
         let own_power = baseband(self.fringe.shown).peak_power(planner);
         let of_other = baseband(other.fringe.shown);
         let power = of_other.peak_power(planner);
         let noise = of_other.noise(planner);
-        let is_significant = significance(power / noise, other.fringe.shown.len()) >= LEAST_KNOWN_SIGNIFICANCE;
+        let is_significant =
+            significance(power / noise, other.fringe.shown.len()) >= LEAST_KNOWN_SIGNIFICANCE;
         is_significant && power - noise >= SHARED_POWER * (own_power - noise)
     }
 }
 
 /// The best fringe at each depth, from the shallowest to the deepest.
-pub fn best_at_each_depth<'a>(mut candidates: Vec<Candidate<'a>>, planner: &mut FftPlanner<f64>) -> Vec<Fringe<'a>> {
+pub fn best_at_each_depth<'a>(
+    mut candidates: Vec<Candidate<'a>>,
+    planner: &mut FftPlanner<f64>,
+) -> Vec<Fringe<'a>> {
     candidates.sort_by_key(Candidate::rank);
     candidates.reverse();
 
@@ -78,7 +87,8 @@ pub fn best_at_each_depth<'a>(mut candidates: Vec<Candidate<'a>>, planner: &mut 
         // Records that have a better candidate's mirror can add only a harmonic of it, or a worse estimate.
         let is_repeated_by = |better: &Candidate| {
             let distance = (better.fringe.frequency - candidate.fringe.frequency).abs();
-            distance < SAME_DEPTH || (better.has_ridge_in(&candidate) && better.has_mirror_in(&candidate, planner))
+            distance < SAME_DEPTH
+                || (better.has_ridge_in(&candidate) && better.has_mirror_in(&candidate, planner))
         };
         if !is_fixed && !best.iter().any(is_repeated_by) {
             best.push(candidate);

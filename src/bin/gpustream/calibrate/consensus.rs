@@ -36,7 +36,10 @@ pub fn find(fringes: &[Fringe], record_len: usize, both_sides: bool) -> Option<C
     let mut model = best_pair_model(fringes, record_len, both_sides)?;
     let mut roles = Vec::new();
     for _ in 0..REFITS {
-        roles = fringes.iter().map(|fringe| judge(&model, fringe, record_len).0).collect();
+        roles = fringes
+            .iter()
+            .map(|fringe| judge(&model, fringe, record_len).0)
+            .collect();
         correct_the_usual_side(&mut roles, fringes);
         let used = used_mirrors(fringes, &roles);
         if used.len() < 2 {
@@ -44,7 +47,10 @@ pub fn find(fringes: &[Fringe], record_len: usize, both_sides: bool) -> Option<C
         }
         model = Model::fit(&used);
     }
-    let disagreeing = roles.iter().filter(|&&role| role == Role::Disagrees).count();
+    let disagreeing = roles
+        .iter()
+        .filter(|&&role| role == Role::Disagrees)
+        .count();
     (2 * disagreeing <= fringes.len()).then_some(Consensus { model, roles })
 }
 
@@ -62,7 +68,11 @@ pub fn used_mirrors<'a>(fringes: &'a [Fringe<'a>], roles: &[Role]) -> Vec<(&'a F
 fn best_pair_model(fringes: &[Fringe], record_len: usize, both_sides: bool) -> Option<Model> {
     /// A pair on the preferred sides gains this many votes. One more mirror that agrees outweighs it.
     const PREFERENCE: f64 = 0.25;
-    let preferred_side = if both_sides { Side::Other } else { Side::Corrected };
+    let preferred_side = if both_sides {
+        Side::Other
+    } else {
+        Side::Corrected
+    };
     let paired = spread_indices(fringes.len(), MOST_PAIRED_DEPTHS);
     let mut best_model = None;
     let mut most_votes = 0.0;
@@ -78,7 +88,10 @@ fn best_pair_model(fringes: &[Fringe], record_len: usize, both_sides: bool) -> O
                 if !model.is_monotonic_over(deep) {
                     continue;
                 }
-                let mut votes: f64 = fringes.iter().map(|fringe| judge(&model, fringe, record_len).1).sum();
+                let mut votes: f64 = fringes
+                    .iter()
+                    .map(|fringe| judge(&model, fringe, record_len).1)
+                    .sum();
                 if side == preferred_side {
                     votes += PREFERENCE;
                 }
@@ -121,7 +134,9 @@ fn judge(model: &Model, fringe: &Fringe, record_len: usize) -> (Role, f64) {
 fn correct_the_usual_side(roles: &mut [Role], fringes: &[Fringe]) {
     let used = used_mirrors(fringes, roles);
     let balance: f64 = used.iter().map(|(_, side)| side.sign()).sum();
-    let earliest = used.iter().min_by_key(|(fringe, _)| (fringe.file, fringe.shown[0].number));
+    let earliest = used
+        .iter()
+        .min_by_key(|(fringe, _)| (fringe.file, fringe.shown[0].number));
     let earliest_is_other = earliest.is_some_and(|(_, side)| *side == Side::Other);
     if balance < 0.0 || (balance == 0.0 && earliest_is_other) {
         for role in roles {

@@ -33,7 +33,11 @@ impl Curves {
         for sample in 1..record_len {
             let x = position(sample, record_len) - step / 2.0;
             let nearest_lit = x.clamp(first_lit, last_lit);
-            let least_slope = if nearest_lit == x { LEAST_SLOPE } else { LEAST_DARK_SLOPE };
+            let least_slope = if nearest_lit == x {
+                LEAST_SLOPE
+            } else {
+                LEAST_DARK_SLOPE
+            };
             let slope = model.wavenumber.slope(nearest_lit).max(least_slope);
             wavenumbers[sample] = wavenumbers[sample - 1] + step * slope;
             phases[sample] = phases[sample - 1] + step * model.dispersion.slope(nearest_lit);
@@ -55,11 +59,17 @@ impl Curves {
             .expect("there is a curve for each shift");
 
         // A straight line in the phase would only move every peak, so it is removed.
-        let resampled_phases: Vec<f64> = resample.iter().map(|&place| interpolate(&phases, place)).collect();
+        let resampled_phases: Vec<f64> = resample
+            .iter()
+            .map(|&place| interpolate(&phases, place))
+            .collect();
         let weights: Vec<f64> = resample.iter().map(weight).collect();
         let points: Vec<f64> = (0..record_len).map(|point| point as f64).collect();
         let dispersion = fit_line(&points, &resampled_phases, &weights).residuals;
-        Curves { resample, dispersion }
+        Curves {
+            resample,
+            dispersion,
+        }
     }
 
     /// Curves that change nothing.
@@ -80,7 +90,10 @@ impl Curves {
         let mut frequencies = Vec::new();
         for x in fringe.lit_positions() {
             let place = (x + 1.0) / 2.0 * last as f64;
-            let point = self.resample.partition_point(|&other| other < place).clamp(1, last);
+            let point = self
+                .resample
+                .partition_point(|&other| other < place)
+                .clamp(1, last);
             frequencies.push((phase(point) - phase(point - 1)) * last as f64 / (2.0 * PI));
         }
         (least(&frequencies), greatest(&frequencies))
@@ -100,8 +113,10 @@ fn invert(wavenumbers: &[f64], shift: f64) -> Vec<f64> {
     let mut positions = Vec::new();
     for point in 0..=last {
         let progress = ((point as f64 + shift) / last as f64).clamp(0.0, 1.0);
-let wanted = wavenumbers[last] * progress;
-        let after = wavenumbers.partition_point(|&wavenumber| wavenumber <= wanted).clamp(1, last);
+        let wanted = wavenumbers[last] * progress;
+        let after = wavenumbers
+            .partition_point(|&wavenumber| wavenumber <= wanted)
+            .clamp(1, last);
         let before = after - 1;
         let fraction = (wanted - wavenumbers[before]) / (wavenumbers[after] - wavenumbers[before]);
         positions.push(before as f64 + fraction);

@@ -32,7 +32,10 @@ impl OutputFolder {
             if file.exists() && !overwrite {
                 return Err(Error {
                     kind: Kind::File,
-                    text: format!("\"{}\" exists; choose another --out, or add --overwrite", file.display()),
+                    text: format!(
+                        "\"{}\" exists; choose another --out, or add --overwrite",
+                        file.display()
+                    ),
                 });
             }
         }
@@ -40,10 +43,20 @@ impl OutputFolder {
     }
 
     pub fn write(&self, curves: &Curves, chart: &Chart) -> Result<()> {
-        let resample = column("The position at which to take each point, in samples from 0.", &curves.resample);
-        let dispersion = column("The phase to subtract at each resampled point, in radians.", &curves.dispersion);
+        let resample = column(
+            "The position at which to take each point, in samples from 0.",
+            &curves.resample,
+        );
+        let dispersion = column(
+            "The phase to subtract at each resampled point, in radians.",
+            &curves.dispersion,
+        );
         let picture = chart.to_png().map_err(|cause| self.error(cause))?;
-        let files = [(RESAMPLE, resample), (DISPERSION, dispersion), (PICTURE, picture)];
+        let files = [
+            (RESAMPLE, resample),
+            (DISPERSION, dispersion),
+            (PICTURE, picture),
+        ];
 
         // No file is replaced until all are written, so that a full disk cannot leave a new curve with an old phase.
         let write_all = || {
@@ -75,7 +88,10 @@ impl OutputFolder {
     fn error(&self, cause: impl Display) -> Error {
         Error {
             kind: Kind::File,
-            text: format!("cannot write into \"{}\": {cause}; choose another --out", self.path.display()),
+            text: format!(
+                "cannot write into \"{}\": {cause}; choose another --out",
+                self.path.display()
+            ),
         }
     }
 }

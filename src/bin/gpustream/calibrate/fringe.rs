@@ -88,13 +88,16 @@ impl<'a> Fringe<'a> {
         let positions = node_positions();
         let fringe = Fringe {
             file,
-            shown: sum.typical_record().map_or(records, |index| &records[index..=index]),
+            shown: sum
+                .typical_record()
+                .map_or(records, |index| &records[index..=index]),
             frequency: fit_line(&positions, &phase.values(&positions), &weights).slope / PI,
             phases: sum.phases(&phase),
             smooth_phase: phase,
             weights,
         };
-        let is_usable = fringe.frequency >= LOWEST_FREQUENCY && fringe.lit_positions().len() >= LEAST_LIT_NODES;
+        let is_usable =
+            fringe.frequency >= LOWEST_FREQUENCY && fringe.lit_positions().len() >= LEAST_LIT_NODES;
         is_usable.then_some(fringe)
     }
 
@@ -107,7 +110,10 @@ impl<'a> Fringe<'a> {
     pub fn lit_positions(&self) -> Vec<f64> {
         let least_weight = LEAST_LIT_WEIGHT * greatest(&self.weights);
         let nodes = node_positions().into_iter().zip(&self.weights);
-        nodes.filter(|(_, weight)| **weight > least_weight).map(|(x, _)| x).collect()
+        nodes
+            .filter(|(_, weight)| **weight > least_weight)
+            .map(|(x, _)| x)
+            .collect()
     }
 }
 
@@ -143,7 +149,13 @@ fn fit_ridge(ridge: &Ridge, records: usize, sizes: &[f64]) -> Polynomial {
 }
 
 /// Improves `phase` from the change in phase between neighbouring nodes, which is the same in every record.
-fn fit_frequencies(baseband: &Baseband, phase: &Polynomial, width: f64, noise: f64, sizes: &[f64]) -> Polynomial {
+fn fit_frequencies(
+    baseband: &Baseband,
+    phase: &Polynomial,
+    width: f64,
+    noise: f64,
+    sizes: &[f64],
+) -> Polynomial {
     /// Greater ratios are not believed, as the filter itself distorts the frequency a little.
     const GREATEST_RATIO: f64 = 1e4;
     let smoother = Smoother::new(width);
@@ -198,7 +210,11 @@ impl AlignedSum {
         let mut values = vec![Complex64::ZERO; NODES];
         let mut peak_ratios = Vec::new();
         for record in baseband.records() {
-            let overlap: Complex64 = record.iter().zip(template).map(|(value, weight)| value * weight).sum();
+            let overlap: Complex64 = record
+                .iter()
+                .zip(template)
+                .map(|(value, weight)| value * weight)
+                .sum();
             let peak = overlap / (template_power * noise).sqrt();
             peak_ratios.push(peak.norm_sqr());
             for (sum, value) in values.iter_mut().zip(record) {
@@ -210,11 +226,18 @@ impl AlignedSum {
             *value /= scale;
         }
         let envelope = Smoother::new(ENVELOPE_WIDTH).apply(&values);
-        AlignedSum { values, envelope, peak_ratios }
+        AlignedSum {
+            values,
+            envelope,
+            peak_ratios,
+        }
     }
 
     fn magnitudes(&self) -> Vec<Complex64> {
-        self.envelope.iter().map(|value| value.norm().into()).collect()
+        self.envelope
+            .iter()
+            .map(|value| value.norm().into())
+            .collect()
     }
 
     /// The inverse of the variance of the phase at each node. It is 0 where the envelope is no higher than noise.
@@ -247,20 +270,27 @@ impl AlignedSum {
             aligned += value * value.norm();
             ideal += value.norm_sqr();
         }
-        significance(ratio, records) >= LEAST_SIGNIFICANCE && aligned.norm() >= LEAST_SHARPNESS * ideal
+        significance(ratio, records) >= LEAST_SIGNIFICANCE
+            && aligned.norm() >= LEAST_SHARPNESS * ideal
     }
 
     /// Whether each quarter of the block has the mirror. A block in which the mirror moves to another depth fails.
     fn is_in_whole_block(&self) -> bool {
         let least_signal = 0.4 * (mean(&self.peak_ratios) - 1.0);
         let quarter_len = self.peak_ratios.len().div_ceil(4);
-        self.peak_ratios.chunks(quarter_len).all(|quarter| mean(quarter) - 1.0 >= least_signal)
+        self.peak_ratios
+            .chunks(quarter_len)
+            .all(|quarter| mean(quarter) - 1.0 >= least_signal)
     }
 
     /// The index of the record with the median peak among those that have the mirror, if it can be shown alone.
     fn typical_record(&self) -> Option<usize> {
         let least_ratio = 0.25 * mean(&self.peak_ratios);
-        let with_mirror = self.peak_ratios.iter().copied().filter(|&ratio| ratio >= least_ratio);
+        let with_mirror = self
+            .peak_ratios
+            .iter()
+            .copied()
+            .filter(|&ratio| ratio >= least_ratio);
         let typical = median(with_mirror.collect());
         if typical < LEAST_SHOWN_ALONE {
             return None;

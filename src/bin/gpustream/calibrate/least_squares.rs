@@ -40,7 +40,8 @@ impl LeastSquares {
         let mut lower = vec![vec![0.0; count]; count];
         for row in 0..count {
             for column in 0..=row {
-                let scaled = self.matrix[row][column] * expected_sizes[row] * expected_sizes[column];
+                let scaled =
+                    self.matrix[row][column] * expected_sizes[row] * expected_sizes[column];
                 let rest = scaled - dot(&lower[row][..column], &lower[column][..column]);
                 lower[row][column] = if row == column {
                     (rest.max(0.0) + 1.0).sqrt()
@@ -58,7 +59,9 @@ impl LeastSquares {
             evidence += 0.5 * unknowns[row].powi(2) - lower[row][row].ln();
         }
         for row in (0..count).rev() {
-            let known: f64 = (row + 1..count).map(|later| lower[later][row] * unknowns[later]).sum();
+            let known: f64 = (row + 1..count)
+                .map(|later| lower[later][row] * unknowns[later])
+                .sum();
             unknowns[row] = (unknowns[row] - known) / lower[row][row];
         }
         for (unknown, size) in unknowns.iter_mut().zip(expected_sizes) {
@@ -70,5 +73,9 @@ impl LeastSquares {
 
 /// The sum of the products of two lists' elements.
 pub fn dot(first: &[f64], second: &[f64]) -> f64 {
-    first.iter().zip(second).map(|(one, other)| one * other).sum()
+    first
+        .iter()
+        .zip(second)
+        .map(|(one, other)| one * other)
+        .sum()
 }

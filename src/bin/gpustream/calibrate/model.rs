@@ -76,19 +76,26 @@ impl Model {
         let mut fit = LeastSquares::new(2 * CURVED_TERMS);
         for (fringe, side) in mirrors {
             let weights = &fringe.weights;
-            let without_dispersion = |node: usize| side.sign() * fringe.phases[node] - dispersions[node];
+            let without_dispersion =
+                |node: usize| side.sign() * fringe.phases[node] - dispersions[node];
             let corrected: Vec<f64> = (0..NODES).map(without_dispersion).collect();
             let line = fit_line(&wavenumbers, &corrected, weights);
             let depth = line.slope;
             let misses = line.residuals.iter().zip(weights);
-            let misfit = misses.map(|(miss, weight)| weight * miss * miss).sum::<f64>() / NODES as f64;
+            let misfit = misses
+                .map(|(miss, weight)| weight * miss * miss)
+                .sum::<f64>()
+                / NODES as f64;
             let distrust = if is_fitted { misfit.max(1.0) } else { 1.0 };
 
             // Each mirror has its own depth and starting phase, so those two are removed from every list.
             let curved_part = |values: Vec<f64>| fit_line(&wavenumbers, &values, weights).residuals;
-            let term_at_nodes = |degree: usize| terms.iter().map(|of_node| of_node[degree]).collect();
-            let curved_terms: Vec<Vec<f64>> = (2..TERMS).map(term_at_nodes).map(curved_part).collect();
-            let unexplained = |node: usize| side.sign() * fringe.phases[node] - depth * positions[node];
+            let term_at_nodes =
+                |degree: usize| terms.iter().map(|of_node| of_node[degree]).collect();
+            let curved_terms: Vec<Vec<f64>> =
+                (2..TERMS).map(term_at_nodes).map(curved_part).collect();
+            let unexplained =
+                |node: usize| side.sign() * fringe.phases[node] - depth * positions[node];
             let targets = curved_part((0..NODES).map(unexplained).collect());
             for node in 0..NODES {
                 let mut factors = [0.0; 2 * CURVED_TERMS];
@@ -117,7 +124,10 @@ impl Model {
 
     /// Whether the wavenumber rises wherever `fringe` has light.
     pub fn is_monotonic_over(&self, fringe: &Fringe) -> bool {
-        fringe.lit_positions().into_iter().all(|x| self.wavenumber.slope(x) >= LEAST_SLOPE)
+        fringe
+            .lit_positions()
+            .into_iter()
+            .all(|x| self.wavenumber.slope(x) >= LEAST_SLOPE)
     }
 
     /// The fraction of its ideal height that `fringe` reaches under this model, if it is on this `side`.
@@ -129,9 +139,15 @@ impl Model {
             side.sign() * phase - self.dispersion.value(x)
         };
         let phases: Vec<f64> = positions.iter().map(corrected).collect();
-        let line = fit_line(&self.wavenumber.values(&positions), &phases, &fringe.weights);
+        let line = fit_line(
+            &self.wavenumber.values(&positions),
+            &phases,
+            &fringe.weights,
+        );
         let misses = line.residuals.iter().zip(&fringe.weights);
-        let sum: Complex64 = misses.map(|(&miss, weight)| Complex64::cis(miss) * weight).sum();
+        let sum: Complex64 = misses
+            .map(|(&miss, weight)| Complex64::cis(miss) * weight)
+            .sum();
         sum.norm() / fringe.strength()
     }
 }

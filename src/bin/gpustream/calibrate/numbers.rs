@@ -15,7 +15,7 @@ pub fn hann(length: usize) -> Vec<f64> {
 
 /// The mean of `values`.
 pub fn mean(values: &[f64]) -> f64 {
- values.iter().sum::<f64>() / values.len() as f64
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// The middle one of `values`, or the lower of the middle two. There must be at least one.
@@ -88,7 +88,10 @@ pub fn spread_indices(count: usize, most: usize) -> Vec<usize> {
 
 /// The mean of `values`, with these `weights`.
 pub fn weighted_mean(values: &[f64], weights: &[f64]) -> f64 {
-    let products = values.iter().zip(weights).map(|(value, weight)| value * weight);
+    let products = values
+        .iter()
+        .zip(weights)
+        .map(|(value, weight)| value * weight);
     products.sum::<f64>() / weights.iter().sum::<f64>()
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use gpustream::internal::{
-    Buffer, BufferArray, Deadline, Error, Kind, Outcome, Pusher, ReaderId, Result, Samples, Settings, Stream,
-    Value, as_room, open_stream,
+    Buffer, BufferArray, Deadline, Error, Kind, Outcome, Pusher, ReaderId, Result, Samples,
+    Settings, Stream, Value, as_room, open_stream,
 };
 
 use super::curves::Curves;
@@ -31,7 +31,12 @@ pub struct Peak {
 }
 
 /// Measures the peak of each fringe, with `curves` applied. `settings` has the spectrum's other keys.
-pub fn measure(fringes: &[&Fringe], curves: &Curves, settings: &Settings, fft_len: usize) -> Result<Vec<Peak>> {
+pub fn measure(
+    fringes: &[&Fringe],
+    curves: &Curves,
+    settings: &Settings,
+    fft_len: usize,
+) -> Result<Vec<Peak>> {
     let record_len = curves.resample.len();
     let mut settings = settings.clone();
     let fixed = [
@@ -49,8 +54,14 @@ pub fn measure(fringes: &[&Fringe], curves: &Curves, settings: &Settings, fft_le
     }
     settings.set("record_len", record_len.to_string().as_str())?;
     settings.set("fft_len", fft_len.to_string().as_str())?;
-    settings.set("resample_values", Value::Array(curves.resample.clone().into()))?;
-    settings.set("dispersion_values", Value::Array(curves.dispersion.clone().into()))?;
+    settings.set(
+        "resample_values",
+        Value::Array(curves.resample.clone().into()),
+    )?;
+    settings.set(
+        "dispersion_values",
+        Value::Array(curves.dispersion.clone().into()),
+    )?;
 
     let stream = open_stream(settings)?;
     stream.start()?;
@@ -88,16 +99,27 @@ fn mean_spectrum(stream: &Arc<Stream>, records: &[Record], bins: usize) -> Resul
             *mean += f64::from(power) / chosen.len() as f64;
         }
     }
-    Ok(means.into_iter().map(|power| 10.0 * power.log10()).collect())
+    Ok(means
+        .into_iter()
+        .map(|power| 10.0 * power.log10())
+        .collect())
 }
 
 fn describe_peak(levels_db: &[f64], first_bin: usize) -> Peak {
     let top = index_of_greatest(levels_db);
     let half_db = levels_db[top] - HALF_AMPLITUDE_DB;
-    let first = levels_db.iter().position(|&level| level >= half_db).unwrap_or(top);
-    let last = levels_db.iter().rposition(|&level| level >= half_db).unwrap_or(top);
+    let first = levels_db
+        .iter()
+        .position(|&level| level >= half_db)
+        .unwrap_or(top);
+    let last = levels_db
+        .iter()
+        .rposition(|&level| level >= half_db)
+        .unwrap_or(top);
     // This is how far the peak reaches from a bin that is inside it towards its neighbour outside.
-    let overhang = |inside: usize, outside: usize| (levels_db[inside] - half_db) / (levels_db[inside] - levels_db[outside]);
+    let overhang = |inside: usize, outside: usize| {
+        (levels_db[inside] - half_db) / (levels_db[inside] - levels_db[outside])
+    };
     let mut width = (last - first) as f64;
     if first > 0 {
         width += overhang(first, first - 1);

@@ -21,14 +21,17 @@ pub fn term_slopes(x: f64) -> [f64; TERMS] {
     let mut slopes = [0.0; TERMS];
     slopes[1] = 1.0;
     for degree in 2..TERMS {
-        slopes[degree] = 2.0 * values[degree - 1] + 2.0 * x * slopes[degree - 1] - slopes[degree - 2];
+        slopes[degree] =
+            2.0 * values[degree - 1] + 2.0 * x * slopes[degree - 1] - slopes[degree - 2];
     }
     slopes
 }
 
 /// The expected sizes of the terms from degree 2 on. The first is `quadratic`, and each is `decay` times the one before.
 pub fn decaying_sizes(quadratic: f64, decay: f64) -> Vec<f64> {
-    (0..TERMS - 2).map(|step| quadratic * decay.powi(step as i32)).collect()
+    (0..TERMS - 2)
+        .map(|step| quadratic * decay.powi(step as i32))
+        .collect()
 }
 
 #[derive(Clone)]

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gpustream::internal::{
-    Buffer, Deadline, Error, Kind, Outcome, ReaderId, Result, Settings, Stream, as_room, open_stream,
+    Buffer, Deadline, Error, Kind, Outcome, ReaderId, Result, Settings, Stream, as_room,
+    open_stream,
 };
 
 use crate::output::print_diagnostic;
@@ -37,7 +38,11 @@ pub struct FileRecords {
 }
 
 /// Reads one `channel` of every file. Files of different record lengths are refused.
-pub fn read_all(paths: &[String], settings: &Settings, channel: Option<usize>) -> Result<Vec<FileRecords>> {
+pub fn read_all(
+    paths: &[String],
+    settings: &Settings,
+    channel: Option<usize>,
+) -> Result<Vec<FileRecords>> {
     let mut files: Vec<FileRecords> = Vec::new();
     for path in paths {
         let stream = open(path, settings)?;
@@ -83,7 +88,10 @@ fn check_length(path: &str, stream: &Stream, first: Option<&FileRecords>) -> Res
         ),
         _ => return Ok(()),
     };
-    Err(Error { kind: Kind::Value, text })
+    Err(Error {
+        kind: Kind::Value,
+        text,
+    })
 }
 
 fn choose_channel(path: &str, stream: &Stream, channel: Option<usize>) -> Result<usize> {
@@ -99,7 +107,10 @@ fn choose_channel(path: &str, stream: &Stream, channel: Option<usize>) -> Result
             "\"{path}\" has {channels} channels; choose the one with the fringes with --channel, from 0 to {last}"
         ),
     };
-    Err(Error { kind: Kind::Value, text })
+    Err(Error {
+        kind: Kind::Value,
+        text,
+    })
 }
 
 /// Scrambles a record's number, as SplitMix64 does. Keeping the records with the lowest results gives a selection
@@ -112,7 +123,12 @@ fn scramble(number: u64) -> u64 {
 }
 
 /// Streams a whole file, which is one of `file_count`, and keeps its share of records.
-fn read(path: &str, stream: &Arc<Stream>, channel: usize, file_count: usize) -> Result<FileRecords> {
+fn read(
+    path: &str,
+    stream: &Arc<Stream>,
+    channel: usize,
+    file_count: usize,
+) -> Result<FileRecords> {
     let geometry = stream.facts().geometry;
     let record_len = geometry.record_len;
     let record_samples = record_len * geometry.channels;
@@ -135,7 +151,10 @@ fn read(path: &str, stream: &Arc<Stream>, channel: usize, file_count: usize) -> 
         for (index, all_channels) in samples.chunks(record_samples).enumerate() {
             let of_channel = all_channels[channel..].iter().step_by(geometry.channels);
             // The zeros that fill a file's last buffer are among the constant records.
-            if of_channel.clone().all(|&sample| sample == all_channels[channel]) {
+            if of_channel
+                .clone()
+                .all(|&sample| sample == all_channels[channel])
+            {
                 continue;
             }
             if valid_flags[index / records_in_line] == 0 {
@@ -162,5 +181,11 @@ fn read(path: &str, stream: &Arc<Stream>, channel: usize, file_count: usize) -> 
     }
     let mut kept: Vec<Record> = selection.into_iter().map(|(_, record)| record).collect();
     kept.sort();
-    Ok(FileRecords { path: path.into(), record_len, kept, usable, invalid })
+    Ok(FileRecords {
+        path: path.into(),
+        record_len,
+        kept,
+        usable,
+        invalid,
+    })
 }

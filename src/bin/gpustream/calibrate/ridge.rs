@@ -49,17 +49,20 @@ impl Ridge {
         }
 
         let path = best_path(&ratios);
-        let powers: Vec<f64> = (0..FRAMES).map(|frame| excess[frame][path[frame]]).collect();
+        let powers: Vec<f64> = (0..FRAMES)
+            .map(|frame| excess[frame][path[frame]])
+            .collect();
         let least_power = LEAST_RELATIVE_POWER * greatest(&powers);
         let mut points = Vec::new();
         for (frame, &bin) in path.iter().enumerate() {
             let signal_to_noise = ratios[frame][bin];
-            let is_significant = significance(1.0 + signal_to_noise, spectrogram.records) >= LEAST_SIGNIFICANCE;
+            let is_significant =
+                significance(1.0 + signal_to_noise, spectrogram.records) >= LEAST_SIGNIFICANCE;
             if is_significant && powers[frame] >= least_power {
                 points.push(RidgePoint {
                     frame,
                     bin,
- power: spectrogram.above_noise(frame, bin),
+                    power: spectrogram.above_noise(frame, bin),
                     position: spectrogram.positions[frame],
                     frequency: interpolate_peak(&excess[frame], bin) * spectrogram.bin_width,
                     signal_to_noise,
@@ -72,13 +75,17 @@ impl Ridge {
     /// The fraction of this ridge's power that another `spectrogram` has along it.
     /// It is the median over the frames, so a fixed pattern that crosses the ridge does not count.
     pub fn share_in(&self, spectrogram: &Spectrogram) -> f64 {
-        let share = |point: &RidgePoint| spectrogram.above_noise(point.frame, point.bin) / point.power;
+        let share =
+            |point: &RidgePoint| spectrogram.above_noise(point.frame, point.bin) / point.power;
         median(self.points.iter().map(share).collect())
     }
 
     /// The mean frequency, in which the stronger frames count more.
     pub fn frequency(&self) -> f64 {
-        let weighted = self.points.iter().map(|point| point.frequency * point.signal_to_noise);
+        let weighted = self
+            .points
+            .iter()
+            .map(|point| point.frequency * point.signal_to_noise);
         weighted.sum::<f64>() / self.strength()
     }
 

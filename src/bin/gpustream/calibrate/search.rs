@@ -35,7 +35,7 @@ pub fn search(files: &[FileRecords]) -> Findings<'_> {
     let mut real_planner = RealFftPlanner::new();
     let mut planner = FftPlanner::new();
     let mut candidates = Vec::new();
-    let mut blank_records = vec![Vec::new(); files.len()];
+    let mut single_records = Vec::new();
     let mut strongest_frequency = None;
     let longest_file = files.iter().map(|file| file.kept.len()).max().unwrap_or(0);
 
@@ -45,17 +45,21 @@ pub fn search(files: &[FileRecords]) -> Findings<'_> {
         }
         let blocks = make_blocks(files, length, &mut real_planner);
         let ridges = find_ridges(&blocks);
-        if length == 1 {
-            for block in &blocks {
-                if !ridges.iter().any(|(owner, _)| Rc::ptr_eq(owner, block)) {
-                    blank_records[block.file].push(block.records[0].number);
-                }
-            }
-        }
         strongest_frequency = find_any_peak(&blocks[0].spectrogram).or(strongest_frequency);
         candidates.extend(measure_ridges(ridges, &blocks, &mut planner));
+        if length == 1 {
+            single_records = blocks;
+        }
     }
 
+    let mut blank_records = vec![Vec::new(); files.len()];
+    for block in single_records {
+        let is_in_block =
+            |candidate: &Candidate| candidate.ridge.share_in(&block.spectrogram) >= SHARED_POWER;
+        if !candidates.iter().any(is_in_block) {
+            blank_records[block.file].push(block.records[0].number);
+        }
+    }
     Findings {
         fringes: best_at_each_depth(candidates, &mut planner),
         blank_records,
@@ -64,7 +68,11 @@ pub fn search(files: &[FileRecords]) -> Findings<'_> {
 }
 
 /// Blocks of about this `length`, spread evenly over each file.
-fn make_blocks<'a>(files: &'a [FileRecords], length: usize, planner: &mut RealFftPlanner<f64>) -> Vec<Rc<Block<'a>>> {
+fn make_blocks<'a>(
+    files: &'a [FileRecords],
+    length: usize,
+    planner: &mut RealFftPlanner<f64>,
+) -> Vec<Rc<Block<'a>>> {
     let share = (MOST_BLOCKS / files.len()).max(1);
     let mut blocks = Vec::new();
     for (file, FileRecords { kept, .. }) in files.iter().enumerate() {
@@ -72,7 +80,11 @@ fn make_blocks<'a>(files: &'a [FileRecords], length: usize, planner: &mut RealFf
         for index in spread_indices(count, share) {
             let records = &kept[index * kept.len() / count..(index + 1) * kept.len() / count];
             let spectrogram = Spectrogram::new(records, planner);
-            blocks.push(Rc::new(Block { file, records, spectrogram }));
+            blocks.push(Rc::new(Block {
+                file,
+                records,
+                spectrogram,
+            }));
         }
     }
     blocks
@@ -84,7 +96,9 @@ fn common_power(blocks: &[Rc<Block>], choose: impl Fn(Vec<f64>) -> f64) -> Vec<V
     let mut common = vec![Vec::new(); FRAMES];
     for (frame, of_frame) in common.iter_mut().enumerate() {
         for bin in 0..bins {
-            let powers = blocks.iter().map(|block| block.spectrogram.powers[frame][bin]);
+            let powers = blocks
+                .iter()
+                .map(|block| block.spectrogram.powers[frame][bin]);
             of_frame.push(choose(powers.collect()));
         }
     }
@@ -94,7 +108,10 @@ fn common_power(blocks: &[Rc<Block>], choose: impl Fn(Vec<f64>) -> f64) -> Vec<V
 /// The ridges of all blocks, each with its block, from the strongest to the weakest.
 fn find_ridges<'a>(blocks: &[Rc<Block<'a>>]) -> Vec<(Rc<Block<'a>>, Ridge)> {
     // The least power misses a fixed pattern if one block is dark. The median hides a depth that most blocks have.
-    let commons = [common_power(blocks, |powers| least(&powers)), common_power(blocks, median)];
+    let commons = [
+        common_power(blocks, |powers| least(&powers)),
+        common_power(blocks, median),
+    ];
     let mut ridges = Vec::new();
     for block in blocks {
         for common in &commons {
@@ -132,7 +149,9 @@ fn measure_ridges<'a>(
         let frequency = ridge.frequency();
         let is_near = |other: f64| (other - frequency).abs() < SAME_DEPTH;
         let attempts = tried.iter().filter(|&&other| is_near(other)).count();
-        let is_found = candidates.iter().any(|found| is_near(found.ridge.frequency()));
+        let is_found = candidates
+            .iter()
+            .any(|found| is_near(found.ridge.frequency()));
         if is_found || attempts >= ATTEMPTS {
             continue;
         }
@@ -140,8 +159,15 @@ fn measure_ridges<'a>(
         let Some(background) = background(&block, &ridge, blocks) else {
             continue;
         };
-        if let Some(fringe) = Fringe::measure(block.file, block.records, &ridge, &background, planner) {
-            candidates.push(Candidate { fringe, block, ridge, background });
+        if let Some(fringe) =
+            Fringe::measure(block.file, block.records, &ridge, &background, planner)
+        {
+            candidates.push(Candidate {
+                fringe,
+                block,
+                ridge,
+                background,
+            });
         }
     }
     candidates

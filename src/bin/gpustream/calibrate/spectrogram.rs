@@ -65,7 +65,9 @@ impl Spectrogram {
             }
             let noise = noise_power(powers.clone(), records.len());
             spectrogram.noise.push(noise.max(least_noise));
-            spectrogram.positions.push(position(start + frame_len / 2, record_len));
+            spectrogram
+                .positions
+                .push(position(start + frame_len / 2, record_len));
             spectrogram.powers.push(powers);
         }
         spectrogram

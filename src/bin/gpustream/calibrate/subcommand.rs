@@ -11,11 +11,11 @@ use super::curves::Curves;
 use super::folder::OutputFolder;
 use super::fringe::Fringe;
 use super::model::Side;
+use super::peaks;
 use super::records::{self, FileRecords};
 use super::report::{self, Row};
 use super::ridge::LOWEST_FREQUENCY;
 use super::search::{Findings, search};
-use super::peaks;
 use crate::options::{self, switch};
 use crate::output::print_line;
 
@@ -56,7 +56,9 @@ pub fn command() -> Command {
         .value_name("FOLDER")
         .value_parser(value_parser!(PathBuf))
         .required(true)
-        .help("The folder for resample.txt, dispersion.txt and peaks.png. It is created if need be.");
+        .help(
+            "The folder for resample.txt, dispersion.txt and peaks.png. It is created if need be.",
+        );
     let channel = Arg::new("channel")
         .long("channel")
         .value_name("N")
@@ -80,14 +82,18 @@ pub fn command() -> Command {
 
 /// Finds the model, or else says why the files give none.
 fn find_model(findings: &Findings, record_len: usize, both_sides: bool) -> Result<Consensus> {
-    let refuse = |text: String| Error { kind: Kind::Value, text };
+    let refuse = |text: String| Error {
+        kind: Kind::Value,
+        text,
+    };
     let one_depth = |frequency: f64| {
         refuse(format!(
             "the files show a peak at one depth only, near {frequency:.0} cycles in a record, and one depth cannot tell \
              the resampling curve from the dispersion; add a recording of a clear mirror at a very different depth"
         ))
     };
-    let (Some(shallowest), Some(deepest)) = (findings.fringes.first(), findings.fringes.last()) else {
+    let (Some(shallowest), Some(deepest)) = (findings.fringes.first(), findings.fringes.last())
+    else {
         let mut text = String::from("the files show no clear mirror");
         if let Some(frequency) = findings.strongest_frequency {
             text += &format!(
@@ -126,19 +132,31 @@ fn measure_rows<'a>(
     let after = peaks::measure(&fringes, curves, settings, fft_len)?;
     let mut rows = Vec::new();
     for (&(fringe, side), (before, after)) in used.iter().zip(before.into_iter().zip(after)) {
-        rows.push(Row { fringe, side, before, after });
+        rows.push(Row {
+            fringe,
+            side,
+            before,
+            after,
+        });
     }
     Ok(rows)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
-    let out = matches.get_one::<PathBuf>("out").expect("clap requires --out");
+    let out = matches
+        .get_one::<PathBuf>("out")
+        .expect("clap requires --out");
     let folder = OutputFolder::new(out, matches.get_flag("overwrite"))?;
     let settings = options::settings(matches)?;
-    let paths: Vec<String> = matches.get_many("files").unwrap_or_default().cloned().collect();
+    let paths: Vec<String> = matches
+        .get_many("files")
+        .unwrap_or_default()
+        .cloned()
+        .collect();
     let channel = matches.get_one::<usize>("channel").copied();
 
-    let files: Vec<FileRecords> = records::read_all(&paths, &only(&settings, is_file_key), channel)?;
+    let files: Vec<FileRecords> =
+        records::read_all(&paths, &only(&settings, is_file_key), channel)?;
     let record_len = files[0].record_len;
     let findings = search(&files);
     let consensus = find_model(&findings, record_len, matches.get_flag("both-sides"))?;
