@@ -214,3 +214,7 @@ def test_it_brings_the_deepest_record_of_a_real_mirror_to_94_db(tmp_path):
     calibrate(tmp_path, path)
     after = spectra(tmp_path, path, "after", *calibration_flags(tmp_path))
     assert after[30, 1000:].max() >= 94
+
+
+def test_it_refuses_a_real_recording_that_is_not_of_a_mirror(tmp_path):
+    assert "no clear mirror" in refusal(tmp_path, real_data("radar.npy"))

@@ -9,7 +9,7 @@ use super::numbers::spread_indices;
 /// Two mirrors give a model only if their frequencies differ by this much.
 pub const LEAST_SEPARATION: f64 = 16.0;
 /// Pairs are made from at most this many depths.
-const MOST_PAIRED_DEPTHS: usize = 10;
+const MOST_PAIRED_DEPTHS: usize = 7;
 /// A mirror agrees with a model if it reaches this fraction of its ideal height.
 const LEAST_AGREEMENT: f64 = 0.8;
 const REFITS: usize = 2;
@@ -108,10 +108,17 @@ fn best_pair_model(fringes: &[Fringe], record_len: usize, both_sides: bool) -> O
 /// The role that explains `fringe` best, and the fringe's vote for the `model`, which is about 1 if it agrees fully.
 fn judge(model: &Model, fringe: &Fringe, record_len: usize) -> (Role, f64) {
     let sampling_frequency = (record_len - 1) as f64;
+    // Noise can make a weak mirror fit the other side a little better, so that side must win by more.
+    let other_side_plausibility = 0.95 - 20.0 / fringe.strength();
     // The last number favours the simpler explanation, where two fit equally well.
     let explanations = [
         (Role::Used(Side::Corrected), Side::Corrected, 0.0, 1.0),
-        (Role::Used(Side::Other), Side::Other, 0.0, 0.95),
+        (
+            Role::Used(Side::Other),
+            Side::Other,
+            0.0,
+            other_side_plausibility,
+        ),
         (Role::Aliased, Side::Other, sampling_frequency, 0.6),
         (Role::Aliased, Side::Corrected, sampling_frequency, 0.5),
     ];

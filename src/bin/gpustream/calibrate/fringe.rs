@@ -96,8 +96,10 @@ impl<'a> Fringe<'a> {
             smooth_phase: phase,
             weights,
         };
-        let is_usable =
-            fringe.frequency >= LOWEST_FREQUENCY && fringe.lit_positions().len() >= LEAST_LIT_NODES;
+        // Near the Nyquist frequency, as near 0, a fringe overlaps its own image.
+        let highest_frequency = (background.samples.len() as f64 - LOWEST_FREQUENCY) / 2.0;
+        let is_in_range = (LOWEST_FREQUENCY..=highest_frequency).contains(&fringe.frequency);
+        let is_usable = is_in_range && fringe.lit_positions().len() >= LEAST_LIT_NODES;
         is_usable.then_some(fringe)
     }
 

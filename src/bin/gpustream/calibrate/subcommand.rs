@@ -21,6 +21,8 @@ use crate::output::print_line;
 
 /// Unless `fft_len` is given, the peaks are measured with about this many bins for each cycle in a record.
 const OVERSAMPLING: usize = 8;
+/// A calibrated mirror is no wider than this many cycles in a record, even if the source lights only a fifth of it.
+const WIDEST_PEAK: f64 = 12.0;
 
 /// Whether the key with this name says how a file is read.
 fn is_file_key(name: &str) -> bool {
@@ -142,6 +144,30 @@ fn measure_rows<'a>(
     Ok(rows)
 }
 
+/// Refuses a calibration that leaves half or more of the peaks on its own side wide.
+fn check_peaks_are_narrow(rows: &[Row], bins_per_cycle: f64) -> Result<()> {
+    let corrected: Vec<&Row> = rows
+        .iter()
+        .filter(|row| row.side == Side::Corrected)
+        .collect();
+    let widest = WIDEST_PEAK * bins_per_cycle;
+    let wide = corrected
+        .iter()
+        .filter(|row| row.after.width > widest)
+        .count();
+    if 2 * wide < corrected.len() {
+        return Ok(());
+    }
+    Err(Error {
+        kind: Kind::Value,
+        text: format!(
+            "the files show no clear mirror: {wide} of their {} peaks stay wide after the best calibration; record a \
+             single reflector, and hold it still at each depth",
+            corrected.len()
+        ),
+    })
+}
+
 pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let out = matches
         .get_one::<PathBuf>("out")
@@ -172,6 +198,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
         given => given,
     };
     let rows = measure_rows(&used, &curves, &only(&settings, is_spectrum_key), fft_len)?;
+    check_peaks_are_narrow(&rows, fft_len as f64 / record_len as f64)?;
     folder.write(&curves, &report::draw(&rows, fft_len))?;
 
     print_line(&report::table(&rows, &files, fft_len));
