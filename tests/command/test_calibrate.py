@@ -190,6 +190,13 @@ def test_it_refuses_files_without_two_depths(depths, cause, tmp_path):
     assert cause in refusal(tmp_path, *Instrument(records=4).save(tmp_path, depths))
 
 
+def test_it_refuses_several_reflectors_close_together(tmp_path):
+    instrument = Instrument()
+    layers = [instrument.record(depth) + instrument.record(depth + 14) * 3 // 4 for depth in (60, 170)]
+    np.save(tmp_path / "layers.npy", np.concatenate(layers))
+    assert "no clear mirror" in refusal(tmp_path, tmp_path / "layers.npy")
+
+
 def test_it_refuses_files_of_different_record_lengths(tmp_path):
     np.save(tmp_path / "short.npy", Instrument(length=500).record(170))
     error = refusal(tmp_path, *Instrument().save(tmp_path, [50]), tmp_path / "short.npy")
@@ -214,7 +221,3 @@ def test_it_brings_the_deepest_record_of_a_real_mirror_to_94_db(tmp_path):
     calibrate(tmp_path, path)
     after = spectra(tmp_path, path, "after", *calibration_flags(tmp_path))
     assert after[30, 1000:].max() >= 94
-
-
-def test_it_refuses_a_real_recording_that_is_not_of_a_mirror(tmp_path):
-    assert "no clear mirror" in refusal(tmp_path, real_data("radar.npy"))

@@ -9,7 +9,7 @@ use gpustream::internal::{
 
 use super::curves::Curves;
 use super::fringe::Fringe;
-use super::numbers::{index_of_greatest, spread_indices};
+use super::numbers::{index_of_greatest, median, spread_indices};
 use super::records::Record;
 
 /// At most this many records are averaged for one peak.
@@ -18,6 +18,12 @@ const MOST_AVERAGED: usize = 64;
 const FREQUENCY_MARGIN: f64 = 4.0;
 /// The width is measured at half the amplitude, which is this many decibels below the top.
 const HALF_AMPLITUDE_DB: f64 = 6.02;
+/// A peak is compared with its surroundings up to this many cycles in a record to either side.
+const SURROUNDINGS: f64 = 16.0;
+/// A peak that is alone has this fraction of the power of those surroundings.
+const LEAST_OWN_POWER: f64 = 0.8;
+/// Noise could be taken for other reflectors next to a peak that is less than this far above it.
+const LEAST_JUDGED_DB: f64 = 30.0;
 
 pub struct Peak {
     pub bin: usize,
@@ -28,6 +34,8 @@ pub struct Peak {
     pub first_bin: usize,
     /// The spectrum around the peak.
     pub levels_db: Vec<f64>,
+    /// Whether there are other reflectors close to the peak, as in a scattering sample.
+    pub is_crowded: bool,
 }
 
 /// Measures the peak of each fringe, with `curves` applied. `settings` has the spectrum's other keys.
@@ -73,7 +81,9 @@ pub fn measure(
         let bin = |frequency: f64| ((frequency * bins_per_cycle) as usize).min(levels_db.len() - 1);
         let first_bin = bin((lowest - FREQUENCY_MARGIN).max(FREQUENCY_MARGIN));
         let last_bin = bin(highest + FREQUENCY_MARGIN).max(first_bin);
-        peaks.push(describe_peak(&levels_db[first_bin..=last_bin], first_bin));
+        let mut peak = describe_peak(&levels_db[first_bin..=last_bin], first_bin);
+        peak.is_crowded = is_crowded(&peak, &levels_db, bins_per_cycle);
+        peaks.push(peak);
     }
     stream.close()?;
     Ok(peaks)
@@ -133,5 +143,23 @@ fn describe_peak(levels_db: &[f64], first_bin: usize) -> Peak {
         width,
         first_bin,
         levels_db: levels_db.to_vec(),
+        is_crowded: false,
     }
+}
+
+/// Whether much of the power around `peak`, in a whole spectrum with these `levels_db`, is not its own.
+fn is_crowded(peak: &Peak, levels_db: &[f64], bins_per_cycle: f64) -> bool {
+    let noise_db = median(levels_db.to_vec());
+    if peak.height_db - noise_db < LEAST_JUDGED_DB {
+        return false;
+    }
+    let power_within = |reach: f64| -> f64 {
+        let first = peak.bin.saturating_sub(reach as usize);
+        let last = (peak.bin + reach as usize).min(levels_db.len() - 1);
+        levels_db[first..=last]
+            .iter()
+            .map(|level_db| 10f64.powf(level_db / 10.0))
+            .sum()
+    };
+    power_within(peak.width.ceil()) < LEAST_OWN_POWER * power_within(SURROUNDINGS * bins_per_cycle)
 }

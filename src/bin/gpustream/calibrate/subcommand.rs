@@ -11,7 +11,7 @@ use super::curves::Curves;
 use super::folder::OutputFolder;
 use super::fringe::Fringe;
 use super::model::Side;
-use super::peaks;
+use super::peaks::{self, Peak};
 use super::records::{self, FileRecords};
 use super::report::{self, Row};
 use super::ridge::LOWEST_FREQUENCY;
@@ -144,26 +144,23 @@ fn measure_rows<'a>(
     Ok(rows)
 }
 
-/// Refuses a calibration that leaves half or more of the peaks on its own side wide.
-fn check_peaks_are_narrow(rows: &[Row], bins_per_cycle: f64) -> Result<()> {
-    let corrected: Vec<&Row> = rows
-        .iter()
-        .filter(|row| row.side == Side::Corrected)
-        .collect();
+/// Refuses a calibration whose own peaks do not look like those of a mirror.
+fn check_peaks(rows: &[Row], bins_per_cycle: f64) -> Result<()> {
+    let corrected = rows.iter().filter(|row| row.side == Side::Corrected);
+    let peaks: Vec<&Peak> = corrected.map(|row| &row.after).collect();
     let widest = WIDEST_PEAK * bins_per_cycle;
-    let wide = corrected
-        .iter()
-        .filter(|row| row.after.width > widest)
-        .count();
-    if 2 * wide < corrected.len() {
+    let wide = peaks.iter().filter(|peak| peak.width > widest).count();
+    let cause = if 2 * wide >= peaks.len() {
+        "their peaks stay wide after the best calibration"
+    } else if peaks.iter().all(|peak| peak.is_crowded) {
+        "every peak has other reflectors close to it"
+    } else {
         return Ok(());
-    }
+    };
     Err(Error {
         kind: Kind::Value,
         text: format!(
-            "the files show no clear mirror: {wide} of their {} peaks stay wide after the best calibration; record a \
-             single reflector, and hold it still at each depth",
-            corrected.len()
+            "the files show no clear mirror: {cause}; record a single reflector, held still at each depth"
         ),
     })
 }
@@ -198,7 +195,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode> {
         given => given,
     };
     let rows = measure_rows(&used, &curves, &only(&settings, is_spectrum_key), fft_len)?;
-    check_peaks_are_narrow(&rows, fft_len as f64 / record_len as f64)?;
+    check_peaks(&rows, fft_len as f64 / record_len as f64)?;
     folder.write(&curves, &report::draw(&rows, fft_len))?;
 
     print_line(&report::table(&rows, &files, fft_len));
