@@ -40,7 +40,7 @@ def our_rate(stages, length, channels=1, device="cuda"):
     flags = [f"--set=stage.{name}.{key}={value}" for name, keys in stages.items() for key, value in keys.items()]
     geometry = ["--record-len", length, "--stream-channels", channels, "--nof-lines-buf", 1]
     geometry += ["--nof-rec-line", BATCH_SAMPLES // (length * channels)]
-    return output_of("bench", "--kernels", "--device", device, "--sample-rate", 1, *geometry, *flags)[
+    return output_of("bench", "--kernels", "--device", device, "--set=sample_rate=1", *geometry, *flags)[
         "sample_bytes_per_second"
     ]
 

@@ -52,8 +52,8 @@ def test_real_lidar_pulses_have_the_times_that_the_scanners_own_software_found(d
     assert (counts.sum(), np.bincount(counts).tolist()) == (2631, [1, 1810, 406, 3])
     with_pulses = found[counts > 0]
     times = with_pulses[np.arange(2219), np.nanargmax(with_pulses[..., 1], -1), 0]
-    differences = abs(times - np.loadtxt(real_data("lidar_times.txt"))[counts > 0])
-    assert ((differences <= 1).sum(), round(np.median(differences), 3)) == (2216, 0.013)
+    differences = times - np.loadtxt(real_data("lidar_times.txt"))[counts > 0]
+    assert ((abs(differences) <= 1).sum(), round(np.median(differences), 3)) == (2216, 0.013)
 
 
 def test_dropped_pulses_are_in_the_summary_and_in_a_recordings_index(tmp_path):

@@ -138,7 +138,7 @@ def test_real_taps_may_have_indices_and_doubtful_files_are_refused(tmp_path):
     for text, cause in [
         ("1,0\n0,1\n-1,0\n", "decimal commas"),
         ("1 +2j\n3 +4j\n", "line 1"),
-        ("1 2 3\n4 5 6\n", "table"),
+        ("7 2 3\n4 5 6\n", "table"),
     ]:
         path.write_text(text)
         with refused(K.ERROR_FILE, "taps.txt", cause):

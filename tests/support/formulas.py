@@ -14,7 +14,7 @@ def demodulate(x, frequencies, sample_rate, decimate=1, taps=None):
     if decimate == "record":
         return mixed.mean(-1, keepdims=True)
     if taps is None:
-        taps = signal.firwin(8 * decimate + 1, 1 / decimate) if decimate > 1 else [1]
+        taps = signal.firwin(8 * decimate + 1, 1 / decimate) if decimate > 1 else [1.0]
     return convolve_same(mixed, taps)[..., ::decimate]
 
 

@@ -107,7 +107,11 @@ mod tests {
     fn the_ptx_for_old_gpus_and_for_huge_buffers_assembles() {
         let stages = "stage.a.kind=spectrum stage.a.fft_len=101 stage.a.spectrum_output=complex stage.b.kind=convert \
             stage.b.input=a stage.b.to=phase stage.c.kind=reduce stage.c.input=b stage.c.op=max stage.c.over=record \
-            stage.c.buffers=2 stage.d.kind=levels stage.e.kind=convert stage.e.to=u8";
+            stage.c.buffers=2 stage.d.kind=levels stage.e.kind=convert stage.e.to=u8 \
+            stage.f.kind=kclock stage.f.clock_channel=0 stage.g.kind=doppler stage.g.input=a stage.g.along=line \
+            stage.h.kind=pulses stage.h.threshold=9 stage.h.baseline_samples=4 stage.i.kind=histogram stage.i.min=0 \
+            stage.i.max=9 stage.j.kind=demodulate stage.j.frequency_values=0.1 stage.j.decimate=3 sample_rate=1 \
+            stage.k.kind=psd stage.k.segment_len=32";
         for (geometry, architecture) in [
             ("nof_rec_line=7", 75),
             ("nof_rec_line=3000001 stream_channels=3", 90),
