@@ -458,9 +458,10 @@ int32_t gpustream_read_stage(uint64_t buffer,
 // copied may be wrong.
 int32_t gpustream_read_stage_bytes(uint64_t buffer, const char *name, uint64_t offset, void *to, uint64_t bytes);
 
-// Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are two more names.
+// Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are four more names.
 // `calibration` is the number of the calibration with which the result was computed. `result_records` is the number
-// of valid records that went into the result.
+// of valid records that went into the result. `pulses_dropped` counts the buffer's pulses beyond `max_pulses`, and
+// `bad_sweeps` its sweeps whose clock is missing or not monotonic.
 // Does not block.
 int32_t gpustream_buffer_get(uint64_t buffer, const char *key, uint64_t *out);
 
