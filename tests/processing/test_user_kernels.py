@@ -138,9 +138,8 @@ def test_code_that_does_not_compile_gives_the_compilers_message_with_the_users_l
 
 @needs_driver_doubles
 def test_a_kernel_that_never_ends_is_caught_by_the_watchdog():
-    stages = {
-        "own": kernel("volatile float again = p[0]; while (again > 0) {} return 1;", shape="k=1", parameter_values=[0])
-    }
+    code = "int turns = 1; for (float x = p[0]; x > 0; x *= p[0]) turns++; return turns;"
+    stages = {"own": kernel(code, shape="k=1", parameter_values=[0])}
     keys = {"device": "opencl", "rate": 0} | SMALL
     # This fills the driver's cache of kernels, as compiling may take longer than the watchdog below allows.
     with Stream(stages=stages, watchdog_ms=WATCHDOG_MS, **keys).start() as stream:

@@ -12,7 +12,7 @@ use crate::options::{self, switch};
 use crate::output::print_line;
 
 /// Keys that begin like this have no flag, since the benchmark sets up its own source and reader, and records nothing.
-const PREFIXES_WITHOUT_FLAGS: [&str; 12] = [
+const PREFIXES_WITHOUT_FLAGS: [&str; 11] = [
     "source",
     "file",
     "adq7_",
@@ -23,7 +23,6 @@ const PREFIXES_WITHOUT_FLAGS: [&str; 12] = [
     "reader",
     "on_overflow",
     "volts_",
-    "sample_rate",
     "trigger_",
 ];
 
