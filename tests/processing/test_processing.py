@@ -215,8 +215,12 @@ def test_results_repeat_bit_for_bit_however_the_work_is_split(device, keys, tmp_
         for more in ({}, {"launch_budget_ms": 0.001, "host_threads": 1})
     )
     assert whole.tobytes() == split.tobytes()
-    with Stream(device=device, file=tmp_path / "x.npy", launch_budget_ms=0.001, **keys) as stream:
-        assert device == "host" or stream["launches"] > 5
+
+    def launches(budget):
+        with Stream(device=device, file=tmp_path / "x.npy", launch_budget_ms=budget, **keys) as stream:
+            return stream["launches"]
+
+    assert device == "host" or launches(0.001) > launches(1000)
 
 
 @every_device

@@ -201,7 +201,8 @@ impl<'k> Reader<'k> {
         )
     }
 
-    /// Whether the line of a `place` is valid.
+    /// Whether the line of a `place` is valid. The flag is loaded outside any branch, so the place must lie within the
+    /// input on every thread.
     pub fn is_valid(&self, place: Place<'k>) -> Value<'k> {
         match self.flags() {
             Some(flags) => flags

@@ -226,7 +226,9 @@ fn generate_kernel<'k>(
         bin: &|point, bin| {
             let number = number_of(point);
             kernel.when(number.is_below(count), || {
-                transforms.store(kernel, number, point.index.to(index_type), bin)
+                // Loads of valid flags are moved out of this branch, so the number must exist on every thread.
+                let existing = number.clamp_below(count);
+                transforms.store(kernel, existing, point.index.to(index_type), bin)
             });
         },
     });
