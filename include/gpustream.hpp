@@ -219,7 +219,7 @@ public:
         return check(gpustream_read_stage_bytes(buffer_.handle, name.c_str(), offset, to, bytes), stream_) == GPUSTREAM_OK;
     }
 
-    // Reads a field of the buffer by its name, or "calibration" or "result_records" (gpustream_buffer_get).
+    // Reads a field of the buffer by its name, or a key such as "calibration" or "pulses_dropped" (gpustream_buffer_get).
     uint64_t get(const char *key) const
     {
         uint64_t value = 0;

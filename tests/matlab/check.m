@@ -104,6 +104,19 @@ refused('value', 'double braces', @() gpustream.Stream('stage', struct('top', st
 refused('value', 'stage.top has no keys', @() gpustream.Stream('stage', struct('top', struct())));
 refused('key', 'stage.NAME.KEY', @() gpustream.Stream('stage', struct('kind', 'levels')));
 
+% A filter's taps may be complex, and a buffer says how many pulses its result had no room for.
+stages = struct();
+stages.echo = struct('kind', 'filter', 'filter_values', [1 2i 3]);
+stages.teeth = struct('kind', 'pulses', 'threshold', 5, 'max_pulses', 2);
+stream = gpustream.Stream(struct(small{:}, 'source', 'external', 'stage', stages));
+samples = zeros(1, 32, 4, 3, 'int16');
+samples(1, 2:4:32, 1, 1) = 9;
+stream.start();
+stream.push(samples);
+buffer = stream.acquire();
+assert(buffer.results.echo(1, 1:4, 1, 1), single([9 18i 27 0]));
+assert([buffer.pulses_dropped, buffer.bad_sweeps], [6 0]);
+
 % A background has a row for each channel, both for `process` and for a stage.
 background = reshape(1:256, 8, 32) .^ 2 / 4;
 spectrum = {'spectrum_output', 'magnitude', 'window', 'none', 'background_zero', 0, 'background_values', background};

@@ -135,7 +135,11 @@ def test_real_taps_may_have_indices_and_doubtful_files_are_refused(tmp_path):
     path = tmp_path / "taps.txt"
     path.write_text("0 5\n1 6\n2 7\n3 9\n")
     assert impulse_response(tmp_path, filter_file=path).tolist() == [5, 6, 7, 9]
+    path.write_text(",0\n0,5.0\n1,6.0\n2,7.0\n3,9.0\n")
+    assert impulse_response(tmp_path, filter_file=path).tolist() == [5, 6, 7, 9]
     for text, cause in [
+        ("re,im\n,1.5\n0.5,2.5\n-1.5,0.5\n", "line 2 ends in a number"),
+        ("time,volts\n0,0.5\n1e-9,2.5\n2e-9,-0.5\n", "may hold times"),
         ("1,0\n0,1\n-1,0\n", "decimal commas"),
         ("1 +2j\n3 +4j\n", "line 1"),
         ("7 2 3\n4 5 6\n", "table"),

@@ -249,7 +249,7 @@ classdef Stream < handle
                 buffer.result = buffer.results.result;
             end
             if ~isempty(self.resultLayouts)
-                for key = {'calibration', 'result_records'}
+                for key = {'calibration', 'result_records', 'pulses_dropped', 'bad_sweeps'}
                     [~, value] = gpustream.internal.checked(self.handle, 'buffer_get', words(1), gpustream.internal.text(key{1}), {'uint64', 1});
                     buffer.(key{1}) = double(value);
                 end

@@ -2,6 +2,7 @@
 
 use num_complex::Complex64;
 
+use super::delimited::check_last_heading;
 use super::read::{parse, read_bytes};
 use super::table::Wanted;
 use crate::error::{Result, bail};
@@ -20,21 +21,33 @@ fn parse_complex(bytes: Vec<u8>, largest: f64) -> Result<Vec<Complex64>> {
         if let Some(part) = type_of_parts(&header) {
             return parse_npy(&header, &bytes, part);
         }
-    } else if let Ok(text) = decode(bytes.clone())
-        && words(&text).any(|(word, _)| is_written_as_complex(word))
-    {
-        let is_heading = |(word, _): &(&str, usize)| {
-            word.starts_with(char::is_alphabetic) && word.parse::<f64>().is_err()
-        };
-        return words(&text)
-            .skip_while(is_heading)
-            .map(|(word, line)| parse_word(word, line))
-            .collect();
+    } else if let Ok(text) = decode(bytes.clone()) {
+        if words(&text).any(|(word, _)| is_written_as_complex(word)) {
+            return parse_complex_words(&text);
+        }
+        let numbers = parse_columns(&bytes, largest)?;
+        check_last_heading(&text)?;
+        return Ok(numbers);
     }
+    parse_columns(&bytes, largest)
+}
 
+/// Parses a text whose numbers are written like `1+2j`.
+fn parse_complex_words(text: &str) -> Result<Vec<Complex64>> {
+    let is_heading = |(word, _): &(&str, usize)| {
+        word.starts_with(char::is_alphabetic) && word.parse::<f64>().is_err()
+    };
+    words(text)
+        .skip_while(is_heading)
+        .map(|(word, line)| parse_word(word, line))
+        .collect()
+}
+
+/// Parses one list of real numbers, or two columns of real and imaginary parts.
+fn parse_columns(bytes: &[u8], largest: f64) -> Result<Vec<Complex64>> {
     let read_columns = |channels: usize| {
         parse(
-            bytes.clone(),
+            bytes.to_vec(),
             ListFormat::Auto,
             Wanted { largest, channels },
         )
@@ -44,10 +57,30 @@ fn parse_complex(bytes: Vec<u8>, largest: f64) -> Result<Vec<Complex64>> {
     if is_one_list {
         return Ok(numbers.into_iter().map(Complex64::from).collect());
     }
-    Ok(numbers
+    let rows: Vec<Complex64> = numbers
         .chunks(2)
         .map(|parts| Complex64::new(parts[0], parts[1]))
-        .collect())
+        .collect();
+    if real_parts_rise_evenly(&rows) {
+        bail!(
+            File,
+            "its first column rises in even steps, so it may hold times and not real parts; save the second column \
+             alone, or write complex numbers as 1+2j"
+        );
+    }
+    Ok(rows)
+}
+
+/// Whether the real parts of three or more `rows` rise in steps that are equal, but for the rounding of their text.
+fn real_parts_rise_evenly(rows: &[Complex64]) -> bool {
+    /// How far a step may lie from the mean step, as a fraction of it.
+    const TOLERANCE: f64 = 0.2;
+    let [first, _, .., last] = rows else {
+        return false;
+    };
+    let mean_step = (last.re - first.re) / (rows.len() - 1) as f64;
+    rows.windows(2)
+        .all(|pair| (pair[1].re - pair[0].re - mean_step).abs() < TOLERANCE * mean_step)
 }
 
 /// The type of the real and the imaginary parts, if a .npy file is complex.

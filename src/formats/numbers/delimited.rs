@@ -109,6 +109,34 @@ fn clean(text: String) -> Result<String> {
     Ok(cleaned)
 }
 
+/// Refuses a last heading that ends in a number, since it may be a row whose first field is damaged. A list that may
+/// have any length needs this check, because nothing else would show that a row is missing.
+pub fn check_last_heading(text: &str) -> Result<()> {
+    /// The heading that pandas writes for an index and one unnamed column.
+    const PANDAS_HEADING: &str = ",0";
+    let mut doubtful_line = None;
+    for (line, number) in text.lines().zip(1..) {
+        let mut cleaned = String::new();
+        append_cleaned(line, &mut cleaned);
+        if begins_with_number(&cleaned) {
+            break;
+        }
+        if cleaned.is_empty() {
+            continue;
+        }
+        let last_field = cleaned.rsplit([',', ';', '\t']).next().unwrap_or_default();
+        let is_doubtful = begins_with_number(last_field) && cleaned != PANDAS_HEADING;
+        doubtful_line = is_doubtful.then_some(number);
+    }
+    if let Some(number) = doubtful_line {
+        bail!(
+            File,
+            "line {number} ends in a number, but does not begin with one; correct it, or put # before it if it is a heading"
+        );
+    }
+    Ok(())
+}
+
 /// Whether there are several lines, and each holds nothing but its own index.
 fn has_only_indices(text: &str) -> bool {
     let mut count: usize = 0;

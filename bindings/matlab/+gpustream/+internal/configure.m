@@ -28,6 +28,10 @@ if isOfStage && (iscellstr(value) || isstring(value))
     if strcmp(parts{end}, 'code'), separator = newline; end
     value = strjoin(reshape(cellstr(value), 1, []), separator);
 end
+if isOfStage && strcmp(parts{end}, 'filter_values') && isnumeric(value) && ~isreal(value)
+    setValue(config, strjoin([parts(1:end - 1), {'filter_imag_values'}], '.'), imag(value));
+    value = real(value);
+end
 % A background for up to 8 channels is indexed (channel, sample), as a record is.
 isBackground = strcmp(parts{end}, 'background_values') && ismatrix(value) && any(size(value, 1) == 2:8);
 name = gpustream.internal.text(key);
