@@ -100,6 +100,21 @@ mod tests {
             );
             assert_eq!(assemble(&keys, 90), "", "{keys}");
         }
+        let taps = ["0.5"; 512].join(",");
+        for stage in [
+            "kind=kclock",
+            "kind=pulses threshold=9 baseline_samples=16",
+            "kind=histogram min=0 max=9",
+            &format!("kind=filter filter_values={taps}"),
+            "kind=demodulate frequency_values=0.1 decimate=16",
+            "kind=psd segment_len=256",
+            "kind=psd segment_len=4096",
+        ] {
+            let stage_keys = stage.replace(' ', " stage.a.");
+            let keys =
+                format!("record_len=4096 stream_channels=2 sample_rate=1 stage.a.{stage_keys}");
+            assert_eq!(assemble(&keys, 90), "", "{stage:.60}");
+        }
     }
 
     #[test]
@@ -111,7 +126,8 @@ mod tests {
             stage.f.kind=kclock stage.f.clock_channel=0 stage.g.kind=doppler stage.g.input=a stage.g.along=line \
             stage.h.kind=pulses stage.h.threshold=9 stage.h.baseline_samples=4 stage.i.kind=histogram stage.i.min=0 \
             stage.i.max=9 stage.j.kind=demodulate stage.j.frequency_values=0.1 stage.j.decimate=3 sample_rate=1 \
-            stage.k.kind=psd stage.k.segment_len=32";
+            stage.k.kind=psd stage.k.segment_len=32 stage.l.kind=fft stage.l.along=sample stage.l.shift=1 \
+            stage.m.kind=spectrum stage.m.background=line";
         for (geometry, architecture) in [
             ("nof_rec_line=7", 75),
             ("nof_rec_line=3000001 stream_channels=3", 90),
