@@ -24,6 +24,18 @@ pub fn parse_raw(bytes: &[u8], element: NumberType, wanted: Wanted) -> Result<Ve
     table.into_list()
 }
 
+/// The number of values that a `header` promises. It refuses none at all, and more than are `present`.
+pub fn promised_count(header: &Header, present: usize) -> Result<usize> {
+    let promised = header.elements();
+    if (present as u64) < promised || promised == 0 {
+        bail!(
+            File,
+            "it has {present} of the {promised} values that its header promises; save it again"
+        );
+    }
+    Ok(promised as usize)
+}
+
 /// The list in a .npy file. Its shape gives the length, and anything may follow the array.
 pub fn parse_npy(bytes: &[u8], wanted: Wanted) -> Result<Numbers> {
     let start = &bytes[..bytes.len().min(LONGEST_HEADER)];
@@ -37,16 +49,7 @@ pub fn parse_npy(bytes: &[u8], wanted: Wanted) -> Result<Numbers> {
         );
     };
     let data = &bytes[header.data as usize..];
-
-    let present = data.len() / element.bytes();
-    let promised = header.elements();
-    if (present as u64) < promised || promised == 0 {
-        bail!(
-            File,
-            "it has {present} of the {promised} values that its header promises; save it again"
-        );
-    }
-    let count = promised as usize;
+    let count = promised_count(&header, data.len() / element.bytes())?;
     let height = match header.long_axes()[..] {
         [] | [_] => 1,
         [rows, _] => rows as usize,

@@ -2,6 +2,7 @@
 
 use num_complex::Complex64;
 
+use super::binary::promised_count;
 use super::delimited::check_last_heading;
 use super::read::{parse, read_bytes};
 use super::table::Wanted;
@@ -11,7 +12,8 @@ use crate::formats::number_type::NumberType;
 use crate::formats::text::{decode, in_file};
 use crate::settings::ListFormat;
 
-/// The list of real or complex numbers in a file. No part may be greater than `largest` in magnitude.
+/// The list of real or complex numbers in a file. In a file of columns, no number may be greater than `largest`
+/// in magnitude. The caller must check the numbers of other files.
 pub fn read_complex_numbers(path: &str, largest: f64) -> Result<Vec<Complex64>> {
     parse_complex(read_bytes(path)?, largest).map_err(|cause| in_file(path, cause))
 }
@@ -103,17 +105,10 @@ fn parse_npy(header: &Header, bytes: &[u8], part: NumberType) -> Result<Vec<Comp
         );
     }
     let data = &bytes[header.data as usize..];
-    let present = data.len() / (2 * part.bytes());
-    let promised = header.elements();
-    if (present as u64) < promised || promised == 0 {
-        bail!(
-            File,
-            "it has {present} of the {promised} values that its header promises; save it again"
-        );
-    }
+    let count = promised_count(header, data.len() / (2 * part.bytes()))?;
     let number_at =
         |index: usize| Complex64::new(part.read(data, 2 * index), part.read(data, 2 * index + 1));
-    Ok((0..promised as usize).map(number_at).collect())
+    Ok((0..count).map(number_at).collect())
 }
 
 /// The words of a text outside its comments, each with the number of its line. NumPy puts a number in brackets.

@@ -76,10 +76,7 @@ impl Doppler {
         let is_valid = team.sum(valid_pairs.get()).is_at_least(1);
         kernel.when(team.leads(), || {
             let writer = Writer::new(kernel, &arrays.output);
-            writer.store(
-                team.task(),
-                Complex::real(total.phase().or_nan_unless(is_valid)),
-            );
+            writer.store_or_nan(team.task(), Complex::real(total.phase()), is_valid);
             writer.store_flag(team.task(), is_valid);
         });
     }

@@ -8,8 +8,7 @@ use crate::error::Result;
 use crate::pipeline::arrays::StepArrays;
 use crate::pipeline::gpu::fft::{Endpoints, Recipe, Transform, add_transform};
 use crate::pipeline::gpu::{
-    Dimension, GpuOperation, GpuProgram, Reader, StepKernel, Writer, dimensions_of,
-    product_of_lengths,
+    GpuOperation, GpuProgram, InputRecords, Reader, StepKernel, Writer, product_of_lengths,
 };
 
 /// Transforms lie across each other if at least so many elements lie between two points of one.
@@ -18,25 +17,23 @@ const FEWEST_NEIGHBOURS: usize = 4;
 impl GpuOperation for Fft {
     fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()> {
         Reader::check_type(&arrays.input, program.limits().has_doubles)?;
-        let mut others = dimensions_of(&arrays.input);
-        let along = others.remove(self.axis);
+        let records = InputRecords::along(&arrays.input, self.axis);
         let weight = self
             .window
             .as_ref()
             .map(|window| |point: usize| Complex64::from(f64::from(window[point])));
         let transform = Transform {
-            fft_len: along.len,
-            points: along.len,
+            fft_len: records.len(),
+            points: records.len(),
             weight: weight.as_ref().map(|weight| weight as _),
             first_bin: 0,
-            bins: along.len,
+            bins: records.len(),
             needs_phase: arrays.output.needs_phase(),
         };
         let endpoints = AlongAxis {
             arrays,
-            along,
+            records,
             axis: self.axis,
-            others,
             shift: self.shift,
         };
         add_transform(program, &Recipe::new(program, &transform)?, &endpoints)
@@ -46,19 +43,18 @@ impl GpuOperation for Fft {
 /// The transforms along one axis. They are numbered in C order through the other axes.
 struct AlongAxis<'a> {
     arrays: &'a StepArrays,
-    along: Dimension,
-    others: Vec<Dimension>,
+    records: InputRecords<'a>,
     axis: usize,
     shift: usize,
 }
 
 impl Endpoints for AlongAxis<'_> {
     fn transforms(&self) -> usize {
-        product_of_lengths(&self.others)
+        self.records.count()
     }
 
     fn lies_across(&self) -> bool {
-        product_of_lengths(&self.others[self.axis..]) >= FEWEST_NEIGHBOURS
+        product_of_lengths(&self.records.others[self.axis..]) >= FEWEST_NEIGHBOURS
     }
 
     fn point<'k>(
@@ -67,11 +63,9 @@ impl Endpoints for AlongAxis<'_> {
         transform: Value<'k>,
         index: Value<'k>,
     ) -> Complex<'k> {
-        let reader = Reader::new(kernel, &self.arrays.input);
-        let place = reader
-            .origin()
-            .moved(transform, &self.others)
-            .moved(index, &[self.along]);
+        let reader = self.records.reader(kernel);
+        let start = self.records.start_of(kernel, transform);
+        let place = start.moved(index, &[self.records.along]);
         reader.mark_if_invalid(reader.to_floats(reader.load(&[place])[0]), place)
     }
 
@@ -84,7 +78,7 @@ impl Endpoints for AlongAxis<'_> {
     ) {
         let shifted = match self.shift {
             0 => bin,
-            shift => (bin + shift) % self.along.len,
+            shift => (bin + shift) % self.records.len(),
         };
         // The parts of a bin that is known to be real must both be NaN in an invalid line.
         let value = Complex {

@@ -10,11 +10,11 @@ use crate::codegen::{Complex, Item, Type, Value};
 use crate::error::Result;
 use crate::pipeline::arrays::{Element, Output, StepArrays};
 use crate::pipeline::gpu::fft::{Endpoints, Recipe, Transform, add_transform};
-use crate::pipeline::gpu::reduction::{Reducer, Term, Total, add_reduction};
+use crate::pipeline::gpu::reduction::Total;
 use crate::pipeline::gpu::{
     GpuOperation, GpuProgram, InputRecords, OwnId, Reader, ScratchArray, StepKernel, Writer,
 };
-use crate::pipeline::stages::reduce::Sums;
+use crate::pipeline::stages::reduce::{SumWriter, Sums, add_sums};
 
 impl GpuOperation for Psd {
     fn on_gpu(&self, arrays: &StepArrays, program: &GpuProgram) -> Result<()> {
@@ -25,20 +25,13 @@ impl GpuOperation for Psd {
             None => add_segment_kernels(self, &records, program)?,
         };
         let densities = DensityWriter {
-            sums: Sums::new(&powers.input, program),
             bins: self.bins(),
             bin_factors: program
                 .add_table(self.bin_factors().map(|factor| (factor as f32).to_bits())),
             output: &arrays.output,
         };
         let sums_per_record = powers.input.shape.axes[1].len;
-        add_reduction(
-            program,
-            &powers.input,
-            &[1, sums_per_record, 1],
-            false,
-            &densities,
-        )
+        add_sums(program, &powers.input, &[1, sums_per_record, 1], &densities)
     }
 }
 
@@ -113,26 +106,13 @@ impl Endpoints for Segments<'_> {
 
 /// Adds up the powers of each bin of a record, and writes them as a density.
 struct DensityWriter<'a> {
-    sums: Sums<'a>,
     bins: usize,
     bin_factors: OwnId,
     output: &'a Output,
 }
 
-impl Reducer for DensityWriter<'_> {
-    fn empty<'k>(&self, kernel: &'k StepKernel<'k>) -> Vec<Value<'k>> {
-        self.sums.empty(kernel)
-    }
-
-    fn summarise<'k>(&'k self, kernel: &'k StepKernel<'k>, terms: &[Term<'k>]) -> Vec<Value<'k>> {
-        self.sums.of(kernel, terms)
-    }
-
-    fn join<'k>(&self, first: &[Value<'k>], second: &[Value<'k>]) -> Vec<Value<'k>> {
-        Sums::join(first, second)
-    }
-
-    fn finish<'k>(&'k self, kernel: &'k StepKernel<'k>, totals: &[Total<'k>]) {
+impl SumWriter for DensityWriter<'_> {
+    fn write<'k>(&'k self, kernel: &'k StepKernel<'k>, _sums: &Sums, totals: &[Total<'k>]) {
         let factors = kernel.read_own(self.bin_factors, Item::Number(Type::F32));
         for total in totals {
             let density =

@@ -4,9 +4,9 @@ use super::plan::{Baseline, Pulses};
 use crate::codegen::{Complex, Item, Value};
 use crate::error::Result;
 use crate::pipeline::arrays::{Input, split_into_floats};
-use crate::pipeline::gpu::reduction::{Reducer, Term, Total, add_reduction};
+use crate::pipeline::gpu::reduction::Total;
 use crate::pipeline::gpu::{GpuProgram, InputRecords, OwnId, StepKernel};
-use crate::pipeline::stages::reduce::Sums;
+use crate::pipeline::stages::reduce::{SumWriter, Sums, add_sums};
 
 /// Where a kernel finds the baseline, as the sum of two floats.
 enum BaselineSource {
@@ -32,10 +32,9 @@ impl<'a> Signal<'a> {
                 let mut runs = vec![1; input.shape.axes.len()];
                 runs[pulses.sample_axis] = count;
                 let means = MeanWriter {
-                    sums: Sums::new(&first_samples, program),
                     memory: program.add_scratch(records.count() * Item::Complex.bytes()),
                 };
-                add_reduction(program, &first_samples, &runs, false, &means)?;
+                add_sums(program, &first_samples, &runs, &means)?;
                 BaselineSource::OfEachRecord(means.memory)
             }
         };
@@ -70,28 +69,15 @@ impl<'a> Signal<'a> {
 }
 
 /// Writes the mean of each record's first samples.
-struct MeanWriter<'a> {
-    sums: Sums<'a>,
+struct MeanWriter {
     memory: OwnId,
 }
 
-impl Reducer for MeanWriter<'_> {
-    fn empty<'k>(&self, kernel: &'k StepKernel<'k>) -> Vec<Value<'k>> {
-        self.sums.empty(kernel)
-    }
-
-    fn summarise<'k>(&'k self, kernel: &'k StepKernel<'k>, terms: &[Term<'k>]) -> Vec<Value<'k>> {
-        self.sums.of(kernel, terms)
-    }
-
-    fn join<'k>(&self, first: &[Value<'k>], second: &[Value<'k>]) -> Vec<Value<'k>> {
-        Sums::join(first, second)
-    }
-
-    fn finish<'k>(&'k self, kernel: &'k StepKernel<'k>, totals: &[Total<'k>]) {
+impl SumWriter for MeanWriter {
+    fn write<'k>(&'k self, kernel: &'k StepKernel<'k>, sums: &Sums, totals: &[Total<'k>]) {
         let means = kernel.write_own(self.memory, Item::Complex);
         for total in totals {
-            let [re, im] = self.sums.split_mean(total.fields[0], total.count);
+            let [re, im] = sums.split_mean(total.fields[0], total.count);
             means.store_many(&[total.index], &[Complex { re, im }]);
         }
     }

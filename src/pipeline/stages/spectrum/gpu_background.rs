@@ -4,9 +4,9 @@ use super::plan::Spectrum;
 use crate::codegen::{Complex, Item, Loaded, Type, Value, weighted_digits};
 use crate::error::Result;
 use crate::pipeline::arrays::{CHANNEL, Input, RECORD};
-use crate::pipeline::gpu::reduction::{Reducer, Term, Total, add_reduction};
+use crate::pipeline::gpu::reduction::Total;
 use crate::pipeline::gpu::{GpuProgram, OwnId, Reader, StepKernel};
-use crate::pipeline::stages::reduce::Sums;
+use crate::pipeline::stages::reduce::{SumWriter, Sums, add_sums};
 use crate::settings::Background;
 
 /// Each plane begins at a multiple of this many floats, so that wide loads can read it.
@@ -109,9 +109,8 @@ impl GpuBackground {
         };
         let means = MeanWriter {
             background: &background,
-            sums: Sums::new(input, program),
         };
-        add_reduction(program, input, &runs, false, &means)?;
+        add_sums(program, input, &runs, &means)?;
         Ok(Some(background))
     }
 
@@ -180,23 +179,10 @@ impl GpuBackground {
 /// Writes the means of a reduction as a background.
 struct MeanWriter<'a> {
     background: &'a GpuBackground,
-    sums: Sums<'a>,
 }
 
-impl Reducer for MeanWriter<'_> {
-    fn empty<'k>(&self, kernel: &'k StepKernel<'k>) -> Vec<Value<'k>> {
-        self.sums.empty(kernel)
-    }
-
-    fn summarise<'k>(&'k self, kernel: &'k StepKernel<'k>, terms: &[Term<'k>]) -> Vec<Value<'k>> {
-        self.sums.of(kernel, terms)
-    }
-
-    fn join<'k>(&self, first: &[Value<'k>], second: &[Value<'k>]) -> Vec<Value<'k>> {
-        Sums::join(first, second)
-    }
-
-    fn finish<'k>(&'k self, kernel: &'k StepKernel<'k>, totals: &[Total<'k>]) {
+impl SumWriter for MeanWriter<'_> {
+    fn write<'k>(&'k self, kernel: &'k StepKernel<'k>, sums: &Sums, totals: &[Total<'k>]) {
         let background = self.background;
         let kept_axes: Vec<(usize, i64)> = background
             .axes
@@ -211,7 +197,7 @@ impl Reducer for MeanWriter<'_> {
                 Form::Split { .. } => total
                     .fields
                     .iter()
-                    .flat_map(|&sum| self.sums.split_mean(sum, total.count))
+                    .flat_map(|&sum| sums.split_mean(sum, total.count))
                     .collect(),
             };
             for (plane, value) in planes.into_iter().enumerate() {
