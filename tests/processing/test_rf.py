@@ -141,6 +141,9 @@ def test_real_taps_may_have_indices_and_doubtful_files_are_refused(tmp_path):
         ("re,im\n,1.5\n0.5,2.5\n-1.5,0.5\n", "line 2 ends in a number"),
         ("time,volts\n0,0.5\n1e-9,2.5\n2e-9,-0.5\n", "may hold times"),
         ("1,0\n0,1\n-1,0\n", "decimal commas"),
+        ("nan+nanj\n1+2j\n3+4j\n", "line 1"),
+        ("NaN+NaNi\n1+2i\n3+4i\n", "line 1"),
+        ("Inf\n1+2i\n3+4i\n", "line 1"),
         ("1 +2j\n3 +4j\n", "line 1"),
         ("7 2 3\n4 5 6\n", "table"),
     ]:

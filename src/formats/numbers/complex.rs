@@ -36,9 +36,13 @@ fn parse_complex(bytes: Vec<u8>, largest: f64) -> Result<Vec<Complex64>> {
 
 /// Parses a text whose numbers are written like `1+2j`.
 fn parse_complex_words(text: &str) -> Result<Vec<Complex64>> {
-    let is_heading = |(word, _): &(&str, usize)| {
-        word.starts_with(char::is_alphabetic) && word.parse::<f64>().is_err()
+    // A number such as `nan+0j` begins with a letter too, and must not be skipped.
+    let is_not_finite = |word: &str| {
+        word.parse()
+            .is_ok_and(|number: Complex64| !number.is_finite())
     };
+    let is_heading =
+        |(word, _): &(&str, usize)| word.starts_with(char::is_alphabetic) && !is_not_finite(word);
     words(text)
         .skip_while(is_heading)
         .map(|(word, line)| parse_word(word, line))
