@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::active_run_state::ActiveRun;
-use super::components::Components;
+use super::components::{Components, Reservation};
 use crate::device::Event;
 use crate::error::Result;
 use crate::os::StallTimer;
@@ -15,9 +15,6 @@ use crate::protocol::{Action, MarkerTracker};
 use crate::recording::index::Gap;
 use crate::ring::{Health, LossCause};
 use crate::source::{Notification, Slots, SourceMetadata};
-
-/// The ring entry that was reserved for a buffer, or why no reader had room for it.
-pub type Reservation = std::result::Result<usize, LossCause>;
 
 /// Why an epoch ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +67,8 @@ pub struct CardEpoch {
     end: Option<EpochEnd>,
     has_overflowed: bool,
     had_intact_buffer: bool,
+    /// Set once the marker words have been seen to hold numbers that would end waits too early.
+    forbids_copies_ahead: bool,
     /// The sequence number at which an overflow was found while no buffers came.
     silent_overflow_at: Option<u64>,
 }
@@ -95,6 +94,7 @@ impl CardEpoch {
             end: None,
             has_overflowed: false,
             had_intact_buffer: false,
+            forbids_copies_ahead: false,
             silent_overflow_at: None,
         })
     }
@@ -154,6 +154,25 @@ impl CardEpoch {
                 .notify_readers(|state| state.overflow_check.answer(request, first_unknown));
         }
         Ok(false)
+    }
+
+    /// No buffer has come. An overflow may have halted the card, or its notifications may have
+    /// stopped. If neither is so, the card simply gets no triggers.
+    pub fn check_on_silent_card(
+        &mut self,
+        now: Duration,
+        run: &mut ActiveRun,
+        parts: &mut Components,
+    ) -> Result<()> {
+        if !parts.timing.overflow_check_is_due(parts.clock.now()) {
+            return Ok(());
+        }
+        if self.check_overflow(run, parts)? {
+            self.silent_overflow_at = Some(self.sequence());
+        } else if self.tracker.uses_snapshots() && parts.timing.marker_read_is_due(now) {
+            self.tracker.set_next_action(Some(Action::ReadMarkers));
+        }
+        Ok(())
     }
 
     fn note_overflow(&mut self, run: &mut ActiveRun, parts: &mut Components) {
@@ -327,9 +346,15 @@ impl CardEpoch {
         self.had_intact_buffer = true;
     }
 
-    /// Notes that an overflow has been found while no buffers came.
-    pub fn note_silent_overflow(&mut self) {
-        self.silent_overflow_at = Some(self.sequence());
+    /// Whether copies may be queued behind waits for the markers of coming buffers.
+    pub fn allows_copies_ahead(&self) -> bool {
+        let words_can_be_awaited = self.tracker.uses_snapshots() && self.tracker.knows_markers();
+        self.end.is_none() && words_can_be_awaited && !self.forbids_copies_ahead
+    }
+
+    /// For the rest of the epoch, each copy must wait for its notification.
+    pub fn forbid_copies_ahead(&mut self) {
+        self.forbids_copies_ahead = true;
     }
 
     /// Whether an overflow has silenced the card: no buffer has come since it was found.

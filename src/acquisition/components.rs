@@ -9,8 +9,11 @@ use super::publisher::Publisher;
 use super::slot_copier::SlotCopier;
 use crate::os::Clock;
 use crate::protocol::Rules;
-use crate::ring::{RingMemory, Shared};
+use crate::ring::{LossCause, RingMemory, Shared};
 use crate::source::{Capabilities, Diagnostics, Source};
+
+/// The ring entry that was reserved for a buffer, or why no reader had room for it.
+pub type Reservation = std::result::Result<usize, LossCause>;
 
 /// What the acquisition thread works with.
 pub struct Components {
@@ -39,4 +42,13 @@ pub struct Components {
     pub health: HealthReporter,
     /// Takes warnings for the application.
     pub diagnostics: Arc<Diagnostics>,
+}
+
+impl Components {
+    /// Gives back the ring entry of a buffer that will not be published, if it has one.
+    pub(super) fn cancel_reservation(&self, entry: Reservation) {
+        if let Ok(entry) = entry {
+            self.shared.lock().ring.cancel(entry);
+        }
+    }
 }

@@ -52,7 +52,8 @@ impl LossWarnings {
                 "the engine was late; use larger buffers or a lower rate, and leave it a free core"
             }
             LossCause::Late => {
-                "the engine was late; use larger buffers, and keep allocations and long kernels off the GPU"
+                "the engine was late; use larger buffers, keep allocations and long kernels off the GPU, and on CUDA use \
+                 engine_mode=ahead with a ring that outlasts the delay"
             }
             LossCause::Processing => {
                 "the stages are too slow for the rate; `gpustream bench --kernels` shows which, and what rate they keep up with"

@@ -19,6 +19,8 @@ const SILENT_SLOWDOWN: u32 = 4;
 const SHORTEST_WAIT_FOR_READER: Duration = Duration::from_millis(1);
 /// The shortest wait while device work is being polled.
 const SHORTEST_WAIT_FOR_DEVICE: Duration = Duration::from_micros(20);
+/// Buffers that come at least this far apart leave time to withdraw the queued copies between two of them.
+const ROOMY_INTERVAL: Duration = Duration::from_millis(4);
 /// With `engine_wait=auto`, the thread spins only on a computer with at least so many cores.
 const CORES_FOR_SPINNING: usize = 4;
 
@@ -96,6 +98,15 @@ impl PollTiming {
     /// Whether buffers have stayed away for much longer than they used to.
     pub fn card_is_silent(&self, now: Duration) -> bool {
         self.since_last_buffer(now) > SILENT_AFTER.max(self.buffer_interval * 4)
+    }
+
+    /// Whether the next buffer is unlikely to come within a few milliseconds: buffers have stopped
+    /// coming, or they come far apart and one has just come.
+    pub fn next_buffer_is_far(&self, now: Duration) -> bool {
+        let waited = self.since_last_buffer(now);
+        let has_just_come =
+            self.buffer_interval >= ROOMY_INTERVAL && waited < self.buffer_interval / 4;
+        has_just_come || waited >= Self::LONGEST_WAIT
     }
 
     /// Chooses between spinning and sleeping, and returns how long to wait for a notification.

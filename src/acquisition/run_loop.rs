@@ -5,9 +5,12 @@
 use std::time::Duration;
 
 use super::active_run_state::ActiveRun;
-use super::buffer_path::{BufferPath, Pause};
+use super::ahead_path::AheadPath;
+use super::ahead_queue::AheadQueue;
+use super::buffer_path::BufferPath;
 use super::card_epoch::{CardEpoch, EpochEnd};
 use super::components::Components;
+use super::pause::Pause;
 use super::poll_timing::PollTiming;
 use crate::error::{Error, Result, bail, contain, error};
 use crate::log::log;
@@ -16,9 +19,15 @@ use crate::settings::{AcquisitionSettings, OnOverflow};
 
 /// With no run under way, the thread wakes this often.
 const IDLE_WAIT: Duration = Duration::from_secs(1);
+/// After a failure, the thread waits this long for the copies that were queued ahead to end. If they do not, it tries
+/// again whenever it wakes.
+const WITHDRAWAL_AFTER_FAILURE: Duration = Duration::from_millis(20);
 
 /// The state machine of one stream's acquisition thread.
 pub struct RunLoop {
+    /// The copies that are queued ahead, if the stream queues any. It comes first, so that it is dropped first: no
+    /// memory can be freed while a wait is pending.
+    ahead: Option<AheadQueue>,
     parts: Components,
     settings: AcquisitionSettings,
     is_running: bool,
@@ -30,8 +39,13 @@ pub struct RunLoop {
 
 impl RunLoop {
     /// A state machine that waits for a start.
-    pub fn new(parts: Components, settings: AcquisitionSettings) -> RunLoop {
+    pub fn new(
+        parts: Components,
+        ahead: Option<AheadQueue>,
+        settings: AcquisitionSettings,
+    ) -> RunLoop {
         RunLoop {
+            ahead,
             parts,
             settings,
             is_running: false,
@@ -75,9 +89,16 @@ impl RunLoop {
         let Some(epoch) = &mut self.epoch else {
             return self.step_between_epochs(stop_requested, publisher_stalled, now);
         };
-        let pause = BufferPath::new(epoch, &mut self.run, &mut self.parts, now)
-            .step(stop_requested, publisher_stalled)?;
+        let pause = BufferPath::new(
+            epoch,
+            &mut self.run,
+            &mut self.parts,
+            self.ahead.as_mut(),
+            now,
+        )
+        .step(stop_requested, publisher_stalled)?;
         if let Some(end) = epoch.end()
+            && self.ahead.as_ref().is_none_or(AheadQueue::is_idle)
             && let Some(finished) = self.epoch.take_if(|epoch| !epoch.has_work())
         {
             self.finish_epoch(finished, end);
@@ -89,7 +110,10 @@ impl RunLoop {
         match phase {
             Phase::Starting => self.begin_run()?,
             Phase::Stopping => self.stop_idle_card(),
-            _ => return Ok(Pause::UntilWoken(IDLE_WAIT)),
+            _ => {
+                self.give_up_queued_copies();
+                return Ok(Pause::UntilWoken(IDLE_WAIT));
+            }
         }
         Ok(Pause::None)
     }
@@ -157,7 +181,18 @@ impl RunLoop {
     /// Arms the card. The vendor's guide asks for this order: stop, set up, preset, start.
     fn begin_epoch(&mut self) -> Result<()> {
         self.drop_unused_slots();
-        self.epoch = Some(CardEpoch::set_up(&mut self.run, &mut self.parts)?);
+        if let Some(queue) = &mut self.ahead {
+            // A failed run may have left waits behind.
+            queue.withdraw_within(self.parts.memory.device().timeout())?;
+        }
+        let epoch = self
+            .epoch
+            .insert(CardEpoch::set_up(&mut self.run, &mut self.parts)?);
+        if let Some(queue) = &mut self.ahead {
+            let now = self.parts.clock.now();
+            let mut path = AheadPath::new(queue, epoch, &mut self.run, &mut self.parts, now);
+            while path.queue_next_copy()? {}
+        }
         self.parts.source.start()?;
         self.parts.timing.note_armed(self.parts.clock.now());
         Ok(())
@@ -263,15 +298,31 @@ impl RunLoop {
         if let Some(epoch) = self.epoch.take() {
             self.lose_buffers_under_way(epoch);
         }
+        self.give_up_queued_copies();
         self.parts.publisher.flush_after_failure();
         self.end_run(Some(fault));
     }
 
+    /// Frees the ring entries of the copies that a failed run had queued ahead, and tries to end their waits.
+    fn give_up_queued_copies(&mut self) {
+        let Some(queue) = &mut self.ahead else {
+            return;
+        };
+        for entry in queue.abandon_copies() {
+            self.parts.shared.lock().ring.free_set_aside(entry);
+        }
+        let _ = contain(|| queue.withdraw_within(WITHDRAWAL_AFTER_FAILURE));
+    }
+
     fn lose_buffers_under_way(&mut self, mut epoch: CardEpoch) {
         let first = epoch.sequence();
-        let end = epoch
-            .first_unknown_sequence()
-            .min(self.run.sequence_limit());
+        let mut end = epoch.first_unknown_sequence();
+        // A snapshot that never finished may have taken the place of what the tracker knew.
+        let oldest_copy = self.ahead.as_mut().and_then(AheadQueue::oldest);
+        if oldest_copy.is_some_and(|copy| copy.noticed.is_some()) {
+            end = end.max(first + 1);
+        }
+        let end = end.min(self.run.sequence_limit());
         if let Some(pending) = epoch.pending_mut()
             && let Ok(entry) = pending.entry
         {

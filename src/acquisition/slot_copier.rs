@@ -1,29 +1,20 @@
-//! Submits all device work on the card's slots: snapshots, copies of buffers, and resets of flags.
+//! Submits the work on the card's slots that follows a notification: snapshots, copies of buffers, and resets of flags.
 //!
 //! The work goes to one in-order queue, so the snapshots around a copy really come before and after
 //! it. One piece of work is pending at a time.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use crate::device::{Chain, Device, Event, Op, Pinned, Span, Step};
+use super::copy_readings::CopyReadings;
+use crate::device::{Chain, Device, Event, Op, Span, Step};
 use crate::error::Result;
 use crate::protocol::{Slot, Snapshot};
 use crate::source::{Flags, Slots};
 
-/// Where the snapshot before a copy is downloaded to, in words.
-const SNAPSHOT_BEFORE: usize = 0;
-/// Where the latest snapshot is downloaded to, in words.
-const SNAPSHOT_AFTER: usize = 32;
-/// Where a buffer's valid flags are downloaded to, in words.
-const VALID_FLAGS: usize = 64;
-
 /// The queue for work on the slots, and the host memory for what that work reads.
 pub struct SlotCopier {
     chain: Chain,
-    downloads: Pinned,
-    flags: Flags,
-    lines: usize,
+    readings: CopyReadings,
     /// The last copy still lacks the snapshot after it.
     lacks_last_snapshot: bool,
 }
@@ -32,23 +23,16 @@ impl SlotCopier {
     /// Allocates a copier for buffers of so many `lines`, from a card that treats its valid flags
     /// as `flags` says.
     pub fn new(device: &Arc<Device>, lines: usize, flags: Flags) -> Result<SlotCopier> {
-        let chain = Chain::new(device)?;
-        let downloads = device.pinned((VALID_FLAGS + lines) * size_of::<u32>())?;
         Ok(SlotCopier {
-            chain,
-            downloads,
-            flags,
-            lines,
+            chain: Chain::new(device)?,
+            readings: CopyReadings::allocate(device, 1, lines, flags)?.remove(0),
             lacks_last_snapshot: false,
         })
     }
 
-    /// What a reset fills the valid flags with.
-    fn reset_value(&self) -> u32 {
-        match self.flags {
-            Flags::MarksValid => 0,
-            Flags::MarksInvalid | Flags::Unknown | Flags::Off => 1,
-        }
+    /// What the last piece of work has read, once it has finished.
+    pub fn readings(&self) -> &CopyReadings {
+        &self.readings
     }
 
     /// Sets the marker words and resets the flags of a card that has stopped. This waits for all
@@ -58,27 +42,25 @@ impl SlotCopier {
         let fills = Slot::BOTH.map(|slot| {
             [
                 Op::Fill(slots.word(slot), words.0[slot.index()]),
-                Op::Fill(slots.flags(slot), self.reset_value()),
+                Op::Fill(slots.flags(slot), self.readings.reset_value()),
             ]
         });
         self.chain.queue().submit(fills.as_flattened())?.wait()?;
         // A thread's first chain takes ten times as long to submit as later ones, which would make
         // a small buffer late. So that chain is submitted now.
-        let snapshot = slots.snapshot_step(&self.downloads, SNAPSHOT_BEFORE);
+        let snapshot = self.readings.step_before(slots);
         self.chain
             .submit(&[snapshot, Step::default(), Step::default()])?
             .wait()
     }
 
-    /// Submits a snapshot. [`latest_snapshot`](Self::latest_snapshot) has it after the event.
+    /// Submits a snapshot. The readings have it as their latest, after the event.
     pub fn read_markers(&self, slots: &Slots) -> Result<Event> {
-        slots.take_snapshot(self.chain.queue(), &self.downloads, SNAPSHOT_AFTER)
+        self.readings.take_snapshot(slots, self.chain.queue())
     }
 
     /// Submits three steps: a snapshot; the copy of a slot's samples to `destination`, with the
     /// download and the reset of its valid flags; and another snapshot.
-    ///
-    /// Without a `destination` the samples are not copied, but the flags must still be reset.
     pub fn copy_slot(
         &mut self,
         slots: &Slots,
@@ -93,17 +75,12 @@ impl SlotCopier {
 
         let mut before = Step::default();
         if with_snapshots {
-            before = slots.snapshot_step(&self.downloads, SNAPSHOT_BEFORE);
+            before = self.readings.step_before(slots);
         }
-        let flags_on_host = self.downloads.word_span(VALID_FLAGS, self.lines);
-        let copy = Step {
-            copy: destination.map(|destination| (destination, slots.samples(slot))),
-            download: (self.flags != Flags::Off).then_some((flags_on_host, slots.flags(slot))),
-            refill: Some(self.reset_value()),
-        };
+        let copy = self.readings.copy_step(slots, slot, destination);
         let mut after = Step::default();
         if with_snapshots && !self.lacks_last_snapshot {
-            after = slots.snapshot_step(&self.downloads, SNAPSHOT_AFTER);
+            after = self.readings.step_after(slots);
         }
         self.chain.submit(&[before, copy, after])
     }
@@ -115,21 +92,5 @@ impl SlotCopier {
         }
         self.lacks_last_snapshot = false;
         self.read_markers(slots).map(Some)
-    }
-
-    /// The snapshot before the last copy.
-    pub fn snapshot_before_copy(&self) -> Snapshot {
-        Slots::snapshot(&self.downloads, SNAPSHOT_BEFORE)
-    }
-
-    /// The latest snapshot, which may be the one after a copy.
-    pub fn latest_snapshot(&self) -> Snapshot {
-        Slots::snapshot(&self.downloads, SNAPSHOT_AFTER)
-    }
-
-    /// Whether the card's flags call a line of the last copied buffer valid.
-    pub fn line_is_valid(&self, line: usize) -> bool {
-        self.flags == Flags::Off
-            || self.downloads.words()[VALID_FLAGS + line].load(Ordering::Relaxed) == 1
     }
 }

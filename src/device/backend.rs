@@ -13,8 +13,9 @@ use super::handle::{
     EventHandle, KernelHandle, MemoryHandle, ProgramHandle, QueueHandle, ViewHandle,
 };
 use super::info::Info;
-use super::op::{Op, Step};
+use super::op::Op;
 use super::span::Span;
+use super::step::Step;
 use crate::error::{Result, bail};
 
 /// The unit in which GPUDirect pins memory, in bytes.
@@ -87,6 +88,13 @@ pub trait Shortcut: Send {
     fn submit(&mut self, queue: QueueHandle, steps: &[Step; 3]) -> Result<()>;
 }
 
+/// A device's way to make a queue wait for a word. Such a device also has a shortcut that runs every kind of step.
+pub trait WordWaits: Send + Sync {
+    /// Makes the later work on `queue` wait until `word` has `value` or a later one, in the order of numbers that wrap.
+    /// With `flushes`, that work also sees all that another card wrote before.
+    fn wait(&self, queue: QueueHandle, word: Span, value: u32, flushes: bool) -> Result<()>;
+}
+
 /// A kind of device. Any thread may call any method, and no method waits for the work on a queue.
 pub trait Backend: Send + Sync {
     /// Facts about the device.
@@ -139,6 +147,16 @@ pub trait Backend: Send + Sync {
 
     /// Submits `ops`, which may be empty. `signal` finishes when they and all earlier work on the queue have finished.
     fn submit(&self, queue: QueueHandle, ops: &[Op], signal: &mut Signal) -> Result<()>;
+
+    /// Makes `signal` finish after the work that is now on a queue of the application's, which has been checked.
+    fn mark(&self, queue: QueueHandle, signal: &mut Signal) -> Result<()> {
+        self.submit(queue, &[], signal)
+    }
+
+    /// The way to make queues wait for words, if the device was opened for that.
+    fn word_waits(&self) -> Option<&dyn WordWaits> {
+        None
+    }
 
     /// Makes a shortcut, if the device has one.
     fn new_shortcut(&self) -> Result<Option<Box<dyn Shortcut>>> {

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use super::backend::{Priority, Shortcut};
 use super::connection::Connection;
 use super::event::Event;
-use super::op::{SpareOps, Step};
+use super::op::SpareOps;
 use super::open_device::Device;
 use super::queue::Queue;
-use crate::error::Result;
+use super::span::Span;
+use super::step::Step;
+use super::wait_gate::WaitPermit;
+use crate::error::{Result, bail};
 
 /// An urgent queue that takes three steps at a time.
 pub struct Chain {
@@ -40,14 +43,42 @@ impl Chain {
         &self.queue
     }
 
+    /// Makes the later steps wait until `word` has `value` or a later one, in the order of numbers that wrap. With
+    /// `flushes`, they also see all that another card wrote before. Keep the permit until the wait has ended.
+    pub fn wait_for_word(
+        &self,
+        _permit: &WaitPermit,
+        word: Span,
+        value: u32,
+        flushes: bool,
+    ) -> Result<()> {
+        let backend = self.connection.backend();
+        let Some(waits) = backend.word_waits() else {
+            bail!(Internal, "{} cannot wait for words", backend.info().name);
+        };
+        word.assert_words_on(self.connection.id(), 1);
+        let submitted = waits.wait(self.queue.handle(), word, value, flushes);
+        self.queue.mark_used();
+        submitted
+    }
+
     /// Submits `steps`. Each begins when the one before has ended, and the event finishes after the last.
     pub fn submit(&mut self, steps: &[Step; 3]) -> Result<Event> {
         let mut ops = self.spare_ops.take();
         ops.extend(steps.iter().flat_map(Step::ops));
         let event = match &mut self.shortcut {
-            None => self.queue.submit(&ops),
+            None => {
+                assert!(
+                    steps.iter().all(Step::has_only_ops),
+                    "a step that this device cannot run"
+                );
+                self.queue.submit(&ops)
+            }
             Some(shortcut) => {
                 self.connection.check_ops(&ops);
+                for step in steps {
+                    step.check_other_parts(self.connection.id());
+                }
                 let submitted = shortcut.submit(self.queue.handle(), steps);
                 // This also notes that the queue has work, which it may have even after a failure.
                 let event = self.queue.submit(&[]);
@@ -61,8 +92,10 @@ impl Chain {
 
 impl Drop for Chain {
     fn drop(&mut self) {
-        if !self.connection.prepare_to_free() {
-            std::mem::forget(self.shortcut.take());
+        let shortcut = self.shortcut.take();
+        match self.connection.prepare_to_free() {
+            Some(_no_waits) => drop(shortcut),
+            None => std::mem::forget(shortcut),
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::Backend;
+use super::backend::{Backend, Usage};
+use super::chain::Chain;
 #[cfg(feature = "cuda")]
 use super::cuda;
 use super::handle::ContextHandle;
@@ -39,6 +40,13 @@ mod cuda {
         Err(not_built())
     }
 
+    pub fn open_in_own_context(
+        _ordinal: usize,
+        _written_by_card: bool,
+    ) -> Result<Box<dyn Backend>> {
+        Err(not_built())
+    }
+
     pub fn open_in_context(_context: ContextHandle) -> Result<Box<dyn Backend>> {
         Err(not_built())
     }
@@ -52,6 +60,37 @@ pub fn open(settings: &DeviceSettings) -> Result<Arc<Device>> {
         (None, None) => open_best(settings)?,
     };
     Device::new(backend, settings.timeout)
+}
+
+/// Opens the device that `settings` ask for, in such a way that its chains can wait for words. The error says only why
+/// that is not possible.
+pub fn open_with_word_waits(settings: &DeviceSettings) -> Result<Arc<Device>> {
+    if settings.context.is_some() {
+        bail!(
+            Value,
+            "a context was handed in, and waits in your context would block your own calls"
+        );
+    }
+    if !matches!(settings.kind, None | Some(DeviceKind::Cuda)) {
+        bail!(Value, "it needs CUDA, and the device is {}", settings.name);
+    }
+    let number = settings.number.unwrap_or(0);
+    check_exists(DeviceKind::Cuda, number)?;
+    let backend = cuda::open_in_own_context(number, settings.written_by_card)?;
+    let device = Device::new(backend, settings.timeout)?;
+    try_word_wait(&device)?;
+    Ok(device)
+}
+
+/// Runs a wait that passes at once, since a driver may have the function and yet refuse it.
+fn try_word_wait(device: &Device) -> Result<()> {
+    let word = device.alloc(size_of::<u32>(), Usage::Plain, 0)?;
+    let chain = Chain::new(device)?;
+    if let Some(permit) = device.permit_word_waits() {
+        chain.wait_for_word(&permit, word.span(), 0, false)?;
+        chain.queue().drain()?;
+    }
+    Ok(())
 }
 
 /// Opens the device of a context that the application has handed in.
@@ -82,8 +121,8 @@ fn open_in_context(context: Context, settings: &DeviceSettings) -> Result<Box<dy
     Ok(backend)
 }
 
-/// Opens a device by its position in the list of its kind.
-fn open_numbered(kind: DeviceKind, number: usize, timeout: Duration) -> Result<Box<dyn Backend>> {
+/// Refuses a position beyond the list of the devices of a kind.
+fn check_exists(kind: DeviceKind, number: usize) -> Result<()> {
     let count = list(kind)?.len();
     if number >= count {
         bail!(
@@ -91,6 +130,12 @@ fn open_numbered(kind: DeviceKind, number: usize, timeout: Duration) -> Result<B
             "there is no {kind}:{number}, as {kind} has {count} device(s); `gpustream devices` lists them"
         );
     }
+    Ok(())
+}
+
+/// Opens a device by its position in the list of its kind.
+fn open_numbered(kind: DeviceKind, number: usize, timeout: Duration) -> Result<Box<dyn Backend>> {
+    check_exists(kind, number)?;
     match kind {
         DeviceKind::Cuda => cuda::open_primary(number),
         DeviceKind::OpenCl => Ok(Box::new(OpenCl::in_new_context(number, timeout)?)),

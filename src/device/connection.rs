@@ -8,9 +8,13 @@ use super::backend::{Backend, Priority, Signal};
 use super::handle::QueueHandle;
 use super::op::Op;
 use super::span::DeviceId;
+use super::wait_gate::{NoWaits, WaitGate};
 use crate::error::{Error, Kind, Result, error};
 use crate::log::log;
 use crate::os::{Mutex, poll_until};
+
+/// The holder of a wait permit may take this long to give it up, besides the device's timeout.
+const LONGEST_RECALL: Duration = Duration::from_secs(3);
 
 /// A queue whose work must finish before any memory of its device is freed.
 pub struct TrackedQueue {
@@ -45,6 +49,7 @@ pub struct Connection {
     /// Why nothing is freed any more.
     abandoned: OnceLock<Error>,
     free_count: Arc<AtomicU64>,
+    wait_gate: WaitGate,
 }
 
 impl Connection {
@@ -59,6 +64,7 @@ impl Connection {
             spare_signals: Mutex::default(),
             abandoned: OnceLock::new(),
             free_count: Arc::default(),
+            wait_gate: WaitGate::default(),
         })
     }
 
@@ -180,16 +186,34 @@ impl Connection {
         }
     }
 
-    /// Waits for all the work that has been submitted so far. Gives true if what that work used may now be freed, and
-    /// false if it must be leaked.
+    /// The gate between waits for words and the calls that would block behind them.
+    pub(super) fn wait_gate(&self) -> &WaitGate {
+        &self.wait_gate
+    }
+
+    /// Waits until no queue waits for a word. None does while the result lives.
+    pub(super) fn end_word_waits(&self) -> Result<NoWaits<'_>> {
+        let request = self.wait_gate.request_no_waits();
+        let is_granted = || Ok::<bool, Error>(request.is_granted());
+        if !poll_until(self.timeout + LONGEST_RECALL, is_granted)? {
+            return Err(self.timeout_error());
+        }
+        Ok(request)
+    }
+
+    /// Waits for all the work that has been submitted so far. What that work used may be freed while the result lives.
+    /// If there is no result, it must be leaked.
     #[must_use]
-    pub fn prepare_to_free(&self) -> bool {
-        let queues = self.live_queues();
+    pub(super) fn prepare_to_free(&self) -> Option<NoWaits<'_>> {
         self.free_count.fetch_add(1, Ordering::Relaxed);
-        for queue in &queues {
+        if self.abandoned().is_some() {
+            return None;
+        }
+        let no_waits = self.end_word_waits().ok()?;
+        for queue in &self.live_queues() {
             self.drain_if_used(queue);
         }
-        self.abandoned().is_none()
+        self.abandoned().is_none().then_some(no_waits)
     }
 
     fn live_queues(&self) -> Vec<Arc<TrackedQueue>> {

@@ -38,6 +38,16 @@ impl Event {
         Ok(event)
     }
 
+    /// An event that finishes after the work that is now on a `queue` of the application's.
+    pub(super) fn after_application_work(
+        connection: &Arc<Connection>,
+        queue: QueueHandle,
+    ) -> Result<Event> {
+        let mut event = Event::new(connection)?;
+        connection.backend().mark(queue, &mut event.signal)?;
+        Ok(event)
+    }
+
     /// An event that finishes no sooner than `other`.
     pub(super) fn after_event(
         connection: &Arc<Connection>,

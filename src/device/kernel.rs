@@ -22,6 +22,7 @@ impl Kernel {
     /// Compiles `code`, whose kernel has this `name`.
     pub(super) fn new(connection: &Arc<Connection>, code: &Code, name: &CStr) -> Result<Kernel> {
         let backend = connection.backend();
+        let _no_waits = connection.end_word_waits()?;
         let program = backend.load(code)?;
         let found = backend.kernel(program, name, code);
         if !matches!(found, Ok(Some(_))) {
@@ -67,7 +68,7 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        if self.connection.prepare_to_free() {
+        if let Some(_no_waits) = self.connection.prepare_to_free() {
             self.connection
                 .backend()
                 .unload(self.program, &[self.handle]);

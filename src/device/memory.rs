@@ -63,7 +63,7 @@ struct Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.connection.prepare_to_free() {
+        if let Some(_no_waits) = self.connection.prepare_to_free() {
             self.connection.backend().free(self.block, self.bytes);
         }
     }

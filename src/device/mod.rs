@@ -29,27 +29,33 @@ mod pinned;
 
 mod queue;
 mod span;
+mod step;
 mod view;
+mod wait_gate;
 
 pub use backend::{PEER_PAGE, Priority, Usage};
 pub use chain::Chain;
-pub use choose::{describe_all, open};
+pub use choose::{describe_all, open, open_with_word_waits};
 pub use code::{Arg, Code, Language, MAX_ARGS};
 pub use event::Event;
 pub use info::{Info, KernelLimits, MemoryKind};
 pub use kernel::Kernel;
 pub use memory::Memory;
-pub use op::{Op, SpareOps, Step};
+pub use op::{Op, SpareOps};
 pub use open_device::Device;
 pub use pinned::{Pinned, as_room};
 pub use queue::{Batch, Queue};
 pub use span::{HostSpan, OwnedHostSpan, OwnedSpan, Span};
+pub use step::{OverridePhase, Step, WordOverride};
 pub use view::View;
+pub use wait_gate::WaitPermit;
 
 /// What a test needs to write a backend of its own.
 #[cfg(test)]
 pub mod testing {
-    pub use super::backend::{Backend, Block, HelperQueue, PinnedBlock, Signal};
+    pub use super::backend::{
+        Backend, Block, HelperQueue, PinnedBlock, Shortcut, Signal, WordWaits,
+    };
     pub use super::handle::{EventHandle, QueueHandle};
     pub use super::host::backend::Host;
     pub use super::host::raw_op::RawOp;

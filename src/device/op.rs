@@ -48,33 +48,6 @@ impl Op<'_> {
     }
 }
 
-/// One step of a chain. Its copy and its download may run at the same time. In each pair the destination comes first.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Step<'a> {
-    /// A copy between whole allocations.
-    pub copy: Option<(Span<'a>, Span<'a>)>,
-    /// A download of words.
-    pub download: Option<(HostSpan<'a>, Span<'a>)>,
-    /// The value that the downloaded words are set to on the device, once they have been read.
-    pub refill: Option<u32>,
-}
-
-impl<'a> Step<'a> {
-    /// The most operations that one step makes.
-    pub(super) const MAX_OPS: usize = 3;
-
-    /// The operations that do the work of this step, in order.
-    pub fn ops(&self) -> impl Iterator<Item = Op<'a>> + use<'a> {
-        let copy = self.copy.map(|(to, from)| Op::Copy(to, from));
-        let download = self.download.map(|(to, from)| Op::Download(to, from));
-        let refill = match (self.download, self.refill) {
-            (Some((_, words)), Some(value)) => Some(Op::Fill(words, value)),
-            _ => None,
-        };
-        [copy, download, refill].into_iter().flatten()
-    }
-}
-
 /// An empty list of operations that is kept between submissions, so that building a list allocates nothing.
 #[derive(Default)]
 pub struct SpareOps(Vec<Op<'static>>);

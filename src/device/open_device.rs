@@ -19,6 +19,7 @@ use super::pinned::Pinned;
 use super::queue::Queue;
 use super::span::{DeviceId, Span};
 use super::view::View;
+use super::wait_gate::WaitPermit;
 use crate::error::{Error, Kind, Result, bail};
 
 /// An open device. It is closed when this, and everything that was made from it, have been dropped.
@@ -145,6 +146,22 @@ impl Device {
         self.backend().flush_peer_writes()
     }
 
+    /// Whether the device's chains can wait for words.
+    pub fn has_word_waits(&self) -> bool {
+        self.backend().word_waits().is_some()
+    }
+
+    /// Gives the right to queue waits for words, unless another thread needs the device to be free of them.
+    pub fn permit_word_waits(&self) -> Option<WaitPermit> {
+        self.connection.wait_gate().permit()
+    }
+
+    /// Recalls the permits for waits until the result is dropped, and does not wait for them.
+    #[cfg(test)]
+    pub fn request_no_waits(&self) -> impl Sized {
+        self.connection.wait_gate().request_no_waits()
+    }
+
     /// Makes a queue.
     pub fn queue(&self, priority: Priority) -> Result<Queue> {
         Queue::new(&self.connection, priority)
@@ -175,7 +192,7 @@ impl Device {
         let queue = QueueHandle::from_raw(queue);
         self.backend().check_queue(queue)?;
         self.backend().check_not_capturing(queue)?;
-        Event::after_ops(&self.connection, queue, &[])
+        Event::after_application_work(&self.connection, queue)
     }
 
     /// Makes an event that finishes no sooner than one that came through the C ABI. CUDA needs a queue to wait for that

@@ -84,7 +84,7 @@ struct PinnedAllocation {
 
 impl Drop for PinnedAllocation {
     fn drop(&mut self) {
-        if self.connection.prepare_to_free() {
+        if let Some(_no_waits) = self.connection.prepare_to_free() {
             let backend = self.connection.backend();
             backend.free_pinned(self.block, self.bytes);
         }

@@ -32,6 +32,11 @@ impl Queue {
         event
     }
 
+    /// Notes work that was put on the queue by its handle.
+    pub(super) fn mark_used(&self) {
+        self.tracked.mark_used();
+    }
+
     /// Begins a batch of kernels.
     pub fn batch(&self) -> Result<Batch<'_>> {
         Ok(Batch {

@@ -151,6 +151,15 @@ impl<'a> Span<'a> {
     pub(super) fn assert_on(self, device: DeviceId) {
         assert!(self.owner.device == device, "memory of another device");
     }
+
+    /// Panics unless the range is `count` aligned words of 32 bits, which `device` allocated.
+    pub(super) fn assert_words_on(self, device: DeviceId, count: usize) {
+        self.assert_on(device);
+        assert!(
+            self.offset.is_multiple_of(4) && self.bytes == 4 * count,
+            "a range that is not {count} words"
+        );
+    }
 }
 
 /// A borrowed range of pinned host memory.

@@ -50,6 +50,15 @@ impl Marker {
         Marker(self.0.wrapping_sub(1))
     }
 
+    /// The first later number that is never written to the word of `slot`, because it belongs to the other slot.
+    pub fn next_of_other_slot(self, slot: Slot) -> Marker {
+        if self.slot() == slot {
+            self.plus(1)
+        } else {
+            self.plus(2)
+        }
+    }
+
     /// How many buffers after `other` this marker comes, or `None` if it comes before `other`.
     pub fn since(self, other: Marker) -> Option<u64> {
         let distance = self.0.wrapping_sub(other.0).cast_signed();
@@ -76,6 +85,11 @@ impl Snapshot {
     fn marker_of(self, slot: Slot) -> Option<Marker> {
         let marker = Marker(self.0[slot.index()]);
         (marker.slot() == slot).then_some(marker)
+    }
+
+    /// Whether the word of this marker's slot holds the marker.
+    pub fn shows(self, marker: Marker) -> bool {
+        self.0[marker.slot().index()] == marker.0
     }
 
     /// The markers that the snapshot shows: none, one or two.

@@ -95,6 +95,11 @@ impl MarkerTracker {
         self.uses_snapshots
     }
 
+    /// Whether [`marker`](Self::marker) gives the card's markers, rather than a guess.
+    pub fn knows_markers(&self) -> bool {
+        self.first_is_known
+    }
+
     /// The marker of the buffer at `index`.
     pub fn marker(&self, index: u64) -> Marker {
         self.first.plus(index)
@@ -204,6 +209,30 @@ impl MarkerTracker {
             Some(_) => Some(Action::ReadMarkers),
             None => None,
         };
+    }
+
+    /// Takes the latest notification at its word, if it cannot be one of the epoch before. That saves a snapshot where
+    /// the copies are queued already, and check the markers themselves.
+    pub fn believe_last_notification(&mut self) {
+        if self.trusts_notifications
+            && self.next_action == Some(Action::ReadMarkers)
+            && let Some(marker) = self.last_notification
+            && let Some(index) = self.index_of(marker)
+        {
+            self.next_action = Some(Action::CopySlot(index));
+        }
+    }
+
+    /// Takes in a snapshot that may be older than what the tracker has learned in other ways.
+    pub fn note_old_snapshot(&mut self, snapshot: Snapshot) {
+        self.trusts_notifications = true;
+        let newest_known = match self.next_action {
+            Some(Action::ReadMarkers) => return,
+            Some(Action::CopySlot(index)) if index >= self.accounted => Some(index),
+            _ => None,
+        };
+        let newest = newest_known.max(self.newest_in(snapshot));
+        self.next_action = newest.map(Action::CopySlot);
     }
 
     /// Takes in a snapshot.

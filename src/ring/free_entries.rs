@@ -28,6 +28,8 @@ pub struct FreeEntries {
     sizes: RingSizes,
     regular: Vec<usize>,
     for_stop: Vec<usize>,
+    /// How many entries are in neither list, because a copy to them has been queued ahead.
+    set_aside: usize,
 }
 
 impl FreeEntries {
@@ -37,6 +39,7 @@ impl FreeEntries {
             sizes,
             regular: (0..sizes.regular()).rev().collect(),
             for_stop: (sizes.regular()..sizes.total()).rev().collect(),
+            set_aside: 0,
         }
     }
 
@@ -52,6 +55,23 @@ impl FreeEntries {
             None if after_stop => self.for_stop.pop(),
             None => None,
         }
+    }
+
+    /// Sets a regular entry aside for a buffer that has not come yet.
+    pub fn set_aside(&mut self) -> Option<usize> {
+        let entry = self.regular.pop()?;
+        self.set_aside += 1;
+        Some(entry)
+    }
+
+    /// Takes one of the entries that were set aside. The caller knows which.
+    pub fn take_set_aside(&mut self) {
+        self.set_aside -= 1;
+    }
+
+    /// Whether any entry has been set aside.
+    pub fn has_set_aside(&self) -> bool {
+        self.set_aside > 0
     }
 
     /// Takes back an entry that has become free.

@@ -243,7 +243,8 @@ impl<E: RingEvent> RingState<E> {
         let full = self.readers_where(|reader| {
             reader.mode() == ReaderMode::InOrder && !self.reader_has_room(reader)
         });
-        self.free.has_one(self.quotas_lifted) && full.is_empty()
+        let has_entry = self.free.has_one(self.quotas_lifted) || self.free.has_set_aside();
+        has_entry && full.is_empty()
     }
 
     /// The readers whose quotas are full of buffers that wait for their results.
@@ -272,6 +273,44 @@ impl<E: RingEvent> RingState<E> {
 
     /// Reserves an entry for the buffer `sequence`, on behalf of each reader that has room.
     pub fn reserve(&mut self, sequence: u64) -> Option<usize> {
+        let owners = self.choose_owners(sequence);
+        if owners.is_empty() {
+            return None;
+        }
+        if !self.quotas_lifted {
+            self.reclaim_from_own_reader();
+        }
+        let entry = self.free.take(self.quotas_lifted)?;
+        self.give_to_owners(entry, owners);
+        Some(entry)
+    }
+
+    /// Sets a free entry aside for a buffer that has not come yet. It counts against no quota, because the buffer's
+    /// readers are chosen only when it has come.
+    pub fn set_aside(&mut self) -> Option<usize> {
+        self.free.set_aside()
+    }
+
+    /// Frees an entry that was set aside.
+    pub fn free_set_aside(&mut self, entry: usize) {
+        self.free.take_set_aside();
+        self.free.give_back(entry);
+    }
+
+    /// Reserves an `entry` that was set aside for the buffer `sequence`. If no reader has room, it frees the entry.
+    pub fn reserve_set_aside(&mut self, entry: usize, sequence: u64) -> Option<usize> {
+        let owners = self.choose_owners(sequence);
+        if owners.is_empty() {
+            self.free_set_aside(entry);
+            return None;
+        }
+        self.free.take_set_aside();
+        self.give_to_owners(entry, owners);
+        Some(entry)
+    }
+
+    /// The readers that want the buffer `sequence`, and have room for it.
+    fn choose_owners(&mut self, sequence: u64) -> ReaderSet {
         self.advance_to(sequence + 1);
         // A reader of the newest gives up its waiting buffer now, because the new buffer needs
         // that entry. If the new buffer then turns out to be late, the reader gets neither.
@@ -280,22 +319,16 @@ impl<E: RingEvent> RingState<E> {
         for reader in full_of_older.iter() {
             self.drop_waiting(reader, Some(LossCause::Skipped));
         }
-        let owners =
-            self.readers_where(|reader| self.reader_has_room(reader) && reader.wants(sequence));
-        if owners.is_empty() {
-            return None;
-        }
-        if !self.quotas_lifted {
-            self.reclaim_from_own_reader();
-        }
-        let entry = self.free.take(self.quotas_lifted)?;
+        self.readers_where(|reader| self.reader_has_room(reader) && reader.wants(sequence))
+    }
+
+    fn give_to_owners(&mut self, entry: usize, owners: ReaderSet) {
         let waiting_for_results = self.readers_waiting_for_results();
         for reader in owners.iter() {
             self.reader_at(reader).charge_entry();
         }
         self.last_serial += 1;
         self.entries[entry].reserve(owners, waiting_for_results, self.last_serial);
-        Some(entry)
     }
 
     fn advance_to(&mut self, sequence: u64) {

@@ -312,6 +312,10 @@ settings! {
          at the recording's start.";
 
     // The acquisition thread
+    EngineMode "engine_mode": Choice(&["notice", "ahead", "auto"]), "notice",
+        "When the copy of a slot is queued. `notice` queues it after the card's notification. `ahead` queues it in \
+         advance, in a CUDA context of its own, so that a late host loses nothing while the ring has room. `auto` takes \
+         `ahead` where it can, and is the default of `gpustream run`. An open stream gives the mode that it has.";
     EngineWait "engine_wait": Choice(&["auto", "spin", "sleep"]), "auto",
         "How the acquisition thread and `acquire` wait while buffers arrive. `auto` spins if there are four cores or \
          more and buffers come less than 10 ms apart. An idle stream always sleeps.";

@@ -127,7 +127,7 @@ impl Slots {
     }
 
     /// The offset of a slot's marker word in the control block.
-    pub(super) fn word_offset(slot: Slot) -> usize {
+    pub fn word_offset(slot: Slot) -> usize {
         slot.index() * WORD_STRIDE
     }
 

@@ -8,6 +8,7 @@ mod buffer;
 mod buffer_views_and_events;
 mod direct_verdict;
 mod disk_calls;
+mod engine_mode;
 mod exit_handler;
 mod lend_card_for_sdk_calls;
 mod open;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::acquisition_thread::AcquisitionThread;
 use super::disk_calls::DiskTimeout;
+use super::engine_mode::open_device_for_mode;
 use super::exit_handler;
 use super::readback::Readback;
 use super::recorder::{recording_layout, supply_from_recording};
@@ -13,10 +14,10 @@ use super::resources_used_by_calls::Resources;
 use super::stream_facts::StreamFacts;
 use super::stream_object::Stream;
 use crate::acquisition::{
-    Components, DeviceWork, EntryReclaimer, HealthReporter, PollTiming, Publisher, RunLoop,
-    SlotCopier,
+    AheadQueue, Components, DeviceWork, EntryReclaimer, HealthReporter, PollTiming, Publisher,
+    RunLoop, SlotCopier,
 };
-use crate::device::{self, Device, Priority};
+use crate::device::{Device, Priority};
 use crate::error::Result;
 use crate::os::{Clock, Monotonic};
 use crate::pipeline::{
@@ -25,10 +26,10 @@ use crate::pipeline::{
 use crate::protocol::Rules;
 use crate::ring::{ReaderMode, RingMemory, RingState, Shared, stock_shared_events};
 use crate::settings::{
-    AcquisitionSettings, DeviceSettings, RecordingSettings, RingSettings, Settings, SignalSettings,
-    name_device, source_name, supply_recording_keys, unused_keys,
+    AcquisitionSettings, RecordingSettings, RingSettings, Settings, SignalSettings, name_device,
+    name_engine_mode, source_name, supply_recording_keys, unused_keys,
 };
-use crate::source::{Diagnostics, Ports, Prepared, Source, SourceContext};
+use crate::source::{Diagnostics, Pace, Ports, Prepared, Source, SourceContext};
 
 /// So many events are made at open for each ring entry, so that none is made while streaming.
 const EVENTS_PER_ENTRY: usize = 3;
@@ -51,7 +52,7 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
     }
     supply_recording_keys(&mut settings)?;
 
-    let device = device::open(&DeviceSettings::new(&settings))?;
+    let device = open_device_for_mode(&settings)?;
     check_room(&device, &settings, plan.as_deref())?;
 
     let context = SourceContext {
@@ -173,6 +174,7 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
         diagnostics,
     } = context;
     name_device(&mut settings, &device.info().name)?;
+    name_engine_mode(&mut settings, device.has_word_waits())?;
     let geometry = settings.geometry()?;
     let ring_settings = RingSettings::new(&settings);
     let acquisition_settings = AcquisitionSettings::new(&settings);
@@ -224,7 +226,17 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
         health: HealthReporter::new(shared.clone()),
         diagnostics: diagnostics.clone(),
     };
-    let run_loop = RunLoop::new(components, acquisition_settings);
+    // A source that waits for the acquisition thread loses nothing when that thread is late.
+    let mut ahead = None;
+    if device.has_word_waits() && capabilities.pace == Pace::Free {
+        ahead = Some(AheadQueue::new(
+            &device,
+            sizes.regular(),
+            geometry.lines,
+            capabilities.flags,
+        )?);
+    }
+    let run_loop = RunLoop::new(components, ahead, acquisition_settings);
 
     // The application's side.
     let readback = Readback::new(&device, largest_array)?;

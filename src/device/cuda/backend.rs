@@ -3,20 +3,24 @@
 use std::ffi::CStr;
 
 use super::check::{call, check, unusable};
-use super::context::{CurrentContext, PrimaryContext};
+use super::context::{CurrentContext, OwnContext, PrimaryContext};
+use super::discover::{attribute, kernel_limits, ordinal_of};
 use super::graph::Graph;
+use super::other_contexts::OtherContexts;
+use super::word_waits::{self, CudaWordWaits};
 use super::{copies, driver, kernels, nvrtc};
 use crate::device::backend::{
     Backend, Block, FoundKernel, HelperQueue, PEER_PAGE, PinnedBlock, Priority, Shortcut, Signal,
-    Usage,
+    Usage, WordWaits,
 };
 use crate::device::code::{Arg, Code, Grid, Language};
 use crate::device::handle::{
     ContextHandle, EventHandle, KernelHandle, MemoryHandle, ProgramHandle, QueueHandle,
 };
-use crate::device::info::{Info, KernelLimits, MemoryKind};
+use crate::device::info::{Info, MemoryKind};
 use crate::device::op::Op;
-use crate::error::{Result, bail};
+use crate::error::{Kind, Result, bail};
+use crate::log::log;
 use crate::os::keeping_signals;
 
 /// The alignment that `cuMemAlloc` promises, in bytes.
@@ -28,19 +32,44 @@ pub fn open_primary(ordinal: usize) -> Result<Box<dyn Backend>> {
     Ok(Box::new(Cuda::new(primary.handle(), Some(primary))?))
 }
 
+/// Opens the GPU with this ordinal in a new context, in which queues can wait for words. The driver must have been
+/// started. `written_by_card` says whether another card will write to the GPU's memory.
+pub fn open_in_own_context(ordinal: usize, written_by_card: bool) -> Result<Box<dyn Backend>> {
+    let wait_value = word_waits::check_support(ordinal as i32, written_by_card)?;
+    let context = OwnContext::new(ordinal)?;
+    let mut cuda = Cuda::new(context.handle(), None)?;
+    cuda.own = Some(OwnContextParts {
+        word_waits: CudaWordWaits::new(context.handle(), wait_value)?,
+        other_contexts: OtherContexts::new(ordinal),
+        _context: context,
+    });
+    Ok(Box::new(cuda))
+}
+
 /// Opens the GPU of the application's context, which must outlive the backend. The driver must have been started.
 pub fn open_in_context(context: ContextHandle) -> Result<Box<dyn Backend>> {
     Ok(Box::new(Cuda::new(context, None)?))
 }
 
-/// One GPU in one context. Each of its signals is one event, which is recorded again for each use.
+/// What only a backend with a context of its own has.
+struct OwnContextParts {
+    word_waits: CudaWordWaits,
+    other_contexts: OtherContexts,
+    _context: OwnContext,
+}
+
+/// One GPU in one context.
+///
+/// Each of its signals has one event of that context, which is recorded again for each use. On a stream of another
+/// context, a second event is recorded in its place.
 struct Cuda {
     info: Info,
     orders_peer_writes: bool,
     can_flush_peer_writes: bool,
     /// Whether kernels reach pinned memory at its host address.
     unified_addressing: bool,
-    write_value: Option<driver::WriteValue>,
+    write_value: Option<driver::WordOperation>,
+    own: Option<OwnContextParts>,
     _primary: Option<PrimaryContext>,
 }
 
@@ -65,7 +94,8 @@ impl Cuda {
             orders_peer_writes: write_ordering >= driver::SCOPE_OWNER,
             can_flush_peer_writes: flush_options & driver::FLUSH_OPTION_HOST != 0,
             unified_addressing,
-            write_value: driver::find_write_value(),
+            write_value: driver::find_word_operation("cuStreamWriteValue32_v2"),
+            own: None,
             _primary: primary,
         })
     }
@@ -121,6 +151,38 @@ impl Cuda {
         unsafe { call!(cuStreamWaitEvent(queue, event, 0)) }
     }
 
+    /// The context of a stream of the application's.
+    fn context_of(&self, queue: QueueHandle) -> Result<ContextHandle> {
+        if let Some(own) = &self.own
+            && queue.raw() <= driver::LAST_DEFAULT_STREAM
+        {
+            return own.other_contexts.of_default_stream();
+        }
+        let _current = self.enter()?;
+        let mut context = ContextHandle::NULL;
+        // SAFETY: the C ABI requires the application's stream to be alive, and the driver writes one handle.
+        unsafe { call!(cuStreamGetCtx(queue, &mut context)) }?;
+        Ok(context)
+    }
+
+    /// The context in which to make calls on a stream that has passed `check_queue`.
+    fn context_for_calls_on(&self, queue: QueueHandle) -> Result<ContextHandle> {
+        match self.own {
+            Some(_) => self.context_of(queue),
+            None => Ok(self.info.context),
+        }
+    }
+
+    /// Takes the event of another context out of a signal, if it has one.
+    fn give_back_other_event(&self, signal: &mut Signal) {
+        if let Some(own) = &self.own
+            && signal.len() > 1
+            && let Some(event) = signal.pop()
+        {
+            own.other_contexts.give_back(event);
+        }
+    }
+
     fn destroy_event(&self, event: EventHandle) -> Result<()> {
         let _current = self.enter()?;
         // SAFETY: `prepare` made the event, and it has been taken out of the only signal that held it.
@@ -128,35 +190,9 @@ impl Cuda {
     }
 }
 
-/// The ordinal of the GPU that a context is on.
-fn ordinal_of(context: ContextHandle) -> Result<i32> {
-    let _current = CurrentContext::enter(context)?;
-    let mut ordinal = 0;
-    // SAFETY: the driver writes one number to `ordinal`.
-    unsafe { call!(cuCtxGetDevice(&mut ordinal)) }?;
-    Ok(ordinal)
-}
-
-/// One attribute of the GPU with this ordinal.
-fn attribute(ordinal: i32, attribute: u32) -> Result<u32> {
-    let mut value = 0;
-    // SAFETY: the driver writes one number to `value`, and checks the other arguments itself.
-    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, ordinal)) }?;
-    Ok(value.unsigned_abs())
-}
-
-/// What the GPU with this ordinal allows a kernel.
-fn kernel_limits(ordinal: i32) -> Result<KernelLimits> {
-    let major = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MAJOR)?;
-    let minor = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MINOR)?;
-    let shared_bytes = attribute(ordinal, driver::ATTRIBUTE_MOST_SHARED_BYTES)? as usize;
-    Ok(KernelLimits {
-        units: attribute(ordinal, driver::ATTRIBUTE_MULTIPROCESSORS)? as usize,
-        threads: driver::MOST_THREADS,
-        shared_bytes: shared_bytes.max(driver::USUAL_SHARED_BYTES),
-        has_doubles: true,
-        architecture: 10 * major + minor,
-    })
+/// The event of a signal that was recorded for its present use.
+fn recorded_event(signal: &Signal) -> EventHandle {
+    signal[signal.len() - 1]
 }
 
 impl Backend for Cuda {
@@ -244,21 +280,29 @@ impl Backend for Cuda {
     }
 
     fn check_queue(&self, queue: QueueHandle) -> Result<()> {
-        let _current = self.enter()?;
-        let mut context = ContextHandle::NULL;
-        // SAFETY: the C ABI requires the application's stream to be alive, and the driver writes one handle.
-        unsafe { call!(cuStreamGetCtx(queue, &mut context)) }?;
-        if context != self.info.context {
+        let context = self.context_of(queue)?;
+        if context == self.info.context {
+            return Ok(());
+        }
+        if self.own.is_none() {
             bail!(
                 Argument,
                 "that CUDA stream is of another context; hand yours in with gpustream_config_set_cuda_context"
+            );
+        }
+        let ordinal = ordinal_of(context)?;
+        if ordinal as u64 != self.info.id {
+            bail!(
+                Argument,
+                "that CUDA stream is on cuda:{ordinal}, and the buffers are on {}; use a stream of that GPU",
+                self.info.name
             );
         }
         Ok(())
     }
 
     fn check_not_capturing(&self, queue: QueueHandle) -> Result<()> {
-        let _current = self.enter()?;
+        let _current = CurrentContext::enter(self.context_for_calls_on(queue)?)?;
         let mut status = driver::CAPTURE_STATUS_NONE;
         // SAFETY: the stream has passed `check_queue`, and the driver writes one number to `status`.
         unsafe { call!(cuStreamIsCapturing(queue, &mut status)) }?;
@@ -280,14 +324,33 @@ impl Backend for Cuda {
         unsafe { call!(cuEventRecord(signal[0], queue)) }
     }
 
+    fn mark(&self, queue: QueueHandle, signal: &mut Signal) -> Result<()> {
+        let context = self.context_for_calls_on(queue)?;
+        match &self.own {
+            Some(own) if context != self.info.context => {
+                signal.push(own.other_contexts.record(context, queue)?);
+                Ok(())
+            }
+            _ => self.submit(queue, &[], signal),
+        }
+    }
+
+    fn word_waits(&self) -> Option<&dyn WordWaits> {
+        Some(&self.own.as_ref()?.word_waits)
+    }
+
     fn new_shortcut(&self) -> Result<Option<Box<dyn Shortcut>>> {
         // The graph's kernels write to pinned memory at its host address.
         if !self.unified_addressing {
             return Ok(None);
         }
-        match Graph::new(self.info.context)? {
-            Some(graph) => Ok(Some(Box::new(graph))),
-            None => Ok(None),
+        match Graph::new(self.info.context) {
+            Ok(graph) => Ok(Some(Box::new(graph))),
+            Err(cause) if cause.kind == Kind::NoDevice && self.own.is_none() => {
+                log!(Info, "buffers take longer to verify, since {cause}");
+                Ok(None)
+            }
+            Err(failure) => Err(failure),
         }
     }
 
@@ -333,6 +396,7 @@ impl Backend for Cuda {
     }
 
     fn prepare(&self, signal: &mut Signal) -> Result<()> {
+        self.give_back_other_event(signal);
         if signal.is_empty() {
             let _current = self.enter()?;
             let mut event = EventHandle::NULL;
@@ -344,6 +408,7 @@ impl Backend for Cuda {
     }
 
     fn retire(&self, signal: &mut Signal) {
+        self.give_back_other_event(signal);
         for event in signal.drain(..) {
             let _ = self.destroy_event(event);
         }
@@ -351,8 +416,8 @@ impl Backend for Cuda {
 
     fn finished(&self, signal: &Signal) -> Result<bool> {
         let _current = self.enter()?;
-        // SAFETY: `prepare` made the event, and only `retire` destroys it, which also empties the signal.
-        let code = unsafe { driver::cuEventQuery(signal[0]) };
+        // SAFETY: an event is destroyed only after it has been taken out of its signal.
+        let code = unsafe { driver::cuEventQuery(recorded_event(signal)) };
         if code == driver::NOT_READY {
             return Ok(false);
         }
@@ -368,6 +433,6 @@ impl Backend for Cuda {
     }
 
     fn export(&self, signal: &Signal) -> Result<EventHandle> {
-        Ok(signal[0])
+        Ok(recorded_event(signal))
     }
 }

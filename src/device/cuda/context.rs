@@ -1,4 +1,4 @@
-//! Makes a CUDA context current for a few calls, and holds a GPU's primary context.
+//! Makes a CUDA context current for a few calls, and holds a GPU's primary context or one of our own.
 
 use super::check::{call, unusable};
 use super::driver::CAPTURE_MODE_RELAXED;
@@ -18,7 +18,7 @@ pub struct CurrentContext {
 impl CurrentContext {
     /// Makes `context` current.
     pub fn enter(context: ContextHandle) -> Result<CurrentContext> {
-        // SAFETY: the context is a primary context that we hold, or one that the application keeps alive for us.
+        // SAFETY: the context is one that we hold, or one that the application keeps alive for us.
         unsafe { call!(cuCtxPushCurrent_v2(context)) }?;
         let mut current = CurrentContext {
             former_capture_mode: CAPTURE_MODE_RELAXED,
@@ -75,5 +75,36 @@ impl Drop for PrimaryContext {
     fn drop(&mut self) {
         // SAFETY: `retain` took this reference, and everything that was made in the context has been dropped.
         let _ = unsafe { call!(cuDevicePrimaryCtxRelease_v2(self.device)) };
+    }
+}
+
+/// A context that we have made. Waits that are pending in it hold up no call in any other context.
+pub struct OwnContext {
+    handle: ContextHandle,
+}
+
+impl OwnContext {
+    /// Makes a context on the GPU with this ordinal. The thread's current context stays as it was.
+    pub fn new(ordinal: usize) -> Result<OwnContext> {
+        let device = cust::device::Device::get_device(ordinal as u32).map_err(unusable)?;
+        let mut handle = ContextHandle::NULL;
+        // SAFETY: the driver has just given this device, and writes one handle to `handle`.
+        keeping_signals(|| unsafe { call!(cuCtxCreate_v2(&mut handle, 0, device.as_raw())) })?;
+        let context = OwnContext { handle };
+        // The driver has made the new context current. If this fails, destroying the context pops it.
+        pop_context()?;
+        Ok(context)
+    }
+
+    /// The handle of the context.
+    pub fn handle(&self) -> ContextHandle {
+        self.handle
+    }
+}
+
+impl Drop for OwnContext {
+    fn drop(&mut self) {
+        // SAFETY: `new` made the context, and everything that we made in it has been dropped.
+        let _ = unsafe { call!(cuCtxDestroy_v2(self.handle)) };
     }
 }

@@ -1,14 +1,14 @@
 //! Puts copies and fills on a CUDA stream. The stream's context must be current.
 
 use super::check::{call, check};
-use super::driver::{NOT_SUPPORTED, WriteValue};
+use super::driver::{NOT_SUPPORTED, WordOperation};
 use crate::device::handle::QueueHandle;
 use crate::device::op::Op;
 use crate::device::span::{HostSpan, Span};
 use crate::error::Result;
 
 /// Enqueues one operation. `write_value` is `None` if the driver lacks that function.
-pub fn enqueue(queue: QueueHandle, op: &Op, write_value: Option<WriteValue>) -> Result<()> {
+pub fn enqueue(queue: QueueHandle, op: &Op, write_value: Option<WordOperation>) -> Result<()> {
     match *op {
         Op::Upload(to, from) => upload(queue, to, from),
         Op::Word(to, from) => write_word(queue, to, from, write_value),
@@ -36,7 +36,7 @@ fn write_word(
     queue: QueueHandle,
     to: Span,
     from: HostSpan,
-    write_value: Option<WriteValue>,
+    write_value: Option<WordOperation>,
 ) -> Result<()> {
     let Some(write_value) = write_value else {
         return upload(queue, to, from);

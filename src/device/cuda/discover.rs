@@ -1,11 +1,13 @@
-//! Starts the CUDA driver, and lists its GPUs.
+//! Starts the CUDA driver, lists its GPUs, and asks for their attributes.
 
 use cust::device::Device;
 use cust::error::CudaResult;
 
-use super::check::{code_name, unusable};
+use super::check::{call, code_name, unusable};
+use super::context::CurrentContext;
 use super::driver;
-use crate::device::info::Listing;
+use crate::device::handle::ContextHandle;
+use crate::device::info::{KernelLimits, Listing};
 use crate::error::{Result, bail};
 use crate::os::{DriverOwner, keeping_signals};
 
@@ -40,5 +42,36 @@ fn describe(ordinal: u32) -> CudaResult<Listing> {
         bytes: device.total_memory()? as u64,
         gpu: true,
         direct_gma: false,
+    })
+}
+
+/// The ordinal of the GPU that a context is on.
+pub fn ordinal_of(context: ContextHandle) -> Result<i32> {
+    let _current = CurrentContext::enter(context)?;
+    let mut ordinal = 0;
+    // SAFETY: the driver writes one number to `ordinal`.
+    unsafe { call!(cuCtxGetDevice(&mut ordinal)) }?;
+    Ok(ordinal)
+}
+
+/// One attribute of the GPU with this ordinal.
+pub fn attribute(ordinal: i32, attribute: u32) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the driver writes one number to `value`, and checks the other arguments itself.
+    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, ordinal)) }?;
+    Ok(value.unsigned_abs())
+}
+
+/// What the GPU with this ordinal allows a kernel.
+pub fn kernel_limits(ordinal: i32) -> Result<KernelLimits> {
+    let major = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MINOR)?;
+    let shared_bytes = attribute(ordinal, driver::ATTRIBUTE_MOST_SHARED_BYTES)? as usize;
+    Ok(KernelLimits {
+        units: attribute(ordinal, driver::ATTRIBUTE_MULTIPROCESSORS)? as usize,
+        threads: driver::MOST_THREADS,
+        shared_bytes: shared_bytes.max(driver::USUAL_SHARED_BYTES),
+        has_doubles: true,
+        architecture: 10 * major + minor,
     })
 }

@@ -38,6 +38,12 @@ pub const ATTRIBUTE_FLUSH_OPTIONS: u32 = 117;
 pub const ATTRIBUTE_WRITES_ORDERING: u32 = 118;
 /// The bit of the flush options which says that the host can flush peer writes.
 pub const FLUSH_OPTION_HOST: u32 = 1;
+/// The bit of the flush options which says that a wait in a queue can flush peer writes.
+pub const FLUSH_OPTION_IN_QUEUE: u32 = 2;
+pub const WAIT_UNTIL_AT_LEAST: u32 = 0;
+pub const WAIT_THEN_FLUSH: u32 = 1 << 30;
+/// The handles up to this one name a default stream of the current context.
+pub const LAST_DEFAULT_STREAM: u64 = 2;
 pub const FLUSH_TARGET_CURRENT_CONTEXT: u32 = 0;
 /// Peer writes are ordered for the GPU that owns the memory.
 pub const SCOPE_OWNER: u32 = 100;
@@ -72,20 +78,20 @@ pub struct KernelNode {
     pub extra: *const c_void,
 }
 
-/// The type of `cuStreamWriteValue32_v2`.
-pub type WriteValue =
+/// The type of `cuStreamWriteValue32_v2` and `cuStreamWaitValue32_v2`.
+pub type WordOperation =
     unsafe extern "C" fn(stream: QueueHandle, address: u64, word: u32, flags: u32) -> u32;
 
-/// Looks up `cuStreamWriteValue32_v2`. It cannot be linked, because drivers before CUDA 11.7 lack it.
-pub fn find_write_value() -> Option<WriteValue> {
+/// Looks up a [`WordOperation`] by its name. They cannot be linked, because drivers before CUDA 11.7 lack them.
+pub fn find_word_operation(name: &str) -> Option<WordOperation> {
     let file = if cfg!(windows) {
         "nvcuda.dll"
     } else {
         "libcuda.so.1"
     };
     let driver = Library::load(file, "", "").ok()?;
-    // SAFETY: `WriteValue` is this function's signature in cuda.h.
-    unsafe { driver.function("cuStreamWriteValue32_v2", "") }.ok()
+    // SAFETY: `WordOperation` is the signature of both functions in cuda.h, and callers name no other.
+    unsafe { driver.function(name, "") }.ok()
 }
 
 unsafe extern "C" {
@@ -94,6 +100,9 @@ unsafe extern "C" {
     pub fn cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32) -> u32;
     pub fn cuDevicePrimaryCtxRetain(context: *mut ContextHandle, device: i32) -> u32;
     pub fn cuDevicePrimaryCtxRelease_v2(device: i32) -> u32;
+    pub fn cuCtxCreate_v2(context: *mut ContextHandle, flags: u32, device: i32) -> u32;
+    pub fn cuCtxDestroy_v2(context: ContextHandle) -> u32;
+    pub fn cuCtxGetCurrent(context: *mut ContextHandle) -> u32;
     pub fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) -> u32;
     pub fn cuCtxPushCurrent_v2(context: ContextHandle) -> u32;
     pub fn cuCtxPopCurrent_v2(context: *mut ContextHandle) -> u32;

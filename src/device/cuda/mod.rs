@@ -1,4 +1,4 @@
-//! NVIDIA GPUs through the CUDA driver, in the primary context or in the application's own.
+//! NVIDIA GPUs through the CUDA driver, in the primary context, in the application's, or in one of our own.
 
 mod backend;
 mod check;
@@ -9,6 +9,9 @@ mod driver;
 mod graph;
 mod kernels;
 mod nvrtc;
+mod other_contexts;
+mod step_arguments;
+mod word_waits;
 
-pub use backend::{open_in_context, open_primary};
+pub use backend::{open_in_context, open_in_own_context, open_primary};
 pub use discover::list;

@@ -16,6 +16,28 @@ pub enum OnOverflow {
     Stop,
 }
 
+/// When the copy of a slot is queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineMode {
+    /// After the card's notification.
+    Notice,
+    /// Ahead of the card's marker.
+    Ahead,
+    /// Ahead where that is possible.
+    Auto,
+}
+
+impl EngineMode {
+    /// Reads the key `engine_mode`.
+    pub fn new(settings: &Settings) -> EngineMode {
+        match &*settings.text(Key::EngineMode) {
+            "ahead" => EngineMode::Ahead,
+            "auto" => EngineMode::Auto,
+            _ => EngineMode::Notice,
+        }
+    }
+}
+
 /// How the acquisition thread waits for the next buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaitPolicy {
@@ -101,4 +123,10 @@ pub fn source_name(settings: &Settings) -> String {
 /// Replaces what was asked for under the key `device`, such as `auto`, by the device that was opened.
 pub fn name_device(settings: &mut Settings, name: &str) -> Result<()> {
     settings.set(Key::Device.name(), name)
+}
+
+/// Replaces `auto` under the key `engine_mode` by the mode that the stream has.
+pub fn name_engine_mode(settings: &mut Settings, is_ahead: bool) -> Result<()> {
+    let name = if is_ahead { "ahead" } else { "notice" };
+    settings.set(Key::EngineMode.name(), name)
 }

@@ -9,8 +9,9 @@ use crate::protocol::Marker;
 use crate::source::interface::Notification;
 use crate::source::metadata::SourceMetadata;
 
-/// The metadata of this many buffers is kept. A buffer whose metadata has been pushed out is lost.
-const KEPT_METADATA: usize = 16;
+/// The metadata of this many buffers is kept. A buffer whose metadata has been pushed out is lost, so this must be more
+/// than the copies that can be queued ahead.
+const KEPT_METADATA: usize = 1024;
 
 /// The status of one epoch.
 #[derive(Default)]
@@ -43,8 +44,12 @@ impl CardStatus {
     pub fn begin_epoch(&self) {
         let mut epoch = self.epoch.lock();
         let stale_marker = epoch.new_marker.or(epoch.reported_marker);
+        let mut metadata = std::mem::take(&mut epoch.metadata);
+        metadata.clear();
+        metadata.reserve(KEPT_METADATA);
         *epoch = EpochStatus {
             new_marker: stale_marker,
+            metadata,
             ..EpochStatus::default()
         };
     }
@@ -96,11 +101,15 @@ impl CardStatus {
         self.epoch.lock().overflowed
     }
 
-    /// The metadata of a buffer, if the buffer is among the latest.
+    /// The metadata of a buffer, if the buffer is among the latest. That of earlier buffers is dropped.
     pub fn metadata(&self, marker: Marker) -> Option<SourceMetadata> {
-        let epoch = self.epoch.lock();
-        let (_, metadata) = epoch.metadata.iter().find(|(kept, _)| *kept == marker)?;
-        Some(metadata.clone())
+        let mut epoch = self.epoch.lock();
+        let position = epoch
+            .metadata
+            .iter()
+            .position(|(kept, _)| *kept == marker)?;
+        epoch.metadata.truncate(position + 1);
+        Some(epoch.metadata[position].1.clone())
     }
 
     /// Takes the most urgent notification: a failure, then a marker, then an alarm, then the end.

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{TestCaseError, TestRunner};
 
-use super::world::{CARD_STEPS, Checked, World};
+use super::world::{AHEAD, CARD_STEPS, Checked, World};
 use crate::protocol::Rules;
 use crate::source::emulator::Overflow;
 
@@ -20,18 +20,20 @@ enum Move {
     CatchUp,
     Acquire,
     Release,
+    /// Another thread needs the device to be free of waits, during so many of the next moves.
+    Recall(usize),
 }
 
-fn play(rules: Rules, ring: u64, first: u32, drop_every: u64, moves: &[Move]) -> Checked {
-    let mut world = World::with_rules(
-        rules,
-        &[
-            ("ring_buffers", ring),
-            ("sim_first_marker", first.into()),
-            ("sim_drop_trigger_every", drop_every),
-        ],
-    );
-    for &next in moves {
+/// When the copies of the slots are queued.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Notice,
+    Ahead,
+}
+
+fn play(world: &mut World, moves: &[Move]) -> Checked {
+    let mut rest = moves;
+    while let Some(&next) = rest.split_off_first() {
         match next {
             Move::Card(steps) => world.card(steps),
             Move::Notices(count) => world.notices(count),
@@ -42,14 +44,22 @@ fn play(rules: Rules, ring: u64, first: u32, drop_every: u64, moves: &[Move]) ->
             Move::CatchUp => world.catch_up()?,
             Move::Acquire => drop(world.acquire()?),
             Move::Release => drop(world.release()?),
+            Move::Recall(count) => {
+                let meanwhile = rest.split_off(..count.min(rest.len())).unwrap();
+                world.without_waits(|world| {
+                    // Waits are withdrawn only once buffers have stopped coming.
+                    world.pass(20);
+                    play(world, meanwhile)
+                })?;
+            }
         }
         world.sums_close()?;
     }
-    world.recover()
+    Ok(())
 }
 
 /// Plays many random games with these `rules`, and gives the first failure.
-pub fn explore(rules: Rules, max_shrink_iters: u32) -> Checked {
+pub fn explore(mode: Mode, rules: Rules, max_shrink_iters: u32) -> Checked {
     let one = prop_oneof![
         24 => (1..=CARD_STEPS + 2).prop_map(Move::Card),
         16 => (1..3usize).prop_map(Move::Notices),
@@ -60,10 +70,14 @@ pub fn explore(rules: Rules, max_shrink_iters: u32) -> Checked {
         6 => Just(Move::CatchUp),
         10 => Just(Move::Acquire),
         8 => Just(Move::Release),
+        4 => (1..20usize).prop_map(Move::Recall),
     ];
     let first = prop_oneof![Just(1), Just(0), u32::MAX - 8..=u32::MAX];
     let game = (
-        prop_oneof![Just(0), 1..5u64],
+        match mode {
+            Mode::Notice => prop_oneof![Just(0), 1..5u64].boxed(),
+            Mode::Ahead => (1..7u64).boxed(),
+        },
         first,
         prop_oneof![Just(0), 3..20u64],
         prop::collection::vec(one, 0..300),
@@ -73,12 +87,27 @@ pub fn explore(rules: Rules, max_shrink_iters: u32) -> Checked {
         ..crate::seeded::config(1500)
     });
     let outcome = runner.run(&game, |(ring, first, drop_every, moves)| {
-        play(rules, ring, first, drop_every, &moves).map_err(TestCaseError::fail)
+        let mut keys = vec![
+            ("ring_buffers", ring),
+            ("sim_first_marker", first.into()),
+            ("sim_drop_trigger_every", drop_every),
+        ];
+        if mode == Mode::Ahead {
+            keys.push(AHEAD);
+        }
+        let mut world = World::with_rules(rules, &keys);
+        play(&mut world, &moves).map_err(TestCaseError::fail)?;
+        world.recover().map_err(TestCaseError::fail)
     });
     outcome.map_err(|failure| failure.to_string())
 }
 
 #[test]
 fn every_verdict_flag_and_counter_is_true_however_the_steps_interleave() -> Checked {
-    explore(Rules::ALL, 20_000)
+    explore(Mode::Notice, Rules::ALL, 20_000)
+}
+
+#[test]
+fn all_of_that_holds_with_copies_queued_ahead() -> Checked {
+    explore(Mode::Ahead, Rules::ALL, 20_000)
 }

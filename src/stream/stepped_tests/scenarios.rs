@@ -1,6 +1,6 @@
 //! One test for each order of steps that has a name: late copies, overflows, stalls and stops.
 
-use super::random_steps::explore;
+use super::random_steps::{Mode, explore};
 use super::world::{CARD_STEPS, Checked, LINES, World};
 use crate::error::Kind;
 use crate::os::Deadline;
@@ -12,7 +12,7 @@ use crate::stream::buffer::Buffer;
 const DIRECT: (&str, u64) = ("ring_buffers", 0);
 
 /// A stream that has delivered two buffers.
-fn warm(keys: &[(&str, u64)]) -> Checked<World> {
+pub fn warm(keys: &[(&str, u64)]) -> Checked<World> {
     warm_with_rules(Rules::ALL, keys)
 }
 
@@ -25,7 +25,7 @@ fn warm_with_rules(rules: Rules, keys: &[(&str, u64)]) -> Checked<World> {
     Ok(world)
 }
 
-fn lost(world: &World, cause: LossCause) -> u64 {
+pub fn lost(world: &World, cause: LossCause) -> u64 {
     world.counters().lost.of(cause)
 }
 
@@ -140,7 +140,9 @@ fn taking_out_any_one_rule_makes_its_test_and_the_property_test_fail() {
             failure.contains(complaint),
             "without the {name} rule: {failure}"
         );
-        assert!(explore(rules, 0).is_err(), "without the {name} rule");
+        for mode in [Mode::Notice, Mode::Ahead] {
+            assert!(explore(mode, rules, 0).is_err(), "without the {name} rule");
+        }
     }
 }
 

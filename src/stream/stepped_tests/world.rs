@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use crate::os::Mutex;
 
-use super::manual_parts::{Backlog, HandClock, HandSource, Hardware, Stalling};
+use super::manual_device::{Backlog, Stalling};
+use super::manual_parts::{HandClock, HandSource, Hardware};
 use crate::acquisition::RunLoop;
 use crate::device::{Device, testing::Host};
 use crate::os::Deadline;
@@ -26,6 +27,9 @@ pub const LINES: usize = 4;
 const LINE: usize = 16;
 /// The card writes a line at a time, and then the marker.
 pub const CARD_STEPS: usize = LINES + 1;
+
+/// Among a world's keys, this stands for `engine_mode=ahead`.
+pub const AHEAD: (&str, u64) = ("ahead", 1);
 
 /// What the run loop got wrong.
 pub type Checked<T = ()> = Result<T, String>;
@@ -49,8 +53,9 @@ struct Held(Buffer, Vec<i16>);
 
 pub struct World {
     held: VecDeque<Held>,
-    pub stream: Arc<Stream>,
+    /// It is dropped before the stream's memory, as on the acquisition thread.
     engine: RunLoop,
+    pub stream: Arc<Stream>,
     hardware: Arc<Mutex<Hardware>>,
     pub backlog: Arc<Backlog>,
     clock: Arc<HandClock>,
@@ -60,6 +65,7 @@ pub struct World {
     pub delivered: Vec<Delivery>,
     pub verdicts: Vec<Verdict>,
     direct: bool,
+    ahead: bool,
 }
 
 impl World {
@@ -80,11 +86,13 @@ impl World {
         for &(name, value) in shape
             .iter()
             .chain(&[("rate", 300_000), ("watchdog_ms", 3_600_000)])
-            .chain(keys)
+            .chain(keys.iter().filter(|&&key| key != AHEAD))
         {
             settings.set(name, value).unwrap();
         }
-        let (backlog, clock) = (Arc::<Backlog>::default(), Arc::<HandClock>::default());
+        let ahead = keys.contains(&AHEAD);
+        let backlog = Arc::new(Backlog::new(ahead));
+        let clock = Arc::<HandClock>::default();
         let device = Device::new(
             Box::new(Stalling(Host::default(), backlog.clone())),
             Duration::from_secs(3600),
@@ -143,6 +151,7 @@ impl World {
             delivered,
             verdicts,
             direct,
+            ahead,
         };
         world.stream.run_requests().request_start().unwrap();
         world.engine(1);
@@ -214,6 +223,13 @@ impl World {
         (0..ops).take_while(|_| self.backlog.run_one()).count();
     }
 
+    /// Does `work` while another thread needs the device to be free of waits, as to load a kernel.
+    pub fn without_waits<T>(&mut self, work: impl FnOnce(&mut World) -> T) -> T {
+        let device = self.stream.resources().unwrap().memory().device().clone();
+        let _request = device.request_no_waits();
+        work(self)
+    }
+
     pub fn pass(&mut self, ms: u64) {
         *self.clock.0.lock() += Duration::from_millis(ms);
     }
@@ -234,7 +250,9 @@ impl World {
 
     /// Lets the run loop and its queues do all that they can.
     pub fn work(&mut self) {
-        for _ in 0..12 {
+        // Each copy that is queued ahead, and each that is withdrawn, takes a step.
+        let steps = if self.ahead { 40 } else { 12 };
+        for _ in 0..steps {
             self.queue(usize::MAX);
             self.engine(1);
         }
@@ -463,6 +481,11 @@ impl World {
         self.work();
         let ended = Buffer::acquire(&self.stream, ReaderId::OWN, Deadline::after(Duration::ZERO));
         ensure!(matches!(ended, Ok(Outcome::End)), "the run did not end");
+        ensure!(self.backlog.is_empty(), "work is left on the queues");
+        ensure!(
+            self.stream.shared().lock().ring.is_empty(),
+            "ring entries are left in use"
+        );
         let (totals, overflows) = (
             self.stream.shared().lock().stream.totals(),
             self.overflowed_epochs.len() as u64,

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command};
-use gpustream::internal::{Deadline, KINDS, Level, Result, Stream, open_stream, set_log_level};
+use gpustream::internal::{
+    Deadline, KINDS, Key, Level, Result, Stream, open_stream, set_log_level,
+};
 use serde_json::json;
 
 use super::consumer::Consumer;
@@ -75,7 +77,10 @@ struct Opened {
 fn open(matches: &ArgMatches) -> Result<Opened> {
     let image_path = matches.get_one::<String>("image");
     let file = image_path.map(|path| PngFile::new(path)).transpose()?;
-    let stream = open_stream(options::settings(matches)?)?;
+    let mut settings = options::settings(matches)?;
+    // The command runs no kernels in another context, so queuing copies ahead costs it nothing.
+    settings.supply(Key::EngineMode, "auto")?;
+    let stream = open_stream(settings)?;
 
     let shown_name = matches.get_one::<String>("show").map(String::as_str);
     let picture = file

@@ -1,0 +1,109 @@
+//! Events on the application's streams, for a backend that has a context of its own.
+//!
+//! An event can be recorded only on a stream of the context that it was made in. So events are made in each context
+//! that the application uses, and are kept for later use.
+
+use super::check::call;
+use super::context::{CurrentContext, PrimaryContext};
+use super::driver;
+use crate::device::handle::{ContextHandle, EventHandle, QueueHandle};
+use crate::error::Result;
+use crate::os::Mutex;
+
+struct KeptEvent {
+    context: ContextHandle,
+    event: EventHandle,
+    is_in_use: bool,
+}
+
+/// What a backend holds in other contexts on its GPU.
+pub struct OtherContexts {
+    ordinal: usize,
+    events: Mutex<Vec<KeptEvent>>,
+    /// Held once a thread without a current context has named its default stream.
+    primary: Mutex<Option<PrimaryContext>>,
+}
+
+impl OtherContexts {
+    /// Holds nothing yet on the GPU with this ordinal.
+    pub fn new(ordinal: usize) -> OtherContexts {
+        OtherContexts {
+            ordinal,
+            events: Mutex::default(),
+            primary: Mutex::default(),
+        }
+    }
+
+    /// The context that a default stream means on this thread: the current one, or else the primary one, as in the
+    /// CUDA runtime.
+    pub fn of_default_stream(&self) -> Result<ContextHandle> {
+        let mut current = ContextHandle::NULL;
+        // SAFETY: the driver writes one handle to `current`.
+        unsafe { call!(cuCtxGetCurrent(&mut current)) }?;
+        if current != ContextHandle::NULL {
+            return Ok(current);
+        }
+        let mut held = self.primary.lock();
+        let primary = match held.take() {
+            Some(primary) => primary,
+            None => PrimaryContext::retain(self.ordinal)?,
+        };
+        Ok(held.insert(primary).handle())
+    }
+
+    /// Records an event on `queue`, which is of this `context`. The event is in use until it is given back.
+    pub fn record(&self, context: ContextHandle, queue: QueueHandle) -> Result<EventHandle> {
+        let _current = CurrentContext::enter(context)?;
+        let event = match self.take_unused(context) {
+            Some(event) => event,
+            None => self.make_event(context)?,
+        };
+        // SAFETY: the event and the stream are both of `context`, and the C ABI requires the stream to be alive.
+        if let Err(failure) = unsafe { call!(cuEventRecord(event, queue)) } {
+            self.give_back(event);
+            return Err(failure);
+        }
+        Ok(event)
+    }
+
+    fn take_unused(&self, context: ContextHandle) -> Option<EventHandle> {
+        let mut events = self.events.lock();
+        let unused = events
+            .iter_mut()
+            .find(|kept| kept.context == context && !kept.is_in_use)?;
+        unused.is_in_use = true;
+        Some(unused.event)
+    }
+
+    /// Makes an event in `context`, which must be current.
+    fn make_event(&self, context: ContextHandle) -> Result<EventHandle> {
+        let mut event = EventHandle::NULL;
+        // SAFETY: the driver writes one handle to `event`.
+        unsafe { call!(cuEventCreate(&mut event, driver::EVENT_DISABLE_TIMING)) }?;
+        self.events.lock().push(KeptEvent {
+            context,
+            event,
+            is_in_use: true,
+        });
+        Ok(event)
+    }
+
+    /// Lets an event from [`record`](Self::record) be recorded again.
+    pub fn give_back(&self, event: EventHandle) {
+        let mut events = self.events.lock();
+        if let Some(kept) = events.iter_mut().find(|kept| kept.event == event) {
+            kept.is_in_use = false;
+        }
+    }
+}
+
+impl Drop for OtherContexts {
+    fn drop(&mut self) {
+        for kept in self.events.lock().iter() {
+            if let Ok(_current) = CurrentContext::enter(kept.context) {
+                // SAFETY: `make_event` made the event, and the C ABI requires its context to outlive the stream.
+                let _ = unsafe { call!(cuEventDestroy_v2(kept.event)) };
+            }
+        }
+    }
+}
