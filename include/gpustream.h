@@ -458,6 +458,26 @@ int32_t gpustream_read_stage(uint64_t buffer,
 // copied may be wrong.
 int32_t gpustream_read_stage_bytes(uint64_t buffer, const char *name, uint64_t offset, void *to, uint64_t bytes);
 
+// Allocates `bytes` of pinned host memory, filled with zeros, and writes its address to `address`. A read into any
+// part of it, and a push from any part of it, then run at the speed of the link. The memory lasts until you call
+// `gpustream_pinned_free` or close the stream.
+// Blocks while the driver pins the memory, which stalls other threads' driver calls. So call it before the start.
+int32_t gpustream_pinned_alloc(uint64_t stream, uint64_t bytes, uint64_t *address);
+
+// Pins `bytes` of your own host memory from `address` on, so that reads and pushes use it as they do the memory of
+// `gpustream_pinned_alloc`. It may be memory that you have pinned through CUDA. You still own it, and must keep it
+// allocated until you call `gpustream_pinned_free` or close the stream. Only CUDA can pin your memory: on other
+// devices this succeeds, and the memory is used as ordinary memory.
+// Blocks while the driver pins the memory, which stalls other threads' driver calls. So call it before the start.
+int32_t gpustream_pinned_register(uint64_t stream, uint64_t address, uint64_t bytes);
+
+// Frees the memory that `gpustream_pinned_alloc` gave at `address`, or ends the registration of your own memory there.
+// After a read or a push has failed, the device may use the memory until this call or a close has succeeded.
+// Blocks until the device has finished its work so far, for `watchdog_ms` at most, and stalls other threads' driver
+// calls. So call it after the stop.
+int32_t gpustream_pinned_free(uint64_t stream,
+                              uint64_t address);
+
 // Reads a field of `gpustream_buffer` by its name, for a buffer that you hold. There are four more names.
 // `calibration` is the number of the calibration with which the result was computed. `result_records` is the number
 // of valid records that went into the result. `pulses_dropped` counts the buffer's pulses beyond `max_pulses`, and
@@ -533,6 +553,7 @@ int32_t gpustream_event_free(uint64_t event);
 
 // For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
 // and the channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
+// From pinned memory (see `gpustream_pinned_alloc`), they go straight to the device.
 // Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
 // again.
 int32_t gpustream_external_push(uint64_t stream,
@@ -553,15 +574,22 @@ int32_t gpustream_external_push_planar(uint64_t stream,
                                        uint64_t *taken);
 
 // For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
-// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. The stream
-// owns the memory. You may write to it until you call `gpustream_external_commit` or close the stream.
+// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. Each further
+// call lends one more whole buffer, up to `external_buffers` in all, so that you can post them to your digitizer. The
+// stream owns the memory. You may write to it until you give it back with `gpustream_external_commit`, or close the
+// stream.
 // Blocks for up to `timeout_ms` while the stream has no room.
-int32_t gpustream_external_lend(uint64_t stream, uint32_t timeout_ms, uint64_t *address, uint64_t *capacity);
+int32_t gpustream_external_lend(uint64_t stream,
+                                uint32_t timeout_ms,
+                                uint64_t *address,
+                                uint64_t *capacity);
 
-// Gives back the memory from `gpustream_external_lend`, with `count` samples written at its start. It returns
-// `GPUSTREAM_END` if the run had already ended, in which case the samples are not used.
+// Gives back the oldest memory that you have from `gpustream_external_lend`, with `count` samples written at its
+// start. They follow the samples before them without a gap. It returns `GPUSTREAM_END` if the run had already ended,
+// in which case the samples are not used.
 // Does not block.
-int32_t gpustream_external_commit(uint64_t stream, uint64_t count);
+int32_t gpustream_external_commit(uint64_t stream,
+                                  uint64_t count);
 
 // For `source=external`: reports that your digitizer has lost samples at this point. A partly filled buffer is
 // delivered with its incomplete lines invalid, and the next push begins a new epoch. It returns `GPUSTREAM_END` if

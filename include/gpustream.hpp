@@ -200,6 +200,12 @@ public:
     [[nodiscard]] bool read_valid(std::vector<uint32_t> &to) const { return read(to, count("nof_lines_buf"), gpustream_read_valid); }
     [[nodiscard]] bool read_result(std::vector<float> &to) const { return read(to, count("result_floats"), gpustream_read_result); }
     [[nodiscard]] bool read_result_bytes(std::vector<uint8_t> &to) const { return read(to, buffer_.result_bytes, gpustream_read_result_bytes); }
+    // Copies the samples to an array of `capacity` samples, such as pinned memory, and returns false if the buffer is
+    // torn (gpustream_read_samples). It blocks until the copy has finished.
+    [[nodiscard]] bool read_samples(int16_t *to, uint64_t capacity) const
+    {
+        return check(gpustream_read_samples(buffer_.handle, to, capacity), stream_) == GPUSTREAM_OK;
+    }
     // These read the result of the stage `name`, or "samples": as floats, with two for a complex number, or in its own
     // type (gpustream_read_stage, gpustream_read_stage_bytes). They resize `to`, block and return as the reads above do.
     [[nodiscard]] bool read_stage(const std::string &name, std::vector<float> &to) const
@@ -421,6 +427,28 @@ public:
         uint64_t number = 0;
         check(gpustream_calibrate(handle(), changes.handle(), &number), handle());
         return number;
+    }
+    // Allocates `count` elements of pinned memory for fast reads and pushes (gpustream_pinned_alloc). The stream owns
+    // them until free_pinned() or the close. It blocks while the driver pins them.
+    template <class T> T *alloc_pinned(uint64_t count)
+    {
+        uint64_t address = 0;
+        uint64_t bytes = count <= UINT64_MAX / sizeof(T) ? count * sizeof(T) : UINT64_MAX;
+        check(gpustream_pinned_alloc(handle(), bytes, &address), handle());
+        return reinterpret_cast<T *>(static_cast<uintptr_t>(address));
+    }
+    // Pins the elements of your vector for fast reads and pushes (gpustream_pinned_register). Do not resize or destroy
+    // it before free_pinned() or the close. It blocks while the driver pins them.
+    template <class T> void register_pinned(std::vector<T> &elements)
+    {
+        uint64_t address = reinterpret_cast<uintptr_t>(elements.data());
+        check(gpustream_pinned_register(handle(), address, elements.size() * sizeof(T)), handle());
+    }
+    // Frees what alloc_pinned() gave, or unpins a vector's data() (gpustream_pinned_free). It blocks until the device
+    // has finished its work so far.
+    void free_pinned(const void *elements)
+    {
+        check(gpustream_pinned_free(handle(), reinterpret_cast<uintptr_t>(elements)), handle());
     }
     // Starts a recording, and blocks while its files are created (gpustream_recording_start).
     void start_recording(const std::string &path, uint64_t buffers = 0, uint64_t volume_lines = 0)

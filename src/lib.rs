@@ -34,6 +34,7 @@ mod sync;
 /// For the `gpustream` command alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::acquisition::MOST_COPIES_AHEAD;
     pub use crate::device::{
         Device, Event, Memory, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room,
         describe_all, open as open_device,

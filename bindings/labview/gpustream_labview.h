@@ -90,6 +90,9 @@ int gpustream_read_result(unsigned __int64 buffer, float *to, unsigned __int64 c
 int gpustream_read_result_bytes(unsigned __int64 buffer, void *to, unsigned __int64 capacity);
 int gpustream_read_stage(unsigned __int64 buffer, const char *name, float *to, unsigned __int64 capacity);
 int gpustream_read_stage_bytes(unsigned __int64 buffer, const char *name, unsigned __int64 offset, void *to, unsigned __int64 bytes);
+int gpustream_pinned_alloc(unsigned __int64 stream, unsigned __int64 bytes, unsigned __int64 *address);
+int gpustream_pinned_register(unsigned __int64 stream, unsigned __int64 address, unsigned __int64 bytes);
+int gpustream_pinned_free(unsigned __int64 stream, unsigned __int64 address);
 int gpustream_buffer_get(unsigned __int64 buffer, const char *key, unsigned __int64 *out);
 int gpustream_get_writing_event(unsigned __int64 buffer, unsigned __int64 *event);
 int gpustream_set_writing_event(unsigned __int64 buffer, unsigned __int64 event);

@@ -23,6 +23,8 @@ use crate::source::{Flags, Slots, WORDS_BYTES};
 /// The most copies on one slot's queue. A CUDA stream holds about 1020 waits and kernels, and a further submission
 /// blocks. A copy is one wait and three kernels.
 const MOST_COPIES_FOR_SLOT: usize = 250;
+/// The most copies that are queued ahead, however large the ring is.
+pub const MOST_COPIES_AHEAD: usize = 2 * MOST_COPIES_FOR_SLOT;
 /// The bytes of device memory that each slot has for its first snapshot and, in the last word, its saved marker word.
 const SCRATCH_BYTES: usize = 128;
 
@@ -87,7 +89,7 @@ impl AheadQueue {
         lines: usize,
         flags: Flags,
     ) -> Result<AheadQueue> {
-        let capacity = entries.min(2 * MOST_COPIES_FOR_SLOT);
+        let capacity = entries.min(MOST_COPIES_AHEAD);
         Ok(AheadQueue {
             device: device.clone(),
             chains: [Chain::new(device)?, Chain::new(device)?],

@@ -22,7 +22,7 @@ mod publisher;
 mod run_loop;
 mod slot_copier;
 
-pub use ahead_queue::AheadQueue;
+pub use ahead_queue::{AheadQueue, MOST_COPIES_AHEAD};
 pub use components::Components;
 pub use entry_reclaimer::EntryReclaimer;
 pub use health_status_updates::HealthReporter;

@@ -67,6 +67,17 @@ pub struct PinnedBlock {
     pub address: u64,
 }
 
+/// What a backend has done with host memory of the application's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Registration {
+    /// It has pinned the memory, which must be unregistered later.
+    Pinned,
+    /// The application had pinned the memory, and will unpin it.
+    AlreadyPinned,
+    /// The device cannot pin such memory.
+    Unsupported,
+}
+
 /// A kernel that a backend has found in a program.
 #[derive(Clone, Copy, Debug)]
 pub struct FoundKernel {
@@ -114,6 +125,17 @@ pub trait Backend: Send + Sync {
 
     /// Frees a block that `alloc_pinned` made with this length.
     fn free_pinned(&self, block: PinnedBlock, bytes: usize);
+
+    /// Pins so many `bytes`, at least 1, of the application's host memory.
+    ///
+    /// # Safety
+    /// The memory must stay allocated until it has been unregistered.
+    unsafe fn register(&self, _address: u64, _bytes: usize) -> Result<Registration> {
+        Ok(Registration::Unsupported)
+    }
+
+    /// Unpins memory that `register` has pinned.
+    fn unregister(&self, _address: u64) {}
 
     /// Makes a handle for a part of an allocation. Gives `None` if the device cannot make one for this part.
     fn view(&self, span: Span) -> Result<Option<ViewHandle>> {

@@ -9,6 +9,7 @@
 //! Two rules keep work from touching freed memory. A [`Span`] borrows its memory, so work can only be submitted on
 //! memory that is alive. Dropping memory first waits for the device's queues, and leaks the memory if they do not drain.
 
+mod application_memory;
 mod backend;
 mod chain;
 mod choose;
@@ -33,6 +34,7 @@ mod step;
 mod view;
 mod wait_gate;
 
+pub use application_memory::ApplicationMemory;
 pub use backend::{PEER_PAGE, Priority, Usage};
 pub use chain::Chain;
 pub use choose::{describe_all, open, open_with_word_waits};

@@ -18,7 +18,26 @@ pub enum Op<'a> {
     Fill(Span<'a>, u32),
 }
 
-impl Op<'_> {
+impl<'a> Op<'a> {
+    /// The part of an upload or a download that has up to `bytes` from `offset` on. There is none beyond the end, and
+    /// none of any other operation.
+    pub(super) fn transfer_part(self, offset: usize, bytes: usize) -> Option<Op<'a>> {
+        match self {
+            Op::Upload(to, from) if offset < to.bytes() => {
+                let bytes = bytes.min(to.bytes() - offset);
+                Some(Op::Upload(to.part(offset, bytes), from.part(offset, bytes)))
+            }
+            Op::Download(to, from) if offset < to.bytes() => {
+                let bytes = bytes.min(to.bytes() - offset);
+                Some(Op::Download(
+                    to.part(offset, bytes),
+                    from.part(offset, bytes),
+                ))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the lengths and alignments are as the kind of operation needs them.
     pub(super) fn is_well_formed(&self) -> bool {
         match *self {

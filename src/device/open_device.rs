@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use super::application_memory::ApplicationMemory;
 use super::backend::{Backend, HelperQueue, Priority, Usage};
 use super::code::Code;
 use super::connection::Connection;
@@ -17,7 +18,7 @@ use super::kernel::Kernel;
 use super::memory::Memory;
 use super::pinned::Pinned;
 use super::queue::Queue;
-use super::span::{DeviceId, Span};
+use super::span::{DeviceId, OwnedHostSpan, Span};
 use super::view::View;
 use super::wait_gate::WaitPermit;
 use crate::error::{Error, Kind, Result, bail};
@@ -100,6 +101,11 @@ impl Device {
     /// Allocates pinned host memory that is filled with zeros.
     pub fn pinned(&self, bytes: usize) -> Result<Pinned> {
         Pinned::new(&self.connection, bytes)
+    }
+
+    /// Pins memory of the application's until the result has been dropped. Gives `None` if the device cannot.
+    pub fn register(&self, memory: ApplicationMemory) -> Result<Option<OwnedHostSpan>> {
+        memory.register(&self.connection)
     }
 
     /// Makes a handle for `span` that the application can use. Gives `None` if the device cannot make one.

@@ -10,8 +10,8 @@ use super::span::{HostSpan, OwnedHostSpan, Owner};
 use crate::error::Result;
 use crate::os::check_memory;
 
-/// Pinned host memory, aligned to words of 32 bits at least. Dropping it waits for the device's queues, and leaks it
-/// if they do not drain.
+/// Pinned host memory of our own, aligned to words of 32 bits at least. Dropping it waits for the device's queues, and
+/// leaks it if they do not drain.
 pub struct Pinned {
     range: OwnedHostSpan,
 }

@@ -11,6 +11,10 @@ use super::kernel::Kernel;
 use super::op::Op;
 use crate::error::Result;
 
+/// A long transfer is cut into parts of this size. A wait that lasts much longer than such a part takes would begin to
+/// sleep, and would notice the end late.
+const TRANSFER_PART_BYTES: usize = 8 << 20;
+
 /// A queue of our own. No memory of its device is freed while it has work.
 pub struct Queue {
     connection: Arc<Connection>,
@@ -30,6 +34,20 @@ impl Queue {
         let event = Event::after_ops(&self.connection, self.handle(), ops);
         self.tracked.mark_used();
         event
+    }
+
+    /// Runs an upload or a download, and waits for it.
+    pub fn transfer(&self, transfer: Op) -> Result<()> {
+        let mut previous: Option<Event> = None;
+        let mut offset = 0;
+        while let Some(part) = transfer.transfer_part(offset, TRANSFER_PART_BYTES) {
+            // Each part is submitted before the wait for the one before it, so that the link is never idle.
+            if let Some(event) = previous.replace(self.submit(&[part])?) {
+                event.wait()?;
+            }
+            offset += TRANSFER_PART_BYTES;
+        }
+        previous.map_or(Ok(()), |event| event.wait())
     }
 
     /// Notes work that was put on the queue by its handle.

@@ -38,6 +38,7 @@ fn run_status(is_running: bool) -> i32 {
 
 /// For `source=external`: copies `count` 16-bit samples from your array into the stream. `count` may be any number,
 /// and the channels are interleaved. Whatever the status, `taken` receives the number of samples that were copied.
+/// From pinned memory (see `gpustream_pinned_alloc`), they go straight to the device.
 /// Blocks for up to `timeout_ms` while the stream has no room. After `GPUSTREAM_TIMEOUT`, push the remaining samples
 /// again.
 #[unsafe(no_mangle)]
@@ -88,8 +89,10 @@ pub unsafe extern "C" fn gpustream_external_push_planar(
 }
 
 /// For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
-/// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. The stream
-/// owns the memory. You may write to it until you call `gpustream_external_commit` or close the stream.
+/// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. Each further
+/// call lends one more whole buffer, up to `external_buffers` in all, so that you can post them to your digitizer. The
+/// stream owns the memory. You may write to it until you give it back with `gpustream_external_commit`, or close the
+/// stream.
 /// Blocks for up to `timeout_ms` while the stream has no room.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_external_lend(
@@ -112,8 +115,9 @@ pub unsafe extern "C" fn gpustream_external_lend(
     })
 }
 
-/// Gives back the memory from `gpustream_external_lend`, with `count` samples written at its start. It returns
-/// `GPUSTREAM_END` if the run had already ended, in which case the samples are not used.
+/// Gives back the oldest memory that you have from `gpustream_external_lend`, with `count` samples written at its
+/// start. They follow the samples before them without a gap. It returns `GPUSTREAM_END` if the run had already ended,
+/// in which case the samples are not used.
 /// Does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {

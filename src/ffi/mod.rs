@@ -19,6 +19,8 @@ mod acquire;
 
 mod reads;
 
+mod pinned;
+
 mod buffer_fields;
 
 mod views;

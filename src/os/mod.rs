@@ -1,6 +1,7 @@
 //! What gpustream needs of the operating system: a clock, threads, locks, and ways to leave the host program as it was.
 
 mod clock;
+mod copy_threads;
 mod deadline;
 mod driver_owner;
 mod exit;
@@ -13,6 +14,7 @@ mod lock;
 mod memory;
 mod per_process;
 mod poll;
+mod pool;
 mod scheduling;
 mod signals;
 mod stall_timer;
@@ -21,6 +23,7 @@ mod wakeup;
 mod worker;
 
 pub use clock::{Clock, Monotonic, now_ns};
+pub use copy_threads::CopyThreads;
 pub use deadline::Deadline;
 pub use driver_owner::DriverOwner;
 pub use exit::at_exit;
@@ -32,6 +35,7 @@ pub use lock::{Condvar, Mutex, MutexGuard};
 pub use memory::{available_memory, check_memory, filled, no_memory};
 pub use per_process::PerProcess;
 pub use poll::{back_off, poll_until};
+pub use pool::Pool;
 pub use scheduling::tune_this_thread;
 pub use signals::keeping_signals;
 pub use stall_timer::StallTimer;

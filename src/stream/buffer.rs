@@ -188,7 +188,10 @@ impl Buffer {
         self.wait_for_writing_event()?;
         let memory = self.memory_of(array, &resources)?;
         let from = memory.span().part(offset as usize, to.len());
-        resources.readback().read(to, from)?;
+        match resources.find_pinned(to) {
+            Some(pinned) => resources.readback().read_to_pinned(pinned.span(), from)?,
+            None => resources.readback().read(to, from)?,
+        }
         self.verdict_after_read(&resources)
     }
 

@@ -12,6 +12,7 @@ mod engine_mode;
 mod exit_handler;
 mod lend_card_for_sdk_calls;
 mod open;
+mod pinned_memory;
 mod push_samples;
 mod queryable_keys;
 mod readback;

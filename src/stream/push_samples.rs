@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::resources_used_by_calls::Resources;
 use super::stream_object::Stream;
+use crate::device::OwnedHostSpan;
 use crate::error::{Result, error};
 use crate::os::Deadline;
 use crate::ring::{Outcome, Phase, Shared};
@@ -46,10 +47,15 @@ impl<'a> Pusher<'a> {
         deadline: Deadline,
         taken: &mut usize,
     ) -> Result<Outcome<()>> {
+        let pinned = match samples {
+            Samples::Interleaved(samples) => self.resources.find_pinned(samples),
+            Samples::Planar(..) => None,
+        };
+        let pinned = pinned.as_ref().map(OwnedHostSpan::span);
         loop {
             let first = *taken;
             match self.retry_until_room(deadline, |input, timeout| {
-                input.push(samples, first, timeout)
+                input.push(samples, pinned, first, timeout)
             })? {
                 Outcome::Got(count) => *taken += count,
                 Outcome::Timeout if samples.count() == 0 => {}
@@ -69,7 +75,7 @@ impl<'a> Pusher<'a> {
         self.retry_until_room(deadline, ExternalInput::lend)
     }
 
-    /// Takes back the lent memory, with `count` samples in it. It returns whether the run goes on.
+    /// Takes back the memory that was lent first, with `count` samples in it. It returns whether the run goes on.
     pub fn commit(&self, count: usize) -> Result<bool> {
         let input_is_open = self.input()?.commit(count)?;
         Ok(input_is_open && self.shared.lock().stream.phase() != Phase::Ended)

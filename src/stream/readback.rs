@@ -5,20 +5,21 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use crate::device::{Device, Event, Op, Pinned, Priority, Queue, Span};
+use crate::device::{Device, Event, HostSpan, Op, Pinned, Priority, Queue, Span};
 use crate::error::Result;
-use crate::os::{Mutex, MutexGuard};
+use crate::os::{CopyThreads, Mutex, MutexGuard};
 use crate::protocol::Snapshot;
 use crate::source::{Slots, WORDS_BYTES};
 
 /// So many threads can copy at the same time.
 const DOWNLOADERS: usize = 2;
-const LONGEST_CHUNK: usize = 1 << 20;
+/// A read into ordinary memory passes through pinned memory in chunks of this size at most.
+const LONGEST_CHUNK: usize = 512 << 10;
 
 /// What one thread needs for a copy.
 struct Downloader {
     queue: Queue,
-    /// Room for two chunks. The device fills one while the host copies the other out.
+    /// Room for two chunks for each part of a read. The device fills one while the host copies the other out.
     staging: Pinned,
 }
 
@@ -27,6 +28,7 @@ pub struct Readback {
     device: Arc<Device>,
     downloaders: Vec<Mutex<Downloader>>,
     chunk_bytes: usize,
+    copy_threads: CopyThreads,
 }
 
 impl Readback {
@@ -40,13 +42,14 @@ impl Readback {
         let mut downloaders = Vec::new();
         for _ in 0..DOWNLOADERS {
             let queue = device.queue(Priority::Urgent)?;
-            let staging = device.pinned(2 * chunk_bytes)?;
+            let staging = device.pinned(CopyThreads::MOST_PARTS * 2 * chunk_bytes)?;
             downloaders.push(Mutex::new(Downloader { queue, staging }));
         }
         Ok(Readback {
             device: device.clone(),
             downloaders,
             chunk_bytes,
+            copy_threads: CopyThreads::new(device.timeout()),
         })
     }
 
@@ -76,16 +79,35 @@ impl Readback {
             return Ok(());
         }
         let downloader = self.downloader()?;
-        let mut next_download = self.download_chunk(&downloader, from, 0)?;
-        for (chunk, part) in to.chunks_mut(self.chunk_bytes).enumerate() {
+        self.copy_threads.fill(to, |part| {
+            let from = from.part(part.start, part.elements.len());
+            self.read_part(&downloader, part.number, part.elements, from)
+        })
+    }
+
+    /// Fills the application's pinned memory `to` from `from`, which is as long. The device writes to `to` itself.
+    pub fn read_to_pinned(&self, to: HostSpan, from: Span) -> Result<()> {
+        self.downloader()?.queue.transfer(Op::Download(to, from))
+    }
+
+    /// Fills `to` from `from`, through the staging memory of the read's part with this number.
+    fn read_part(
+        &self,
+        downloader: &Downloader,
+        part: usize,
+        to: &mut [MaybeUninit<u8>],
+        from: Span,
+    ) -> Result<()> {
+        let mut next_download = self.download_chunk(downloader, part, from, 0)?;
+        for (chunk, destination) in to.chunks_mut(self.chunk_bytes).enumerate() {
             let this_download = next_download;
-            next_download = self.download_chunk(&downloader, from, chunk + 1)?;
+            next_download = self.download_chunk(downloader, part, from, chunk + 1)?;
             if let Some(download) = this_download {
                 download.wait()?;
             }
             downloader
                 .staging
-                .copy_out(self.staging_offset(chunk), part);
+                .copy_out(self.staging_offset(part, chunk), destination);
         }
         Ok(())
     }
@@ -94,6 +116,7 @@ impl Readback {
     fn download_chunk(
         &self,
         downloader: &Downloader,
+        part: usize,
         from: Span,
         chunk: usize,
     ) -> Result<Option<Event>> {
@@ -105,14 +128,14 @@ impl Readback {
         let to = downloader
             .staging
             .span()
-            .part(self.staging_offset(chunk), bytes);
+            .part(self.staging_offset(part, chunk), bytes);
         let event = downloader
             .queue
             .submit(&[Op::Download(to, from.part(offset, bytes))])?;
         Ok(Some(event))
     }
 
-    fn staging_offset(&self, chunk: usize) -> usize {
-        (chunk % 2) * self.chunk_bytes
+    fn staging_offset(&self, part: usize, chunk: usize) -> usize {
+        (2 * part + chunk % 2) * self.chunk_bytes
     }
 }

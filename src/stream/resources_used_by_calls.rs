@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
+use super::pinned_memory::PinnedMemory;
 use super::readback::Readback;
-use crate::device::{Event, Priority, Queue};
+use crate::device::{Event, OwnedHostSpan, Priority, Queue};
 use crate::error::Result;
 use crate::os::Mutex;
 use crate::pipeline::Calibrator;
@@ -17,6 +18,7 @@ use crate::source::Ports;
 pub struct Resources {
     memory: Arc<RingMemory>,
     readback: Arc<Readback>,
+    pinned_memory: PinnedMemory,
     /// For each reader, a queue that waits for the reader's CUDA events. It is made at first use.
     event_queues: [Mutex<Option<Queue>>; MAX_READERS],
     ports: Ports,
@@ -34,6 +36,7 @@ impl Resources {
         Resources {
             memory,
             readback: Arc::new(readback),
+            pinned_memory: PinnedMemory::default(),
             event_queues: Default::default(),
             ports,
             calibrator,
@@ -48,6 +51,19 @@ impl Resources {
     /// The means to copy from the device to the host.
     pub fn readback(&self) -> &Arc<Readback> {
         &self.readback
+    }
+
+    /// The application's pinned memory.
+    pub fn pinned_memory(&self) -> &PinnedMemory {
+        &self.pinned_memory
+    }
+
+    /// The pinned memory that `elements` are, if the device can reach them by DMA. The host has no DMA.
+    pub fn find_pinned<T>(&self, elements: &[T]) -> Option<OwnedHostSpan> {
+        if self.memory.device().is_host() {
+            return None;
+        }
+        self.pinned_memory.find(elements)
     }
 
     /// The application's ways into the source.

@@ -11,6 +11,7 @@ use super::resources_used_by_calls::Resources;
 use super::results_as_floats::FloatConverter;
 use super::run_requests::RunRequests;
 use super::stream_facts::StreamFacts;
+use crate::device::ApplicationMemory;
 use crate::error::{Result, bail};
 use crate::os::{Deadline, Mutex};
 use crate::pipeline::{PipelineStatus, revise_plan};
@@ -247,6 +248,30 @@ impl Stream {
     /// Refuses a queue of the application's that cannot be used with this stream.
     pub fn check_queue(&self, queue: u64) -> Result<()> {
         self.resources()?.memory().device().check_queue(queue)
+    }
+
+    /// Allocates pinned host memory for the application, and gives its address.
+    pub fn allocate_pinned(&self, bytes: u64) -> Result<u64> {
+        let resources = self.resources()?;
+        resources
+            .pinned_memory()
+            .allocate(resources.memory().device(), bytes)
+    }
+
+    /// Pins host memory of the application's.
+    pub fn register_pinned(&self, memory: ApplicationMemory) -> Result<()> {
+        let resources = self.resources()?;
+        resources
+            .pinned_memory()
+            .register(resources.memory().device(), memory)
+    }
+
+    /// Frees the pinned memory that begins at `address`, or ends its registration.
+    pub fn free_pinned(&self, address: u64) -> Result<()> {
+        let resources = self.resources()?;
+        resources
+            .pinned_memory()
+            .free(resources.memory().device(), address)
     }
 
     /// The values of settings, counters and facts, as one reader sees them at one moment.

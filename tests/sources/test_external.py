@@ -93,6 +93,44 @@ def test_at_rate_max_a_full_ring_drops_buffers_rather_than_holding_up_the_digiti
         eventually(lambda: stream.ints("buffers_waiting lost_ring_full buffers_lost") == [3, 47, 47])
 
 
+@every_device
+@pytest.mark.parametrize("form", ["i16", "u16"])
+def test_several_lent_buffers_are_committed_in_order_and_leave_no_gap(device, form):
+    samples = noise(60 * 384)
+    given = samples ^ np.int16(-32768 * (form == "u16"))
+    random = np.random.default_rng(3)
+    keys = {"external_format": form, "external_buffers": 5, "ring_buffers": 64}
+    with Stream(device=device, source="external", **keys, **SMALL).start() as stream:
+        posted = [lend(stream) for _ in range(3)]
+        assert len({room.ctypes.data for room in posted}) == 3
+        done = 0
+        while done < samples.size:
+            room = posted.pop(0)
+            # The first buffers are full, as a digitizer's are. Later ones may have any length.
+            count = room.size if done < 20 * 384 else random.choice([0, 1, 100, 383, 384])
+            piece = given[done : done + min(count, room.size)]
+            room[: piece.size] = piece
+            assert stream.call("external_commit", piece.size) == K.OK
+            done += piece.size
+            posted.append(lend(stream))
+        stream.call("stop")
+        assert np.array_equal(joined(stream.drain()), samples)
+        assert [stream.call("external_commit", 384) for _ in posted] == [K.END] * 3
+
+
+@pytest.mark.parametrize(("pushed", "loans"), [(0, 3), (200, 2)])
+def test_a_loan_beyond_external_buffers_is_refused_and_a_stop_still_passes_on_what_was_pushed(pushed, loans):
+    with Stream(device="host", source="external", external_buffers=3, **SMALL).start() as stream:
+        stream.push(ramp(0, pushed))
+        assert [lend(stream).size for _ in range(loans)] == [384 - pushed] + [384] * (loans - 1)
+        with refused(K.ERROR_STATE, "3 external_buffers", "gpustream_external_commit"):
+            lend(stream)
+        stream.call("stop")
+        assert [buffer.data[:pushed].tolist() for buffer in stream.drain()] == [ramp(0, pushed).tolist()] * (pushed > 0)
+        with refused(K.ERROR_STATE, "still lent"):
+            stream.start()
+
+
 def test_calls_out_of_turn_are_refused():
     with Stream(device="host", source="external", **SMALL) as stream, Stream(device="host", **SMALL) as simulator:
         with refused(K.ERROR_STATE, "source=external"):

@@ -1,4 +1,4 @@
-"""One suite for every pair of source and device. The test decides when each buffer comes."""
+"""One suite for every pair of source and device, and for both modes on CUDA. The test decides when each buffer comes."""
 
 import ctypes as c
 
@@ -12,16 +12,19 @@ from support.errors import refused
 from support.samples import SMALL, joined, padded, ramp, real_data
 from support.waiting import Waiter, eventually
 
+# "ahead" stands for CUDA with `engine_mode=auto`, which queues the copies ahead unless the delivery is direct.
 PAIRS = [
     pytest.param(
         (source, device),
         id=f"{source}-{device}",
-        marks=[needs_cuda] * (device == "cuda") + [needs_driver_doubles] * ((source, device) == ("adq7", "opencl")),
+        marks=[needs_cuda] * (device in ("cuda", "ahead"))
+        + [needs_driver_doubles] * ((source, device) == ("adq7", "opencl")),
     )
     for source in ("sim", "file", "external", "adq7")
-    for device in ("host", "cuda", "opencl")
+    for device in ("host", "cuda", "ahead", "opencl")
     if (source, device) != ("adq7", "host")
 ]
+MEMORY_KINDS = {"host": 0, "cuda": 1, "ahead": 1, "opencl": 2}
 pytestmark = pytest.mark.parametrize("pair", PAIRS)
 
 
@@ -30,6 +33,9 @@ class Bench(Stream):
 
     def __init__(self, pair, folder, data=None, count=12, **keys):
         (self.source, device), keys = pair, SMALL | keys
+        if device == "ahead":
+            device = "cuda"
+            keys["engine_mode"] = "auto"
         size = keys["record_len"] * keys["nof_rec_line"] * keys["nof_lines_buf"] * keys.get("stream_channels", 1)
         data = np.concatenate([ramp(n, size) for n in range(count)]) if data is None else data.ravel()
         self.pieces = [data[first : first + size] for first in range(0, data.size, size)]
@@ -73,7 +79,7 @@ def test_every_buffer_comes_whole_in_order_and_truly_described(pair, ring, chann
                 0,
                 [1] * 3,
             )
-            assert buffer.memory_kind == ["host", "cuda", "opencl"].index(pair[1]) and 0 < buffer.handle < 2**53
+            assert buffer.memory_kind == MEMORY_KINDS[pair[1]] and 0 < buffer.handle < 2**53
             assert pair[1] == "opencl" or buffer.samples % 128 == buffer.valid % 128 == 0
         times = [buffer.timestamp_ns for buffer in buffers]
         assert times == sorted(set(times))

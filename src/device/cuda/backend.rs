@@ -8,10 +8,10 @@ use super::discover::{attribute, kernel_limits, ordinal_of};
 use super::graph::Graph;
 use super::other_contexts::OtherContexts;
 use super::word_waits::{self, CudaWordWaits};
-use super::{copies, driver, kernels, nvrtc};
+use super::{copies, driver, kernels, nvrtc, registration};
 use crate::device::backend::{
-    Backend, Block, FoundKernel, HelperQueue, PEER_PAGE, PinnedBlock, Priority, Shortcut, Signal,
-    Usage, WordWaits,
+    Backend, Block, FoundKernel, HelperQueue, PEER_PAGE, PinnedBlock, Priority, Registration,
+    Shortcut, Signal, Usage, WordWaits,
 };
 use crate::device::code::{Arg, Code, Grid, Language};
 use crate::device::handle::{
@@ -238,6 +238,18 @@ impl Backend for Cuda {
         if let Ok(_current) = self.enter() {
             // SAFETY: `alloc_pinned` made the allocation. No span of it is left, and the queues have drained.
             let _ = unsafe { call!(cuMemFreeHost(block.allocation)) };
+        }
+    }
+
+    unsafe fn register(&self, address: u64, bytes: usize) -> Result<Registration> {
+        let _current = self.enter()?;
+        // SAFETY: our caller keeps the memory allocated until it has been unregistered.
+        unsafe { registration::register(address, bytes) }
+    }
+
+    fn unregister(&self, address: u64) {
+        if let Ok(_current) = self.enter() {
+            registration::unregister(address);
         }
     }
 

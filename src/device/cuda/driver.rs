@@ -25,6 +25,9 @@ pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const CAPTURE_STATUS_NONE: u32 = 0;
 pub const STREAM_NON_BLOCKING: u32 = 1;
 pub const EVENT_DISABLE_TIMING: u32 = 2;
+pub const REGISTER_PORTABLE: u32 = 1;
+pub const MEMORY_TYPE_HOST: u32 = 1;
+pub const POINTER_MEMORY_TYPE: u32 = 2;
 pub const POINTER_SYNC_MEMOPS: u32 = 6;
 pub const FUNCTION_LOCAL_BYTES: u32 = 3;
 pub const FUNCTION_REGISTERS: u32 = 4;
@@ -113,6 +116,9 @@ unsafe extern "C" {
     pub fn cuMemFree_v2(memory: MemoryHandle) -> u32;
     pub fn cuMemHostAlloc(memory: *mut MemoryHandle, bytes: usize, flags: u32) -> u32;
     pub fn cuMemFreeHost(memory: MemoryHandle) -> u32;
+    pub fn cuMemHostRegister_v2(address: u64, bytes: usize, flags: u32) -> u32;
+    pub fn cuMemHostUnregister(address: u64) -> u32;
+    pub fn cuPointerGetAttribute(value: *mut c_void, attribute: u32, address: u64) -> u32;
     pub fn cuPointerSetAttribute(value: *const c_void, attribute: u32, address: u64) -> u32;
     pub fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: QueueHandle)
     -> u32;

@@ -10,6 +10,7 @@ mod graph;
 mod kernels;
 mod nvrtc;
 mod other_contexts;
+mod registration;
 mod step_arguments;
 mod word_waits;
 

@@ -8,7 +8,8 @@ use super::step_memory::StepMemory;
 use crate::device::{Device, Event, Queue};
 use crate::error::Result;
 use crate::os::Mutex;
-use crate::pipeline::host::{HostJob, HostStage, Pool};
+use crate::os::Pool;
+use crate::pipeline::host::{HostJob, HostStage};
 use crate::pipeline::job::Job;
 use crate::pipeline::plan::{Plan, in_stage};
 

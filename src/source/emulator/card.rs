@@ -250,13 +250,12 @@ impl EmulatedCard {
         let busy = self.busy();
         match self.provider.next_piece(start, max_bytes) {
             Provided::Piece(piece) => {
-                let piece = piece.span();
                 self.written += piece.bytes();
                 let spoilt_lines = self
                     .faults
                     .spoilt_lines(self.completed, start..self.written);
                 self.writer
-                    .write_piece(self.marker.slot(), start, piece, spoilt_lines)?;
+                    .write_piece(self.marker.slot(), start, &piece, spoilt_lines)?;
                 return Ok(NextStep::Now);
             }
             Provided::NotYet if !busy => return Ok(NextStep::AfterSamples),

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use crate::device::{Device, Event, HostSpan, Op, Pinned, Priority, Queue, Span, SpareOps, Usage};
+use super::provider::Piece;
+use crate::device::{Device, Event, Op, Pinned, Priority, Queue, Span, SpareOps, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Marker, Slot};
 use crate::source::slots::Slots;
@@ -126,7 +127,7 @@ impl SlotWriter {
         &mut self,
         slot: Slot,
         start: usize,
-        piece: HostSpan,
+        piece: &Piece,
         spoilt_lines: impl Iterator<Item = usize>,
     ) -> Result<()> {
         let end = start + piece.bytes();
@@ -135,8 +136,7 @@ impl SlotWriter {
         let samples = self.slots.samples(slot);
         let upload = |bytes: Range<usize>| {
             let to = samples.part(bytes.start, bytes.len());
-            let from = piece.part(bytes.start - start, bytes.len());
-            Op::Upload(to, from)
+            piece.write_op(to, bytes.start - start..bytes.end - start)
         };
 
         let mut ops = self.ops.take();

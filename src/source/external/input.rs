@@ -1,15 +1,24 @@
 //! The application's side of the source `external`. It gathers the samples into buffers, one chunk for each.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use once_cell::sync::OnceCell;
+
 use super::samples::{Samples, convert_in_place};
+use super::uploader::Uploader;
+use crate::device::{Device, HostSpan, OwnedSpan};
 use crate::error::{Result, bail};
-use crate::os::Mutex;
+use crate::log::log;
+use crate::os::{CopyThreads, Mutex};
 use crate::protocol::Geometry;
 use crate::settings::ExternalFormat;
 use crate::source::metadata::SourceMetadata;
 use crate::source::staging::{Chunk, FilledChunk, Staged, Staging};
+
+/// Fewer bytes than this are copied even from pinned memory, because that takes less time than a wait for their upload.
+const LEAST_UPLOADED_BYTES: usize = 128 << 10;
 
 /// The result of a call that needs room in a buffer.
 pub enum Attempt<T> {
@@ -37,19 +46,40 @@ struct InputState {
     chunk: Option<Chunk>,
     /// The samples that the buffer has so far.
     filled: usize,
-    /// Whether the rest of the buffer is lent to the application.
-    lent: bool,
+    /// The first of those samples, if they have been uploaded already.
+    on_device: Option<OwnedSpan>,
+    /// Whether the rest of the buffer is lent to the application. The buffer then has samples, and none on the device.
+    rest_is_lent: bool,
+    /// The whole chunks that were lent after that, the oldest first.
+    lent_chunks: VecDeque<Chunk>,
     /// Whether a run is going on, so that samples are accepted.
     accepting: bool,
 }
 
-/// Takes the application's samples. Any thread may call it, and no call waits while it holds the lock.
+impl InputState {
+    /// Whether the application has any memory that it must give back.
+    fn has_lent(&self) -> bool {
+        self.rest_is_lent || !self.lent_chunks.is_empty()
+    }
+
+    /// The chunks that only a call of the application's can free. If the rest of the buffer is lent, one more is kept
+    /// for the copy that a stop would need.
+    fn held_chunks(&self) -> usize {
+        self.lent_chunks.len() + usize::from(self.filled > 0) + usize::from(self.rest_is_lent)
+    }
+}
+
+/// Takes the application's samples. Any thread may call it, and no call waits for room while it holds the lock.
 pub struct ExternalInput {
     staging: Arc<Staging>,
     /// This lock is taken before the staging's.
     state: Mutex<InputState>,
     geometry: Geometry,
     format: ExternalFormat,
+    device: Arc<Device>,
+    /// Made by the first large push from pinned memory. It is `None` if the device had no room for it.
+    uploader: OnceCell<Option<Uploader>>,
+    copy_threads: CopyThreads,
 }
 
 impl ExternalInput {
@@ -58,20 +88,25 @@ impl ExternalInput {
         staging: Arc<Staging>,
         geometry: Geometry,
         format: ExternalFormat,
+        device: Arc<Device>,
     ) -> ExternalInput {
         ExternalInput {
             staging,
             state: Mutex::default(),
             geometry,
             format,
+            uploader: OnceCell::new(),
+            copy_threads: CopyThreads::new(device.timeout()),
+            device,
         }
     }
 
-    /// Copies as many of `samples`, from number `first` on, as the current buffer has room for.
-    /// Gives the number that it took from each array.
+    /// Takes as many of `samples`, from number `first` on, as the current buffer has room for, and gives the number that
+    /// it took from each array. `pinned` is the same memory as `samples`, if the device can reach that.
     pub fn push(
         &self,
         samples: Samples,
+        pinned: Option<HostSpan>,
         first: usize,
         timeout: Duration,
     ) -> Result<Attempt<usize>> {
@@ -79,31 +114,122 @@ impl ExternalInput {
             if let Samples::Planar(..) = samples {
                 self.check_planar(state)?;
             }
-            let taken = samples.copy_to(self.unfilled(state), first, self.format);
+            let taken = match self.upload(state, pinned, first)? {
+                Some(uploaded) => uploaded,
+                None => {
+                    samples.copy_to(self.unfilled(state), first, self.format, &self.copy_threads)?
+                }
+            };
             self.advance(state, taken * samples.arrays());
             Ok(taken)
         })
     }
 
-    /// Lends the rest of the current buffer to the application. Gives its address, and its length in samples.
-    pub fn lend(&self, timeout: Duration) -> Result<Attempt<(u64, usize)>> {
-        self.with_buffer(timeout, |state| {
-            state.lent = true;
-            let unfilled = self.unfilled(state);
-            Ok((unfilled.as_mut_ptr() as u64, unfilled.len()))
-        })
+    /// Uploads as many `pinned` samples, from number `first` on, as the current buffer has room for, and gives their
+    /// number. It gives `None` if they have to be copied instead.
+    fn upload(
+        &self,
+        state: &mut InputState,
+        pinned: Option<HostSpan>,
+        first: usize,
+    ) -> Result<Option<usize>> {
+        let (Some(pinned), Some(chunk)) = (pinned, &state.chunk) else {
+            return Ok(None);
+        };
+        let offset = first * size_of::<i16>();
+        let filled_bytes = state.filled * size_of::<i16>();
+        let bytes = (pinned.bytes() - offset).min(self.geometry.bytes() - filled_bytes);
+        if bytes < LEAST_UPLOADED_BYTES || self.format != ExternalFormat::TwosComplement {
+            return Ok(None);
+        }
+        let Some(uploader) = self.uploader() else {
+            return Ok(None);
+        };
+        let uploaded_bytes = state
+            .on_device
+            .as_ref()
+            .map_or(0, |start| start.span().bytes());
+        let earlier = uploaded_bytes..filled_bytes;
+        let pushed = pinned.part(offset, bytes);
+        state.on_device = Some(uploader.upload(&self.staging, chunk, earlier, pushed)?);
+        Ok(Some(bytes / size_of::<i16>()))
     }
 
-    /// Takes back what was lent, with `count` samples in it. Says whether the run is still going on.
+    fn uploader(&self) -> Option<&Uploader> {
+        let make = || {
+            Uploader::new(
+                &self.device,
+                self.staging.chunk_count(),
+                self.geometry.bytes(),
+            )
+            .inspect_err(|cause| {
+                log!(
+                    Warning,
+                    "pushes from pinned memory are copied, since {cause}"
+                )
+            })
+            .ok()
+        };
+        self.uploader.get_or_init(make).as_ref()
+    }
+
+    /// Lends memory to the application: the rest of the current buffer, or else a whole chunk. Gives its address, and
+    /// its length in samples.
+    pub fn lend(&self, timeout: Duration) -> Result<Attempt<(u64, usize)>> {
+        let mut state = self.state.lock();
+        if !state.accepting {
+            return Ok(Attempt::RunEnded);
+        }
+        if state.filled > 0 && state.on_device.is_none() && !state.has_lent() {
+            state.rest_is_lent = true;
+            return Ok(Attempt::Done(describe_lent(self.unfilled(&mut state))));
+        }
+        self.check_may_lend(&state)?;
+        let is_empty = state.filled == 0;
+        let unused = state.chunk.take_if(|_| is_empty);
+        drop(state);
+
+        let Some(mut chunk) = unused.or_else(|| self.staging.take_free(timeout)) else {
+            return Ok(Attempt::TimedOut);
+        };
+        // Another thread may have lent a chunk, or ended the run, in the meantime.
+        let mut state = self.state.lock();
+        let may_lend = self.check_may_lend(&state);
+        if may_lend.is_err() || !state.accepting {
+            self.staging.release(chunk);
+            return may_lend.map(|()| Attempt::RunEnded);
+        }
+        let lent = describe_lent(self.staging.samples(&mut chunk));
+        state.lent_chunks.push_back(chunk);
+        Ok(Attempt::Done(lent))
+    }
+
+    /// Refuses a loan that would wait for good.
+    fn check_may_lend(&self, state: &InputState) -> Result<()> {
+        let count = self.staging.chunk_count();
+        if state.held_chunks() >= count {
+            bail!(
+                State,
+                "every one of the {count} external_buffers is lent or partly filled; give the oldest back with \
+                 gpustream_external_commit first, or raise external_buffers"
+            );
+        }
+        Ok(())
+    }
+
+    /// Takes back what was lent first, with `count` samples in it. Says whether the run is still going on.
     pub fn commit(&self, count: usize) -> Result<bool> {
         let mut state = self.state.lock();
-        if !state.lent {
+        let lent = if state.rest_is_lent {
+            self.unfilled(&mut state)
+        } else if let Some(oldest) = state.lent_chunks.front_mut() {
+            self.staging.samples(oldest)
+        } else {
             bail!(
                 State,
                 "no buffer is lent; call gpustream_external_lend first"
             );
-        }
-        let lent = self.unfilled(&mut state);
+        };
         if count > lent.len() {
             bail!(
                 Argument,
@@ -111,19 +237,46 @@ impl ExternalInput {
                 lent.len()
             );
         }
-        convert_in_place(&mut lent[..count], self.format);
-        state.lent = false;
-        if state.accepting {
-            self.advance(&mut state, count);
+        convert_in_place(&mut lent[..count], self.format, &self.copy_threads)?;
+
+        let accepted = if state.accepting { count } else { 0 };
+        if state.rest_is_lent {
+            state.rest_is_lent = false;
+            self.advance(&mut state, accepted);
+        } else if let Some(chunk) = state.lent_chunks.pop_front() {
+            self.append_chunk(&mut state, chunk, accepted);
         }
         Ok(state.accepting)
+    }
+
+    /// Adds the first `count` samples of a `chunk` that was lent. They are copied only if they must fill up a buffer
+    /// that has samples already.
+    fn append_chunk(&self, state: &mut InputState, mut chunk: Chunk, count: usize) {
+        let mut remaining = count;
+        if state.filled > 0 {
+            let samples = &mut self.staging.samples(&mut chunk)[..count];
+            let unfilled = self.unfilled(state);
+            let moved = count.min(unfilled.len());
+            unfilled[..moved].copy_from_slice(&samples[..moved]);
+            samples.copy_within(moved.., 0);
+            remaining -= moved;
+            self.advance(state, moved);
+        }
+        if remaining == 0 {
+            self.staging.release(chunk);
+            return;
+        }
+        if let Some(unused) = state.chunk.replace(chunk) {
+            self.staging.release(unused);
+        }
+        self.advance(state, remaining);
     }
 
     /// Reports that the application's digitizer has overflowed or, if `overflow` is false, that it has ended.
     /// Says whether the run was going on.
     pub fn report(&self, overflow: bool) -> Result<bool> {
         let mut state = self.state.lock();
-        if state.lent {
+        if state.has_lent() {
             bail!(
                 State,
                 "a buffer is lent; give it back with gpustream_external_commit first, with 0 samples if need be"
@@ -148,13 +301,14 @@ impl ExternalInput {
     /// Stops accepting samples, and forgets those of the current buffer.
     pub(super) fn discard_run(&self) -> Result<()> {
         let mut state = self.state.lock();
-        if state.lent {
+        if state.has_lent() {
             bail!(
                 State,
                 "a buffer of the last run is still lent; give it back with gpustream_external_commit first"
             );
         }
         state.filled = 0;
+        state.on_device = None;
         state.accepting = false;
         Ok(())
     }
@@ -165,7 +319,7 @@ impl ExternalInput {
         if !state.accepting {
             return Closing::Done;
         }
-        if state.lent && state.filled > 0 {
+        if state.rest_is_lent {
             state.accepting = false;
             return Closing::NeedsCopy;
         }
@@ -183,7 +337,7 @@ impl ExternalInput {
         if let Some(lent) = &state.chunk {
             self.staging.copy_start(&mut copy, lent, state.filled);
         }
-        self.queue_chunk(copy, state.filled);
+        self.queue_chunk(copy, state.filled, None);
         self.staging.queue(Staged::End(SourceMetadata::default()));
         true
     }
@@ -195,7 +349,7 @@ impl ExternalInput {
         work: impl FnOnce(&mut InputState) -> Result<T>,
     ) -> Result<Attempt<T>> {
         let mut state = self.state.lock();
-        if state.accepting && state.chunk.is_none() {
+        if state.accepting && state.chunk.is_none() && !state.has_lent() {
             drop(state);
             let free_chunk = self.staging.take_free(timeout);
             state = self.state.lock();
@@ -206,7 +360,7 @@ impl ExternalInput {
                 None => return Ok(Attempt::TimedOut),
             }
         }
-        if state.lent {
+        if state.has_lent() {
             bail!(
                 State,
                 "a buffer is lent; give it back with gpustream_external_commit first"
@@ -270,17 +424,23 @@ impl ExternalInput {
     fn queue_current_buffer(&self, state: &mut InputState) {
         let filled = std::mem::take(&mut state.filled);
         if let Some(chunk) = state.chunk.take() {
-            self.queue_chunk(chunk, filled);
+            self.queue_chunk(chunk, filled, state.on_device.take());
         }
     }
 
     /// Queues a buffer that has `filled` samples, with zeros for those that are missing.
-    fn queue_chunk(&self, mut chunk: Chunk, filled: usize) {
+    fn queue_chunk(&self, mut chunk: Chunk, filled: usize, on_device: Option<OwnedSpan>) {
         self.staging.samples(&mut chunk)[filled..].fill(0);
         self.staging.queue(Staged::Samples(FilledChunk {
             chunk,
             bytes: self.geometry.bytes(),
+            on_device,
             metadata: Some(SourceMetadata::ending_at(filled, self.geometry)),
         }));
     }
+}
+
+/// The address of memory that is lent, and its length in samples.
+fn describe_lent(samples: &mut [i16]) -> (u64, usize) {
+    (samples.as_mut_ptr() as u64, samples.len())
 }

@@ -4,6 +4,7 @@ mod input;
 mod open;
 mod producer;
 mod samples;
+mod uploader;
 
 pub use input::{Attempt, ExternalInput};
 pub(super) use open::open;

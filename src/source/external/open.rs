@@ -32,6 +32,7 @@ pub fn open(
         staging.clone(),
         geometry,
         settings.format,
+        context.device.clone(),
     ));
     let producer = ExternalProducer::new(input.clone());
     let provider = StagedProvider::new(Box::new(producer), staging, None);

@@ -1,5 +1,7 @@
 //! Samples that the application pushes, and their conversion to a buffer's own order and encoding.
 
+use crate::error::Result;
+use crate::os::CopyThreads;
 use crate::settings::ExternalFormat;
 
 /// Samples that the application pushes.
@@ -35,38 +37,59 @@ impl Samples<'_> {
         destination: &mut [i16],
         first: usize,
         format: ExternalFormat,
-    ) -> usize {
+        threads: &CopyThreads,
+    ) -> Result<usize> {
         let flip = bits_to_flip(format);
+        let taken = (self.count() - first).min(destination.len() / self.arrays());
         match self {
-            Samples::Interleaved(samples) => {
-                let samples = &samples[first..];
-                for (to, sample) in destination.iter_mut().zip(samples) {
-                    *to = sample ^ flip;
-                }
-                samples.len().min(destination.len())
-            }
+            Samples::Interleaved(samples) => threads.fill(&mut destination[..taken], |part| {
+                let from = &samples[first + part.start..][..part.elements.len()];
+                copy_flipped(part.elements, from, flip);
+                Ok(())
+            })?,
             Samples::Planar(channel_a, channel_b) => {
                 let (pairs, _) = destination.as_chunks_mut::<2>();
-                let samples = channel_a[first..].iter().zip(&channel_b[first..]);
-                let taken = samples.len().min(pairs.len());
-                for (to, (a, b)) in pairs.iter_mut().zip(samples) {
-                    *to = [a ^ flip, b ^ flip];
-                }
-                taken
+                threads.fill(&mut pairs[..taken], |part| {
+                    let start = first + part.start;
+                    let samples = channel_a[start..].iter().zip(&channel_b[start..]);
+                    for (to, (a, b)) in part.elements.iter_mut().zip(samples) {
+                        *to = [a ^ flip, b ^ flip];
+                    }
+                    Ok(())
+                })?;
             }
         }
+        Ok(taken)
+    }
+}
+
+/// Copies `from` to `to`, which is as long, and inverts the bits `flip` of each sample.
+fn copy_flipped(to: &mut [i16], from: &[i16], flip: i16) {
+    if flip == 0 {
+        to.copy_from_slice(from);
+        return;
+    }
+    for (to, sample) in to.iter_mut().zip(from) {
+        *to = sample ^ flip;
     }
 }
 
 /// Converts samples that the application wrote in `format` to two's complement.
-pub(super) fn convert_in_place(samples: &mut [i16], format: ExternalFormat) {
+pub(super) fn convert_in_place(
+    samples: &mut [i16],
+    format: ExternalFormat,
+    threads: &CopyThreads,
+) -> Result<()> {
     if format == ExternalFormat::TwosComplement {
-        return;
+        return Ok(());
     }
     let flip = bits_to_flip(format);
-    for sample in samples {
-        *sample ^= flip;
-    }
+    threads.fill(samples, |part| {
+        for sample in part.elements {
+            *sample ^= flip;
+        }
+        Ok(())
+    })
 }
 
 /// Offset binary and two's complement differ in the top bit alone.

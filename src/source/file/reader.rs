@@ -149,6 +149,7 @@ impl FileReader {
             }
             done += count;
             self.staging.queue(Staged::Samples(FilledChunk {
+                on_device: None,
                 chunk,
                 bytes: count * 2,
                 metadata: if done == buffer_samples {

@@ -6,7 +6,7 @@ use crate::error::{Result, bail};
 use crate::protocol::Geometry;
 use crate::settings::{SimSettings, SimSignal};
 use crate::source::context::SourceContext;
-use crate::source::emulator::{Provided, SampleProvider};
+use crate::source::emulator::{Piece, Provided, SampleProvider};
 use crate::source::metadata::SourceMetadata;
 
 const LONGEST_PIECE_BYTES: usize = 16 << 20;
@@ -148,7 +148,7 @@ impl SampleProvider for Sim {
         let start = self.repetition.start_of(self.sequence, offset as u64 / 2);
         let bytes = max_bytes.min(LONGEST_PIECE_BYTES);
         let piece = self.signal.span().part(start as usize * 2, bytes);
-        Provided::Piece(piece.owned())
+        Provided::Piece(Piece::OnHost(piece.owned()))
     }
 
     fn complete_buffer(&mut self) -> Option<SourceMetadata> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::device::{HostSpan, Pinned, as_room};
+use crate::device::{HostSpan, OwnedSpan, Pinned, as_room};
 use crate::error::{Error, Result};
 use crate::os::{Condvar, Mutex, MutexGuard, Wakeup, check_memory};
 use crate::source::context::SourceContext;
@@ -15,12 +15,21 @@ pub struct Chunk {
     index: usize,
 }
 
+impl Chunk {
+    /// The chunk's position among the chunks of its staging memory.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+}
+
 /// A chunk that has samples of one buffer.
 pub struct FilledChunk {
     /// The chunk.
     pub chunk: Chunk,
     /// How many of its bytes are filled.
     pub bytes: usize,
+    /// The first of those bytes, if they are on the device already. The chunk itself then lacks them.
+    pub on_device: Option<OwnedSpan>,
     /// The buffer's metadata if this is the buffer's last chunk, and otherwise `None`.
     pub metadata: Option<SourceMetadata>,
 }
@@ -86,6 +95,11 @@ impl Staging {
         }))
     }
 
+    /// How many chunks there are.
+    pub fn chunk_count(&self) -> usize {
+        self.memory.len()
+    }
+
     /// Takes a free chunk. If there is none, this waits until the timeout or [`wake_producer`](Self::wake_producer).
     pub fn take_free(&self, timeout: Duration) -> Option<Chunk> {
         let mut lists = self.lists.lock();
@@ -133,7 +147,7 @@ impl Staging {
     }
 
     /// A chunk's memory, to upload from.
-    pub(super) fn span(&self, chunk: &Chunk) -> HostSpan<'_> {
+    pub fn span(&self, chunk: &Chunk) -> HostSpan<'_> {
         self.memory[chunk.index].span()
     }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::checksum::ChecksumVerifier;
 use super::chunks::{Chunk, Staged, Staging};
+use crate::device::OwnedSpan;
 use crate::error::Result;
-use crate::source::emulator::{Provided, SampleProvider};
+use crate::source::emulator::{Piece, Provided, SampleProvider};
 use crate::source::metadata::SourceMetadata;
 
 /// How the card emulator controls whoever fills the chunks.
@@ -130,12 +131,18 @@ impl SampleProvider for StagedProvider {
             Some(Staged::Failure(cause)) => return Provided::Failure(cause.clone()),
             None => return Provided::NotYet,
         };
-        let piece_bytes = max_bytes.min(oldest.bytes - self.given_bytes);
-        let piece = self
-            .staging
-            .span(&oldest.chunk)
-            .part(self.given_bytes, piece_bytes);
-        self.given_bytes += piece_bytes;
+        let piece = match oldest.on_device.as_ref().map(OwnedSpan::span) {
+            Some(on_device) if self.given_bytes < on_device.bytes() => {
+                let bytes = max_bytes.min(on_device.bytes() - self.given_bytes);
+                Piece::OnDevice(on_device.part(self.given_bytes, bytes).owned())
+            }
+            _ => {
+                let bytes = max_bytes.min(oldest.bytes - self.given_bytes);
+                let on_host = self.staging.span(&oldest.chunk);
+                Piece::OnHost(on_host.part(self.given_bytes, bytes).owned())
+            }
+        };
+        self.given_bytes += piece.bytes();
         if self.given_bytes == oldest.bytes
             && let Some(filled) = lists.pop_samples()
         {
@@ -145,7 +152,7 @@ impl SampleProvider for StagedProvider {
         } else {
             self.in_flight.push_back(None);
         }
-        Provided::Piece(piece.owned())
+        Provided::Piece(piece)
     }
 
     fn piece_written(&mut self) {

@@ -82,9 +82,11 @@ pub fn explore(mode: Mode, rules: Rules, max_shrink_iters: u32) -> Checked {
         prop_oneof![Just(0), 3..20u64],
         prop::collection::vec(one, 0..300),
     );
+    // A game takes three times as many steps with copies queued ahead.
+    let games = if mode == Mode::Ahead { 600 } else { 1500 };
     let mut runner = TestRunner::new(ProptestConfig {
         max_shrink_iters,
-        ..crate::seeded::config(1500)
+        ..crate::seeded::config(games)
     });
     let outcome = runner.run(&game, |(ring, first, drop_every, moves)| {
         let mut keys = vec![

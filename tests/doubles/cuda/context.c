@@ -190,6 +190,7 @@ EXPORT CUresult cuCtxDestroy_v2(CUcontext context)
     ENTER_DRIVER();
     REQUIRE(find(CONTEXT, context) && !is_primary(context), CUDA_ERROR_INVALID_CONTEXT,
             "%#lx is no live context from cuCtxCreate", context);
+    REQUIRE(!waits_for_word(context), CUDA_ERROR_LAUNCH_TIMEOUT, "a stream of that context is waiting for a word");
     destroy_context(context);
     if (depth && stack[depth - 1] == context)
         depth--;

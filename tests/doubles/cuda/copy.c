@@ -1,10 +1,15 @@
-/* Copies and fills. */
+/* Copies, fills and waits for words. */
 #include "cuda.h"
 
 #include <string.h>
 
+#define WAIT_THEN_FLUSH (1u << 30)
+#define FLUSH_IN_QUEUE 2
+/* A real stream takes about so many waits and kernels, and then blocks the call. */
+#define LONGEST_LANE 1020
+
 /* Both give the bytes behind one end of a copy, or NULL after a violation. */
-static unsigned char *device_end(const char *function, CUdeviceptr address, size_t size)
+unsigned char *device_end(const char *function, CUdeviceptr address, size_t size)
 {
     struct object *memory = find_range(DEVICE_MEMORY, address, size);
     if (memory)
@@ -114,18 +119,17 @@ EXPORT CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, un
     return CUDA_SUCCESS;
 }
 
-bool submit_step(struct lane lane, const struct step *step)
+EXPORT CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, unsigned value, unsigned flags)
 {
-    size_t size = step->bytes;
-    if (size && copy(lane, DEVICE(step->to), DEVICE(step->from), size, false))
-        return false;
-    if (!(size = 4 * step->count))
-        return true;
-    REQUIRE(!is_pageable((void *)step->host), false, "a kernel cannot reach pageable memory");
-    if (copy(lane, HOST((void *)step->host), DEVICE(step->words), size, false))
-        return false;
-    counters.graph_downloads++;
-    if (step->refills)
-        submit((struct work){.action = FILL, .lane = lane, .to = DEVICE(step->words), .size = size, .value = step->filling});
-    return true;
+    ENTER_LANE(lane, stream);
+    if (knobs.old_driver)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    unsigned char *word = device_end(__func__, address, 4);
+    REQUIRE(word && address % 4 == 0, CUDA_ERROR_INVALID_VALUE, "no aligned word");
+    REQUIRE(!(flags & ~WAIT_THEN_FLUSH), CUDA_ERROR_INVALID_VALUE, "this double has no flags %#x", flags);
+    REQUIRE(!flags || knobs.attribute117 & FLUSH_IN_QUEUE, CUDA_ERROR_NOT_SUPPORTED, "attribute 117 offers no flush");
+    REQUIRE(lane_length(&lane) < LONGEST_LANE, CUDA_ERROR_LAUNCH_TIMEOUT, "the stream is full, so this would block");
+    counters.flushing_waits += flags != 0;
+    submit((struct work){.action = WAIT_FOR_WORD, .lane = lane, .words[CONDITION] = (uint32_t *)word, .value = value});
+    return CUDA_SUCCESS;
 }

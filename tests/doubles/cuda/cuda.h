@@ -10,8 +10,11 @@ enum kind { CONTEXT, STREAM, EVENT, DEVICE_MEMORY, HOST_MEMORY, MODULE, GRAPH, R
 #define MAX_NODES 4
 #define CAPTURE_RELAXED 2
 
-struct step { /* the arguments of the kernel `chain_step` */
-    uint64_t to, from, bytes, host, words, count, refills, filling;
+struct step { /* the argument of the kernel `chain_step` */
+    uint64_t copy_to, copy_from, copy_bytes;
+    uint64_t download_to, download_from, download_words, keep_at, refills, refill_value;
+    uint64_t condition_word, condition_value;
+    uint64_t override_word, override_saved, override_value, override_ends;
 };
 
 struct object {
@@ -26,6 +29,7 @@ struct object {
     unsigned char *bytes; /* memory */
     size_t size;
     bool sync_memops;
+    bool registered; /* the bytes are the application's */
 
     bool blocking; /* a stream that keeps in order with stream 0 */
 
@@ -42,6 +46,7 @@ extern struct knobs {
 
 extern struct counters {
     atomic_llong device_bytes, pinned_bytes, allocations, streams, events, graphs, context_refs, graph_downloads;
+    atomic_llong pending_waits, flushing_waits;
 } counters;
 
 extern pthread_mutex_t lock;
@@ -83,9 +88,12 @@ struct lane { /* a stream, as its work remembers it after the stream is destroye
     bool blocking;
 };
 
+/* The words that a piece of work names, besides its two ends. A wait has only the first. */
+enum { CONDITION, DOWNLOAD_TO, DOWNLOAD_FROM, KEEP_AT, OVERRIDDEN, SAVED, WORD_ROLES };
+
 struct work {
     struct work *next;
-    enum { COPY, FILL, RECORD, WAIT, GATE } action;
+    enum { COPY, FILL, RECORD, WAIT, GATE, WAIT_FOR_WORD, STEP } action;
     struct lane lane;
     uint64_t ticket;
     unsigned char *to;
@@ -94,6 +102,8 @@ struct work {
     bool pageable; /* `from` is the caller's again once the call returns */
     uint32_t value;
     uint64_t awaited;
+    uint32_t *words[WORD_ROLES];
+    struct step step;
 };
 
 bool find_lane(const char *function, CUstream stream, struct lane *lane);
@@ -101,6 +111,8 @@ uint64_t submit(struct work work); /* returns a ticket */
 bool is_queued(uint64_t ticket);
 bool lane_is_busy(const struct lane *lane);
 bool work_names(const struct object *memory);
+bool waits_for_word(CUcontext context);
+size_t lane_length(const struct lane *lane); /* its waits for words and its kernels */
 void drop_work(CUcontext context);
 void hold_stream(long long stream);
 void resume_stream(long long stream);
@@ -109,6 +121,11 @@ void resume_all(void);
 /* Blocks the call, letting go of the lock, while `pending` is true. */
 CUresult wait_while(bool (*pending)(const void *), const void *argument);
 CUresult drain(struct lane lane);
+
+/* The real driver would block this call until the waits have ended. */
+#define REQUIRE_NO_WAITS()                                                                         \
+    REQUIRE(!waits_for_word(current_context()->handle), CUDA_ERROR_LAUNCH_TIMEOUT,                 \
+            "a stream of this context is waiting for a word")
 
 #define REQUIRE_LANE(lane, stream)                                                                 \
     struct lane lane;                                                                              \
@@ -124,7 +141,11 @@ CUresult drain(struct lane lane);
     struct object *name = find(kind, handle);                                                      \
     REQUIRE(name, CUDA_ERROR_INVALID_HANDLE, "%#lx is no " #name, handle)
 
-/* copy.c: does what the kernel would. False after a violation. */
+/* copy.c: the bytes behind a range of device memory, or NULL after a violation. */
+unsigned char *device_end(const char *function, CUdeviceptr address, size_t size);
+
+/* step.c. `submit_step` gives false after a violation. */
 bool submit_step(struct lane lane, const struct step *step);
+void run_step(const struct work *work);
 
 #endif

@@ -18,6 +18,7 @@ EXPORT CUresult cuModuleLoadData(uint64_t *module, const char *image)
 {
     ENTER_DRIVER();
     REQUIRE_CONTEXT();
+    REQUIRE_NO_WAITS();
     if (knobs.old_driver)
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     if (!strstr(image, ".entry chain_step"))
@@ -47,13 +48,10 @@ EXPORT CUresult cuGraphCreate(uint64_t *graph, unsigned flags)
 static CUresult take_launch(struct step *step, const struct launch *launch)
 {
     REQUIRE(find(MODULE, launch->function - FUNCTION(0)), CUDA_ERROR_INVALID_HANDLE, "the kernel is not loaded");
-    uint64_t values[8];
-    for (int i = 0; i < 8; i++)
-        memcpy(values + i, launch->arguments[i], 8);
-    memcpy(step, values, sizeof *step);
+    memcpy(step, launch->arguments[0], sizeof *step);
     uint64_t threads = (uint64_t)launch->grid[0] * launch->block[0];
-    REQUIRE(threads >= 8 && threads >= step->bytes / 16 && threads >= step->count, CUDA_ERROR_INVALID_VALUE,
-            "%lu threads are too few", threads);
+    REQUIRE(threads >= 8 && threads >= step->copy_bytes / 16 && threads >= step->download_words,
+            CUDA_ERROR_INVALID_VALUE, "%lu threads are too few", threads);
     return CUDA_SUCCESS;
 }
 
@@ -99,6 +97,16 @@ EXPORT CUresult cuGraphLaunch(uint64_t handle, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+EXPORT CUresult cuModuleUnload(uint64_t handle)
+{
+    ENTER_DRIVER();
+    REQUIRE_CONTEXT();
+    REQUIRE_NO_WAITS();
+    REQUIRE_OBJECT(module, MODULE, handle);
+    destroy(module);
+    return CUDA_SUCCESS;
+}
+
 #define DESTROYS(name, kind)                  \
     EXPORT CUresult name(uint64_t handle)     \
     {                                         \
@@ -107,7 +115,6 @@ EXPORT CUresult cuGraphLaunch(uint64_t handle, CUstream stream)
         destroy(object);                      \
         return CUDA_SUCCESS;                  \
     }
-DESTROYS(cuModuleUnload, MODULE)
 DESTROYS(cuGraphDestroy, GRAPH)
 DESTROYS(cuGraphExecDestroy, RUNNABLE)
 

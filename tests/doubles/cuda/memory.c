@@ -77,13 +77,31 @@ EXPORT CUresult cuMemAllocHost_v2(void **address, size_t size)
     return allocate_host(address, size);
 }
 
-static CUresult free_memory(enum kind kind, uint64_t address)
+EXPORT CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags)
+{
+    ENTER_DRIVER();
+    REQUIRE_CONTEXT();
+    REQUIRE_POINTER(address);
+    REQUIRE(size > 0 && flags <= 15, CUDA_ERROR_INVALID_VALUE, "0 bytes, or unknown flags %#x", flags);
+    uintptr_t start = (uintptr_t)address;
+    for (struct object *other = objects; other; other = other->next)
+        if (other->kind == HOST_MEMORY && other->handle < start + size && start < other->handle + other->size)
+            return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    struct object *memory = create(HOST_MEMORY, start, size);
+    memory->bytes = address;
+    memory->registered = true;
+    return CUDA_SUCCESS;
+}
+
+static CUresult free_memory(enum kind kind, uint64_t address, bool registered)
 {
     REQUIRE_CONTEXT();
+    REQUIRE_NO_WAITS();
     if (!address)
         return CUDA_SUCCESS;
     struct object *memory = find(kind, address);
     REQUIRE(memory, CUDA_ERROR_INVALID_VALUE, "%#lx is not the start of an allocation", address);
+    REQUIRE(memory->registered == registered, CUDA_ERROR_INVALID_VALUE, "%#lx needs the other call", address);
     REQUIRE(!work_names(memory), CUDA_ERROR_INVALID_VALUE, "queued work still names %#lx", address);
     destroy(memory);
     return CUDA_SUCCESS;
@@ -92,13 +110,19 @@ static CUresult free_memory(enum kind kind, uint64_t address)
 EXPORT CUresult cuMemFree_v2(CUdeviceptr address)
 {
     ENTER_DRIVER();
-    return free_memory(DEVICE_MEMORY, address);
+    return free_memory(DEVICE_MEMORY, address, false);
 }
 
 EXPORT CUresult cuMemFreeHost(void *address)
 {
     ENTER_DRIVER();
-    return free_memory(HOST_MEMORY, (uintptr_t)address);
+    return free_memory(HOST_MEMORY, (uintptr_t)address, false);
+}
+
+EXPORT CUresult cuMemHostUnregister(void *address)
+{
+    ENTER_DRIVER();
+    return free_memory(HOST_MEMORY, (uintptr_t)address, true);
 }
 
 struct object *memory_at(uint64_t address)

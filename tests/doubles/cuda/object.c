@@ -55,7 +55,8 @@ void destroy(struct object *object)
         link = &(*link)->next;
     *link = object->next;
     count(object, -1);
-    free(object->bytes);
+    if (!object->registered)
+        free(object->bytes);
     free(object);
 }
 
@@ -104,5 +105,7 @@ const struct key keys[] = {
     COUNTER(graphs),
     COUNTER(graph_downloads),
     COUNTER(context_refs),
+    COUNTER(pending_waits),
+    COUNTER(flushing_waits),
     {0},
 };

@@ -42,17 +42,37 @@ bool lane_is_busy(const struct lane *lane)
     return false;
 }
 
+size_t lane_length(const struct lane *lane)
+{
+    size_t length = 0;
+    for (struct work *work = queued; work; work = work->next)
+        length += work->lane.stream == lane->stream && (work->action == WAIT_FOR_WORD || work->action == STEP);
+    return length;
+}
+
+bool waits_for_word(CUcontext context)
+{
+    for (struct work *work = queued; work; work = work->next)
+        if (work->action == WAIT_FOR_WORD && work->lane.context == context)
+            return true;
+    return false;
+}
+
 /* `work` is in the list, or about to be added at its end. */
 static bool can_run(const struct work *work)
 {
     for (struct work *earlier = queued; earlier && earlier != work; earlier = earlier->next)
         if (keep_order(&earlier->lane, &work->lane))
             return false;
+    if (work->action == WAIT_FOR_WORD)
+        return (int32_t)(*work->words[CONDITION] - work->value) >= 0;
     return work->action != GATE && !(work->action == WAIT && is_queued(work->awaited));
 }
 
 static void run(const struct work *work)
 {
+    if (work->action == STEP)
+        run_step(work);
     if (work->action == COPY)
         memmove(work->to, work->from, work->size);
     if (work->action == FILL)
@@ -64,21 +84,32 @@ static void remove_work(struct work **link)
 {
     struct work *work = *link;
     *link = work->next;
+    counters.pending_waits -= work->action == WAIT_FOR_WORD;
     if (work->pageable)
         free((void *)work->from);
     free(work);
 }
 
-/* One pass is enough, since work only ever waits for earlier work. */
-static void run_what_can(void)
+/* Says whether any work has run. */
+static bool run_one_pass(void)
 {
+    bool has_run = false;
     for (struct work **link = &queued; *link;) {
         if (can_run(*link)) {
             run(*link);
             remove_work(link);
+            has_run = true;
         } else {
             link = &(*link)->next;
         }
+    }
+    return has_run;
+}
+
+/* Only a wait for a word can depend on later work, and need another pass. */
+static void run_what_can(void)
+{
+    while (run_one_pass() && counters.pending_waits) {
     }
 }
 
@@ -88,8 +119,11 @@ uint64_t submit(struct work work)
     work.ticket = ++last_ticket;
     if (can_run(&work)) {
         run(&work);
+        if (counters.pending_waits && work.action != RECORD)
+            run_what_can();
         return work.ticket;
     }
+    counters.pending_waits += work.action == WAIT_FOR_WORD;
     if (work.pageable)
         work.from = memcpy(allocate(work.size), work.from, work.size);
     struct work **end = &queued;
@@ -103,6 +137,9 @@ uint64_t submit(struct work work)
 static bool names(const struct work *work, const struct object *memory)
 {
     uintptr_t base = (uintptr_t)memory->bytes;
+    for (int role = 0; role < WORD_ROLES; role++)
+        if (within((uintptr_t)work->words[role], 1, base, memory->size))
+            return true;
     return within((uintptr_t)work->to, 1, base, memory->size) ||
            within((uintptr_t)work->from, 1, base, memory->size);
 }

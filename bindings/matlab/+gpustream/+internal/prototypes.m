@@ -34,6 +34,9 @@ rows = {
     'gpustream_read_result_bytes', {'uint64', 'uint8Ptr', 'uint64'}
     'gpustream_read_stage', {'uint64', 'uint8Ptr', 'singlePtr', 'uint64'}
     'gpustream_read_stage_bytes', {'uint64', 'uint8Ptr', 'uint64', 'uint8Ptr', 'uint64'}
+    'gpustream_pinned_alloc', {'uint64', 'uint64', 'uint64Ptr'}
+    'gpustream_pinned_register', {'uint64', 'uint64', 'uint64'}
+    'gpustream_pinned_free', {'uint64', 'uint64'}
     'gpustream_buffer_get', {'uint64', 'uint8Ptr', 'uint64Ptr'}
     'gpustream_get_writing_event', {'uint64', 'uint64Ptr'}
     'gpustream_set_writing_event', {'uint64', 'uint64'}

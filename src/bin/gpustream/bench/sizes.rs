@@ -40,17 +40,28 @@ pub struct Findings {
 }
 
 impl Findings {
+    /// The mode that the trials ran in.
+    pub fn engine_mode(&self) -> &str {
+        &self.link.engine_mode
+    }
+
+    /// The smallest size that sustained the rate, if any did.
+    pub fn least_buffer_bytes(&self) -> Option<usize> {
+        Some(self.smallest.as_ref()?.buffer_bytes)
+    }
+
     pub fn to_json(&self) -> serde_json::Value {
         let smallest = self.smallest.as_ref();
         json!({
             "link": self.link,
             "trials": self.trials,
-            "least_buffer_bytes": smallest.map(|smallest| smallest.buffer_bytes),
+            "least_buffer_bytes": self.least_buffer_bytes(),
             "ring_buffers": smallest.map(|smallest| smallest.ring_buffers),
         })
     }
 }
 
+#[derive(Clone)]
 pub struct SizeSearch {
     /// The user's settings, from which each trial's are made.
     settings: Settings,
@@ -79,13 +90,38 @@ impl SizeSearch {
         })
     }
 
+    /// The same search with this value of `engine_mode`.
+    pub fn with_engine_mode(&self, mode: &str) -> Result<SizeSearch> {
+        let mut search = self.clone();
+        search.settings.set(Key::EngineMode.name(), mode)?;
+        Ok(search)
+    }
+
+    /// The user's settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The wanted rate in bytes a second.
+    pub fn rate(&self) -> f64 {
+        self.rate
+    }
+
+    /// The longest that the user's program may leave the ring alone.
+    pub fn stall(&self) -> Duration {
+        self.stall
+    }
+
     /// Measures the link, and then tries sizes from large to small, until one fails after a larger one has not.
     ///
     /// `show_progress` is given a line of text after each trial.
     pub fn run(&self, show_progress: impl Fn(&str)) -> Result<Findings> {
         let link = self.run_trial(self.resize(LINK_BUFFER_BYTES), f64::INFINITY)?;
         let link_rate = link.bytes_per_second / 1e9;
-        show_progress(&format!("{}: {link_rate:.2} GB/s flat out", link.device));
+        show_progress(&format!(
+            "{}, engine_mode={}: {link_rate:.2} GB/s flat out",
+            link.device, link.engine_mode
+        ));
 
         let mut trials = Vec::new();
         let mut smallest = None;

@@ -7,6 +7,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use gpustream::internal::{Result, Settings};
 
 use super::kernels;
+use super::modes::ModeComparison;
 use super::sizes::SizeSearch;
 use crate::options::{self, switch};
 use crate::output::print_line;
@@ -48,7 +49,7 @@ fn milliseconds(matches: &ArgMatches, name: &str) -> Duration {
 }
 
 pub fn command() -> Command {
-    const ABOUT: &str = "Measures this machine with the simulator, and finds the least buffer and ring for --rate (default 7e9)";
+    const ABOUT: &str = "Measures this machine with the simulator, and finds the least buffer, the ring and the engine_mode for --rate (default 7e9)";
     let trial = milliseconds_flag("trial-ms", "2000", "How long each buffer size is tried.");
     let stall = milliseconds_flag(
         "stall-ms",
@@ -82,11 +83,11 @@ fn search_sizes(settings: Settings, matches: &ArgMatches) -> Result<()> {
     let stall = milliseconds(matches, "stall-ms");
     let search = SizeSearch::new(settings, trial_duration, stall)?;
     if matches.get_flag("json") {
-        let findings = search.run(|_| {})?;
-        print_line(&findings.to_json().to_string());
+        let comparison = ModeComparison::run(search, |_| {})?;
+        print_line(&comparison.to_json().to_string());
     } else {
-        let findings = search.run(print_line)?;
-        print_line(&search.advice(&findings));
+        let comparison = ModeComparison::run(search, print_line)?;
+        print_line(&comparison.advice());
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use gpustream::internal::{
-    Buffer, Deadline, Outcome, ReaderId, Result, Settings, now_ns, open_stream,
+    Buffer, Deadline, Key, Outcome, ReaderId, Result, Settings, now_ns, open_stream,
 };
 use serde::Serialize;
 
@@ -14,6 +14,7 @@ use crate::readings::Readings;
 pub struct Trial {
     /// The device's name and model.
     pub device: String,
+    pub engine_mode: String,
     pub buffer_bytes: usize,
     /// The rate at which buffers were delivered.
     pub bytes_per_second: f64,
@@ -60,6 +61,7 @@ pub fn run(settings: Settings, duration: Duration) -> Result<Trial> {
             stream.facts().device.name,
             stream.facts().device.model
         ),
+        engine_mode: stream.facts().settings.text(Key::EngineMode),
         buffer_bytes,
         bytes_per_second: buffers_delivered as f64 * buffer_bytes as f64 / seconds,
         buffers_delivered,

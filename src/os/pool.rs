@@ -1,11 +1,11 @@
-//! The threads that process buffers on the host.
+//! A pool of threads, for processing on the host and for large copies.
 
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::worker::Worker;
 use crate::error::{Result, error};
-use crate::os::Worker;
 
 /// A pool of threads. Dropping it waits for them to end.
 pub struct Pool {
@@ -27,7 +27,12 @@ impl Pool {
                 Ok(())
             })
             .build()
-            .map_err(|cause| error!(Memory, "{cause}; or lower host_threads"))?;
+            .map_err(|cause| {
+                error!(
+                    Memory,
+                    "{cause}; let the process have more threads, or lower host_threads"
+                )
+            })?;
         Ok(Pool {
             pool: Some(pool),
             workers,

@@ -1,0 +1,81 @@
+//! Shares a large copy on the host among a few threads. One core copies only a fraction of what a PCIe link carries.
+
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use rayon::prelude::*;
+
+use super::pool::Pool;
+use crate::error::Result;
+
+/// A copy is shared only if it has at least so many bytes, because waking the threads takes time.
+const LEAST_SHARED_BYTES: usize = 2 << 20;
+/// Each thread's part is a multiple of so many elements, so that no two threads write to one cache line.
+const PART_MULTIPLE: usize = 64;
+
+/// The threads for large copies. They are started by the first such copy.
+pub struct CopyThreads {
+    pool: OnceCell<Pool>,
+    timeout: Duration,
+}
+
+/// One thread's part of the destination of a copy.
+pub struct CopyPart<'a, T> {
+    /// The part's number, which is less than [`CopyThreads::MOST_PARTS`].
+    pub number: usize,
+    /// The index of the part's first element in the whole destination.
+    pub start: usize,
+    /// The elements to fill.
+    pub elements: &'a mut [T],
+}
+
+impl CopyThreads {
+    /// The most parts that a copy is cut into.
+    pub const MOST_PARTS: usize = 4;
+
+    /// Starts no thread yet. A drop waits `timeout` for each thread at most.
+    pub fn new(timeout: Duration) -> CopyThreads {
+        CopyThreads {
+            pool: OnceCell::new(),
+            timeout,
+        }
+    }
+
+    /// Cuts `destination` into parts, and calls `fill` for each. A small destination is one part, on this thread.
+    pub fn fill<T: Send>(
+        &self,
+        destination: &mut [T],
+        fill: impl Fn(CopyPart<T>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if size_of_val(destination) < LEAST_SHARED_BYTES {
+            return fill(CopyPart {
+                number: 0,
+                start: 0,
+                elements: destination,
+            });
+        }
+        let pool = self.pool.get_or_try_init(|| self.start_pool())?;
+        let part_length = destination
+            .len()
+            .div_ceil(pool.threads())
+            .next_multiple_of(PART_MULTIPLE);
+        let mut outcome = Ok(());
+        pool.run(|| {
+            let parts = destination.par_chunks_mut(part_length).enumerate();
+            outcome = parts.try_for_each(|(number, elements)| {
+                fill(CopyPart {
+                    number,
+                    start: number * part_length,
+                    elements,
+                })
+            });
+        });
+        outcome
+    }
+
+    /// Half of the cores are left to the application and to the acquisition thread, where there are that many.
+    fn start_pool(&self) -> Result<Pool> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Pool::start((cores / 2).clamp(2, Self::MOST_PARTS), self.timeout)
+    }
+}
