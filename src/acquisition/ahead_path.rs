@@ -20,6 +20,11 @@ use crate::error::Result;
 use crate::os::StallTimer;
 use crate::protocol::Action;
 
+/// With at least so many copies queued, a buffer that has come is dealt with before another copy is queued.
+const ENOUGH_COPIES: usize = 3;
+/// A spinning thread looks so many times at the readings of a copy that is due, before it takes a whole step again.
+const LOOKS_AT_DUE_COPY: usize = 500;
+
 /// Serves the queued copies of the active epoch.
 pub struct AheadPath<'a> {
     queue: &'a mut AheadQueue,
@@ -54,24 +59,27 @@ impl<'a> AheadPath<'a> {
         if self.queue.is_withdrawing() {
             return self.withdraw().map(Some);
         }
+        let is_due = self.note_if_oldest_is_due();
+        if is_due {
+            self.spin_for_oldest_copy();
+        }
         if let Some(copy) = self.queue.take_finished()? {
             self.finish_copy(copy)?;
             return Ok(Some(Pause::None));
         }
-        if self.queue_next_copy()? {
+        // Queuing a copy takes longer than the device takes for one.
+        let may_queue = !is_due || self.queue.len() < ENOUGH_COPIES;
+        if may_queue && self.queue_next_copy()? {
             return Ok(Some(Pause::None));
         }
-        let Some(oldest) = self.queue.oldest() else {
+        if self.queue.oldest().is_none() {
             return Ok(None);
-        };
+        }
         match self.epoch.tracker().next_action() {
             // The card has turned out not to write its marker words.
             _ if !self.epoch.tracker().uses_snapshots() => self.withdraw().map(Some),
             Some(Action::ReadMarkers) => Ok(None),
-            Some(Action::CopySlot(newest)) if newest >= oldest.index => {
-                oldest.noticed.get_or_insert(self.now);
-                self.wait_for_due_copy().map(Some)
-            }
+            Some(Action::CopySlot(_)) if is_due => self.wait_for_due_copy().map(Some),
             // A buffer has come that is older than all that have a copy.
             Some(Action::CopySlot(_)) => self.withdraw().map(Some),
             None => {
@@ -127,6 +135,31 @@ impl<'a> AheadPath<'a> {
     }
 
     // Step 2: the device runs the copy.
+
+    /// Says whether the buffer of the oldest copy is known to have come, and notes when that was learned.
+    fn note_if_oldest_is_due(&mut self) -> bool {
+        let known_complete = self.epoch.tracker().known_complete();
+        match self.queue.oldest() {
+            Some(oldest) if oldest.index < known_complete => {
+                oldest.noticed.get_or_insert(self.now);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn spin_for_oldest_copy(&mut self) {
+        if let Some(oldest) = self.queue.oldest()
+            && self.parts.shared.wakeup().spins()
+        {
+            for _ in 0..LOOKS_AT_DUE_COPY {
+                if oldest.readings.have_arrived() {
+                    return;
+                }
+                std::hint::spin_loop();
+            }
+        }
+    }
 
     /// The oldest copy has not finished, though its buffer is said to have come.
     fn wait_for_due_copy(&mut self) -> Result<Pause> {

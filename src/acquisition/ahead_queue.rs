@@ -109,6 +109,11 @@ impl AheadQueue {
         self.copies.is_empty() && self.waits.is_none()
     }
 
+    /// How many copies are queued.
+    pub fn len(&self) -> usize {
+        self.copies.len()
+    }
+
     /// The oldest copy, to be looked at or updated.
     pub fn oldest(&mut self) -> Option<&mut QueuedCopy> {
         self.copies.front_mut()
@@ -165,6 +170,7 @@ impl AheadQueue {
 
         let slot = marker.slot();
         let readings = &self.readings[self.next_readings];
+        readings.clear();
         let kept_snapshot = scratch_of(&self.scratch, slot).part(0, WORDS_BYTES);
         let kept_marker = kept_snapshot.part(Slots::word_offset(slot), size_of::<u32>());
         let before = Step {
@@ -206,6 +212,9 @@ impl AheadQueue {
         let Some(oldest) = self.copies.front() else {
             return Ok(None);
         };
+        if oldest.readings.have_arrived() {
+            oldest.event.note_work_finished();
+        }
         if !oldest.event.finished()? {
             return Ok(None);
         }

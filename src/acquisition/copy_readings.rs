@@ -1,7 +1,7 @@
 //! What the copy of a slot reads besides the samples: a snapshot before, the valid flags, and a snapshot after.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::device::{Device, Event, Pinned, Queue, Span, Step};
 use crate::error::Result;
@@ -16,6 +16,9 @@ const SNAPSHOT_AFTER: usize = 32;
 const VALID_FLAGS: usize = 64;
 /// The readings of each copy begin at a multiple of so many words.
 const ALIGNMENT_WORDS: usize = 32;
+
+/// What a word holds until its reading has arrived.
+const NOT_ARRIVED: u32 = u32::MAX;
 
 /// The host memory for the readings of one copy, and the steps that fill it. Cloning it allocates nothing.
 #[derive(Clone)]
@@ -86,6 +89,39 @@ impl CopyReadings {
     /// Submits a snapshot by itself. [`latest_snapshot`](Self::latest_snapshot) has it after the event.
     pub fn take_snapshot(&self, slots: &Slots, queue: &Queue) -> Result<Event> {
         slots.take_snapshot(queue, &self.memory, self.start + SNAPSHOT_AFTER)
+    }
+
+    /// The words that a whole copy writes, beginning with those that it writes last.
+    fn written_words(&self) -> impl Iterator<Item = &AtomicU32> {
+        let words = &self.memory.words()[self.start..];
+        let snapshot_at = |at: usize| {
+            Slot::BOTH.map(|slot| &words[at + Slots::word_offset(slot) / size_of::<u32>()])
+        };
+        let lines = if self.flags == Flags::Off {
+            0
+        } else {
+            self.lines
+        };
+        snapshot_at(SNAPSHOT_AFTER)
+            .into_iter()
+            .chain(snapshot_at(SNAPSHOT_BEFORE))
+            .chain(&words[VALID_FLAGS..][..lines])
+    }
+
+    /// Prepares for [`have_arrived`](Self::have_arrived). This must come before the copy is submitted.
+    pub fn clear(&self) {
+        for word in self.written_words() {
+            word.store(NOT_ARRIVED, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether all readings have arrived. The last is taken after the copy, so the copy has then finished.
+    ///
+    /// This shows 2 µs sooner than the copy's event. It stays false if the copy did nothing, or if a reading happens to
+    /// be the value that stands for none, so the event must be polled too.
+    pub fn have_arrived(&self) -> bool {
+        self.written_words()
+            .all(|word| word.load(Ordering::Acquire) != NOT_ARRIVED)
     }
 
     /// The snapshot before the copy.

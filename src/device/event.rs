@@ -14,6 +14,8 @@ pub struct Event {
     connection: Arc<Connection>,
     signal: Signal,
     seen_finished: AtomicBool,
+    /// The work is known to have finished, though the driver may not say so yet.
+    finished_early: AtomicBool,
 }
 
 impl Event {
@@ -23,6 +25,7 @@ impl Event {
             connection: connection.clone(),
             signal: connection.take_signal()?,
             seen_finished: AtomicBool::new(false),
+            finished_early: AtomicBool::new(false),
         })
     }
 
@@ -74,6 +77,12 @@ impl Event {
         Ok(self.seen_finished())
     }
 
+    /// Notes that the last of the work before the event has been seen to take effect. The driver need not be asked.
+    pub fn note_work_finished(&self) {
+        self.finished_early.store(true, Ordering::Relaxed);
+        self.seen_finished.store(true, Ordering::Release);
+    }
+
     /// Whether some thread has already found the event finished. This makes no driver call.
     pub fn seen_finished(&self) -> bool {
         self.seen_finished.load(Ordering::Acquire)
@@ -96,7 +105,13 @@ impl Event {
 
     /// The event as the C ABI hands it to the application. It is retained, where the driver can retain events.
     pub fn export(&self) -> Result<u64> {
-        let event = self.connection.backend().export(&self.signal)?;
+        let backend = self.connection.backend();
+        if self.finished_early.load(Ordering::Relaxed) {
+            // The application must find the event as finished as we have said it is.
+            self.connection
+                .wait_until(|| backend.finished(&self.signal))?;
+        }
+        let event = backend.export(&self.signal)?;
         Ok(event.raw())
     }
 }

@@ -9,7 +9,7 @@ use super::pool::Pool;
 use crate::error::Result;
 
 /// A copy is shared only if it has at least so many bytes, because waking the threads takes time.
-const LEAST_SHARED_BYTES: usize = 2 << 20;
+const LEAST_SHARED_BYTES: usize = 1 << 20;
 /// Each thread's part is a multiple of so many elements, so that no two threads write to one cache line.
 const PART_MULTIPLE: usize = 64;
 
@@ -31,7 +31,7 @@ pub struct CopyPart<'a, T> {
 
 impl CopyThreads {
     /// The most parts that a copy is cut into.
-    pub const MOST_PARTS: usize = 4;
+    pub const MOST_PARTS: usize = 8;
 
     /// Starts no thread yet. A drop waits `timeout` for each thread at most.
     pub fn new(timeout: Duration) -> CopyThreads {

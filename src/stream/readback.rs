@@ -14,7 +14,7 @@ use crate::source::{Slots, WORDS_BYTES};
 /// So many threads can copy at the same time.
 const DOWNLOADERS: usize = 2;
 /// A read into ordinary memory passes through pinned memory in chunks of this size at most.
-const LONGEST_CHUNK: usize = 512 << 10;
+const LONGEST_CHUNK: usize = 256 << 10;
 
 /// What one thread needs for a copy.
 struct Downloader {

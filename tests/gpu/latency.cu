@@ -1,5 +1,6 @@
 // Latency, and the loss of small buffers, against a loop written by hand.
 // Links: -ldl
+#include "safe_loop.cuh"
 #include "trial.cuh"
 
 #include <dlfcn.h>
@@ -7,35 +8,16 @@
 
 constexpr double RATE = 7e9;
 
-class Latencies {
-public:
-    explicit Latencies(std::vector<double> seconds) : sorted_(std::move(seconds)) { std::sort(sorted_.begin(), sorted_.end()); }
-    // In microseconds.
-    double at(double percentile) const { return sorted_.at(size_t(sorted_.size() * percentile / 100)) * 1e6; }
-    void print_curve(const std::string &name) const
-    {
-        for (double percentile : {10., 30., 50., 70., 90., 95., 98., 99., 99.5, 99.8, 99.9}) point("latency", name, percentile, at(percentile));
-    }
-
-private:
-    std::vector<double> sorted_;
-};
-
 // A card on a thread of its own, as the simulator is: two pieces and a marker in each period, and a notice once that has landed.
 class Card {
 public:
-    char *slots;
-    unsigned *words;
     std::atomic<unsigned> notice{0};
     std::atomic<bool> ended{false};
 
-    explicit Card(size_t bytes) : bytes_(bytes)
+    Card(size_t bytes, const SafeLoop &loop) : slots_(loop.slots), words_(loop.words), bytes_(bytes)
     {
         CUDA(cudaMallocHost(&host_, bytes));
         for (size_t i = 0; i < bytes / 2; i++) reinterpret_cast<int16_t *>(host_)[i] = GPUSTREAM_SIM_SAMPLE(0, i);
-        CUDA(cudaMalloc(&slots, 2 * bytes));
-        CUDA(cudaMalloc(&words, 8192));
-        CUDA(cudaMemset(words, 0, 8192));
         CUDA(cudaStreamCreateWithPriority(&queue_, cudaStreamNonBlocking, -5));
         CUDA(cudaEventCreateWithFlags(&marked_, cudaEventDisableTiming));
     }
@@ -50,32 +32,25 @@ public:
             double span = std::clamp(ideal_end - began, 0.8 * period, period);
             for (size_t half = 0; half < 2; half++) {
                 spin_until(began + half * span / 2);
-                CUDA(cudaMemcpyAsync(slots + (marker + 1) % 2 * bytes_ + half * bytes_ / 2, host_ + half * bytes_ / 2, bytes_ / 2, cudaMemcpyHostToDevice, queue_));
+                CUDA(cudaMemcpyAsync(slots_ + (marker + 1) % 2 * bytes_ + half * bytes_ / 2, host_ + half * bytes_ / 2, bytes_ / 2, cudaMemcpyHostToDevice, queue_));
                 while (half == 0 && cudaEventQuery(marked_) == cudaErrorNotReady) continue;
                 notice = marker - 1;
             }
             spin_until(began + span);
             began = now();
-            if (write_value(queue_, words + (marker + 1) % 2 * 16, marker, 0)) throw std::runtime_error("cuStreamWriteValue32_v2");
+            if (write_value(queue_, words_ + (marker + 1) % 2 * 16, marker, 0)) throw std::runtime_error("cuStreamWriteValue32_v2");
             CUDA(cudaEventRecord(marked_, queue_));
         }
     }
 
 private:
+    char *slots_;
+    unsigned *words_;
     size_t bytes_;
     char *host_;
     cudaStream_t queue_;
     cudaEvent_t marked_;
 };
-
-static __global__ void snapshot(unsigned *to, const volatile unsigned *words) { to[threadIdx.x] = words[16 * threadIdx.x]; }
-
-static __global__ void copy_and_reset(int4 *place, const int4 *slot, unsigned *to, unsigned *flags)
-{
-    unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
-    if (place) place[at] = slot[at];
-    if (at < 4) to[at] = flags[at], flags[at] = 1;
-}
 
 struct ByHand {
     std::vector<double> took;
@@ -83,33 +58,11 @@ struct ByHand {
     long long lost() const { return completed - static_cast<long long>(took.size()); }
 };
 
-// The guide's loop holds a buffer the moment that it is noticed, and knows nothing of it. This is that loop made safe,
-// on one thread: between two snapshots it copies the slot if there is a ring, and copies and resets the flags.
-// A ready graph for each slot is the fastest way that we found. With a `checker`, it launches a kernel on each buffer.
+// Runs the safe loop on the card above. With a `checker`, it launches a kernel on each buffer.
 static ByHand by_hand(size_t bytes, bool ring, double seconds, Checker *checker = nullptr)
 {
-    Card card(bytes);
-    int4 *place;
-    unsigned *seen;
-    cudaStream_t queue;
-    cudaEvent_t done;
-    cudaGraphExec_t graphs[2];
-    CUDA(cudaMalloc(&place, bytes));
-    CUDA(cudaMallocHost(&seen, 4096));
-    CUDA(cudaStreamCreateWithPriority(&queue, cudaStreamNonBlocking, -5));
-    CUDA(cudaEventCreateWithFlags(&done, cudaEventDisableTiming));
-    for (int slot = 0; slot < 2; slot++) {
-        cudaGraph_t graph;
-        CUDA(cudaStreamBeginCapture(queue, cudaStreamCaptureModeGlobal));
-        snapshot<<<1, 2, 0, queue>>>(seen, card.words);
-        copy_and_reset<<<ring ? bytes / 4096 : 1, 256, 0, queue>>>(ring ? place : nullptr, reinterpret_cast<int4 *>(card.slots + slot * bytes), seen + 64,
-                                                                   card.words + 1024);
-        snapshot<<<1, 2, 0, queue>>>(seen + 32, card.words);
-        CUDA(cudaStreamEndCapture(queue, &graph));
-        CUDA(cudaGraphInstantiateWithFlags(graphs + slot, graph, 0));
-        CUDA(cudaGraphLaunch(graphs[slot], queue));
-    }
-    CUDA(cudaDeviceSynchronize());
+    SafeLoop loop(bytes, ring);
+    Card card(bytes, loop);
     ByHand result;
     result.took.reserve(size_t(seconds * RATE / bytes));
     std::future<void> writer = std::async(std::launch::async, [&] {
@@ -117,16 +70,13 @@ static ByHand by_hand(size_t bytes, bool ring, double seconds, Checker *checker 
         card.run(seconds);
     });
     while (!card.ended) {
-        unsigned marker = card.notice, slot = (marker + 1) % 2;
+        unsigned marker = card.notice;
         if (marker == result.completed) continue;
         double noticed = now();
-        CUDA(cudaGraphLaunch(graphs[slot], queue));
-        CUDA(cudaEventRecord(done, queue));
-        while (cudaEventQuery(done) == cudaErrorNotReady) continue;
         result.completed = marker;
-        if (seen[slot] != marker || seen[!slot] != marker - 1 || seen[32 + slot] != marker || seen[32 + !slot] != marker - 1) continue;
+        if (!loop.verify(marker)) continue;
         result.took.push_back(now() - noticed);
-        if (checker) checker->check(reinterpret_cast<int16_t *>(place), 0, false);
+        if (checker) checker->check(loop.samples(marker), 0, false);
     }
     writer.get();
     CUDA(cudaDeviceSynchronize());

@@ -43,6 +43,21 @@ __attribute__((format(printf, 2, 3))) inline void report(bool met, const char *f
 // A point for tests/bench/plot.py.
 inline void point(const char *plot, const std::string &curve, double x, double y) { std::printf("point\t%s\t%s\t%g\t%g\n", plot, curve.c_str(), x, y); }
 
+// The percentiles of some durations.
+class Latencies {
+public:
+    explicit Latencies(std::vector<double> seconds) : sorted_(std::move(seconds)) { std::sort(sorted_.begin(), sorted_.end()); }
+    // In microseconds.
+    double at(double percentile) const { return sorted_.at(size_t(sorted_.size() * percentile / 100)) * 1e6; }
+    void print_curve(const std::string &name) const
+    {
+        for (double percentile : {10., 30., 50., 70., 90., 95., 98., 99., 99.5, 99.8, 99.9}) point("latency", name, percentile, at(percentile));
+    }
+
+private:
+    std::vector<double> sorted_;
+};
+
 // The simulator on CUDA, with buffers of this size in 4 lines.
 inline gpustream::Config buffers_of(size_t bytes)
 {
@@ -117,15 +132,20 @@ struct Tally {
 inline Tally check_for(gpustream::Stream &stream, Checker &checker, double seconds, bool any_number = false)
 {
     Tally tally;
-    double began = 0, last = 0;
+    const double bytes = stream.get_int("buffer_bytes");
+    double began = 0;
+    bool has_stopped = false;
     for (auto &buffer : stream.on(checker.queue)) {
         checker.check(buffer, any_number);
         tally.flagged += buffer->flags != 0;
-        last = now();
-        began = tally.delivered++ ? began : last;
-        if (last - began > seconds) stream.stop();
+        if (tally.delivered++ == 0) began = now();
+        // The time that the stop takes is no part of the rate.
+        if (has_stopped) continue;
+        const double elapsed = now() - began;
+        tally.rate = (tally.delivered - 1) * bytes / elapsed;
+        has_stopped = elapsed > seconds;
+        if (has_stopped) stream.stop();
     }
-    tally.rate = (tally.delivered - 1) * double(stream.get_int("buffer_bytes")) / (last - began);
     tally.lost = stream.get_int("buffers_lost");
     tally.wrong = checker.wrong();
     return tally;
