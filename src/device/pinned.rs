@@ -8,7 +8,7 @@ use super::backend::PinnedBlock;
 use super::connection::Connection;
 use super::span::{HostSpan, OwnedHostSpan, Owner};
 use crate::error::Result;
-use crate::os::check_memory;
+use crate::os::{check_memory, copy_uncached};
 
 /// Pinned host memory of our own, aligned to words of 32 bits at least. Dropping it waits for the device's queues, and
 /// leaks it if they do not drain.
@@ -61,6 +61,14 @@ impl Pinned {
         let from = self.span().part(first, to.len()).pointer();
         // SAFETY: `part` has checked that the source lies within the memory, and `to` is borrowed exclusively.
         unsafe { from.copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };
+    }
+
+    /// Does the same as [`copy_out`](Self::copy_out), for a part of a destination that is larger than the caches.
+    pub fn copy_out_uncached(&self, first: usize, to: &mut [MaybeUninit<u8>]) {
+        let from = self.span().part(first, to.len()).pointer();
+        // SAFETY: `part` has checked that the source lies within the memory, which is initialised, and no download to
+        // it is pending.
+        copy_uncached(to, unsafe { std::slice::from_raw_parts(from, to.len()) });
     }
 
     /// The memory as samples, to be filled.

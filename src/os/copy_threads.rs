@@ -31,7 +31,7 @@ pub struct CopyPart<'a, T> {
 
 impl CopyThreads {
     /// The most parts that a copy is cut into.
-    pub const MOST_PARTS: usize = 8;
+    pub const MOST_PARTS: usize = 6;
 
     /// Starts no thread yet. A drop waits `timeout` for each thread at most.
     pub fn new(timeout: Duration) -> CopyThreads {

@@ -19,6 +19,7 @@ mod scheduling;
 mod signals;
 mod stall_timer;
 mod task;
+mod uncached_copy;
 mod wakeup;
 mod worker;
 
@@ -40,5 +41,6 @@ pub use scheduling::tune_this_thread;
 pub use signals::keeping_signals;
 pub use stall_timer::StallTimer;
 pub use task::Task;
+pub use uncached_copy::copy_uncached;
 pub use wakeup::Wakeup;
 pub use worker::Worker;

@@ -14,7 +14,10 @@ use crate::source::{Slots, WORDS_BYTES};
 /// So many threads can copy at the same time.
 const DOWNLOADERS: usize = 2;
 /// A read into ordinary memory passes through pinned memory in chunks of this size at most.
-const LONGEST_CHUNK: usize = 256 << 10;
+const LONGEST_CHUNK: usize = 512 << 10;
+
+/// A read of so many bytes or more would not stay in a core's cache, so it is written past the caches.
+const LEAST_UNCACHED_BYTES: usize = 2 << 20;
 
 /// What one thread needs for a copy.
 struct Downloader {
@@ -79,9 +82,14 @@ impl Readback {
             return Ok(());
         }
         let downloader = self.downloader()?;
+        let copy_out = if to.len() >= LEAST_UNCACHED_BYTES {
+            Pinned::copy_out_uncached
+        } else {
+            Pinned::copy_out
+        };
         self.copy_threads.fill(to, |part| {
             let from = from.part(part.start, part.elements.len());
-            self.read_part(&downloader, part.number, part.elements, from)
+            self.read_part(&downloader, part.number, part.elements, from, copy_out)
         })
     }
 
@@ -97,6 +105,7 @@ impl Readback {
         part: usize,
         to: &mut [MaybeUninit<u8>],
         from: Span,
+        copy_out: fn(&Pinned, usize, &mut [MaybeUninit<u8>]),
     ) -> Result<()> {
         let mut next_download = self.download_chunk(downloader, part, from, 0)?;
         for (chunk, destination) in to.chunks_mut(self.chunk_bytes).enumerate() {
@@ -105,9 +114,11 @@ impl Readback {
             if let Some(download) = this_download {
                 download.wait()?;
             }
-            downloader
-                .staging
-                .copy_out(self.staging_offset(part, chunk), destination);
+            copy_out(
+                &downloader.staging,
+                self.staging_offset(part, chunk),
+                destination,
+            );
         }
         Ok(())
     }

@@ -97,7 +97,7 @@ static void in_both_modes(const char *name, size_t bytes, double seconds, const 
         const std::string trouble = trial(checked, duration, got);
         const bool kept_rate = remote_card::achieved_rate() > 0.99 * RATE;
         const bool as_expected = is_control ? got.lost > 0 : !got.lost && !got.flagged;
-        report(kept_rate && as_expected && !got.wrong, "%s, %zu MiB, %s: %.2f GB/s for %.0f s with %s: %lld of %lld lost, %lld flagged, %llu wrong samples", name,
+        report(kept_rate && as_expected && !got.wrong, "%s, %zu MiB, %s: %.2f GB/s for %g s with %s: %lld of %lld lost, %lld flagged, %llu wrong samples", name,
                bytes / MiB, mode.c_str(), remote_card::achieved_rate() / 1e9, duration, trouble.c_str(), got.lost, got.lost + got.delivered, got.flagged,
                got.wrong);
     }
@@ -189,11 +189,11 @@ static void long_stalls(double seconds)
     rest(0.5);
 }
 
-static Latencies latency_of_stream(const char *mode, double seconds, unsigned long long &wrong)
+// Adds the time from each notice until its buffer is in hand to `took`.
+static void time_stream(const char *mode, double seconds, std::vector<double> &took, unsigned long long &wrong)
 {
     CheckedStream checked(mode, MiB, RATE, 64);
-    std::vector<double> took;
-    took.reserve(size_t(1.1 * seconds * RATE / MiB));
+    took.reserve(took.size() + size_t(1.1 * seconds * RATE / MiB));
     checked.stream.start();
     const double began = now();
     for (auto &buffer : checked.stream.on(checked.checker().queue)) {
@@ -205,15 +205,13 @@ static Latencies latency_of_stream(const char *mode, double seconds, unsigned lo
         if (in_hand - began > seconds) checked.stream.stop();
     }
     wrong += checked.checker().wrong();
-    return Latencies(took);
 }
 
-static Latencies latency_by_hand(double seconds, unsigned long long &wrong)
+static void time_loop_by_hand(double seconds, std::vector<double> &took, unsigned long long &wrong)
 {
     SafeLoop loop(MiB, true);
     Checker checker(MiB);
-    std::vector<double> took;
-    took.reserve(size_t(1.1 * seconds * RATE / MiB));
+    took.reserve(took.size() + size_t(1.1 * seconds * RATE / MiB));
     remote_card::set_rate(RATE);
     remote_card::start({{uint64_t(loop.slots), uint64_t(loop.slots + MiB)}, {uint64_t(loop.words), uint64_t(loop.words + 16)}, MiB});
     uint32_t last = 0;
@@ -227,15 +225,20 @@ static Latencies latency_by_hand(double seconds, unsigned long long &wrong)
     }
     remote_card::stop();
     wrong += checker.wrong();
-    return Latencies(took);
 }
 
 static void ahead_latency(double seconds)
 {
     unsigned long long wrong = 0;
-    const Latencies ahead = latency_of_stream("ahead", seconds, wrong);
-    const Latencies notice = latency_of_stream("notice", seconds, wrong);
-    const Latencies hand = latency_by_hand(seconds, wrong);
+    // The three take turns, since the host's speed drifts, and differs from core to core.
+    constexpr int ROUNDS = 4;
+    std::vector<double> took_ahead, took_notice, took_by_hand;
+    for (int round = 0; round < ROUNDS; round++) {
+        time_stream("ahead", seconds / ROUNDS, took_ahead, wrong);
+        time_stream("notice", seconds / ROUNDS, took_notice, wrong);
+        time_loop_by_hand(seconds / ROUNDS, took_by_hand, wrong);
+    }
+    const Latencies ahead(took_ahead), notice(took_notice), hand(took_by_hand);
     report(ahead.at(50) < hand.at(50) && ahead.at(99) < hand.at(99) && !wrong,
            "ahead_latency, 1 MiB: %.1f us median and %.1f at p99; with notice %.1f and %.1f; the safe loop by hand %.1f and %.1f; %llu wrong samples",
            ahead.at(50), ahead.at(99), notice.at(50), notice.at(99), hand.at(50), hand.at(99), wrong);

@@ -101,7 +101,9 @@ private:
             DRIVER(cuMemcpyHtoDAsync(slots_[slot] + offset, samples + offset, piece_bytes, queue_));
         }
         sent_++;
-        DRIVER(cuStreamWriteValue32(queue_, marker_words_[slot], sent_, 0));
+        // The driver's barrier before the write would leave the link idle, as a card does not. The stream keeps the order.
+        const unsigned flags = shared_.rate == FLAT_OUT ? CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER : CU_STREAM_WRITE_VALUE_DEFAULT;
+        DRIVER(cuStreamWriteValue32(queue_, marker_words_[slot], sent_, flags));
         DRIVER(cuEventRecord(landed_[sent_ % MOST_BUFFERS_IN_FLIGHT], queue_));
     }
 
