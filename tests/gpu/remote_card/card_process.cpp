@@ -22,7 +22,9 @@ constexpr size_t RAMP_PERIOD = 65521, RAMP_STEP = 32;
 constexpr size_t PIECES = 4;
 // While the card catches up after a delay of its own, a piece takes this share of its time. A real card never bursts.
 constexpr double CATCH_UP_SHARE = 0.9;
-constexpr uint32_t MOST_BUFFERS_IN_FLIGHT = 4;
+constexpr uint32_t MOST_BUFFERS_IN_FLIGHT = 8;
+// Flat out, only every second marker gets a notice. The event behind a notice leaves the link idle, as a card's does not.
+constexpr uint32_t BUFFERS_PER_NOTICE_FLAT_OUT = 2;
 
 // Opens the trial's allocations. The driver refuses to open one twice.
 class OpenedMemory {
@@ -53,7 +55,7 @@ private:
 // One run of the card, from a start to a stop.
 class Epoch {
 public:
-    explicit Epoch(SharedState &shared) : shared_(shared)
+    explicit Epoch(SharedState &shared) : shared_(shared), buffers_per_notice_(shared.rate == FLAT_OUT ? BUFFERS_PER_NOTICE_FLAT_OUT : 1)
     {
         for (int slot = 0; slot < 2; slot++) {
             slots_[slot] = memory_.open(shared.slots[slot]);
@@ -83,7 +85,7 @@ public:
                 usleep(100);
                 continue;
             }
-            write_buffer();
+            for (uint32_t count = 0; count < buffers_per_notice_; count++) write_buffer();
         }
         while (shared_.notice < sent_) give_notice();
         shared_.achieved_rate = sent_ * double(shared_.buffer_bytes) / (monotonic_seconds() - began);
@@ -101,10 +103,8 @@ private:
             DRIVER(cuMemcpyHtoDAsync(slots_[slot] + offset, samples + offset, piece_bytes, queue_));
         }
         sent_++;
-        // The driver's barrier before the write would leave the link idle, as a card does not. The stream keeps the order.
-        const unsigned flags = shared_.rate == FLAT_OUT ? CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER : CU_STREAM_WRITE_VALUE_DEFAULT;
-        DRIVER(cuStreamWriteValue32(queue_, marker_words_[slot], sent_, flags));
-        DRIVER(cuEventRecord(landed_[sent_ % MOST_BUFFERS_IN_FLIGHT], queue_));
+        DRIVER(cuStreamWriteValue32(queue_, marker_words_[slot], sent_, 0));
+        if (sent_ % buffers_per_notice_ == 0) DRIVER(cuEventRecord(landed_[sent_ % MOST_BUFFERS_IN_FLIGHT], queue_));
     }
 
     void wait_for_turn(size_t piece_bytes)
@@ -120,13 +120,14 @@ private:
     // Tells the trial of the next marker, if it has landed.
     void give_notice()
     {
-        const uint32_t marker = shared_.notice + 1;
+        const uint32_t marker = shared_.notice + buffers_per_notice_;
         if (marker > sent_ || cuEventQuery(landed_[marker % MOST_BUFFERS_IN_FLIGHT]) == CUDA_ERROR_NOT_READY) return;
         shared_.times_of_notices[marker % KEPT_TIMES] = monotonic_seconds();
         shared_.notice = marker;
     }
 
     SharedState &shared_;
+    const uint32_t buffers_per_notice_;
     OpenedMemory memory_;
     CUdeviceptr slots_[2];
     CUdeviceptr marker_words_[2];

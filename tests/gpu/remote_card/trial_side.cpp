@@ -2,7 +2,9 @@
 #include "remote_card.h"
 #include "shared_state.h"
 
+#include <cerrno>
 #include <new>
+#include <thread>
 
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -14,7 +16,6 @@ namespace remote_card {
 namespace {
 
 SharedState *shared;
-pid_t card_process;
 // What the last set-up through the SDK asked for.
 Targets planned;
 
@@ -35,10 +36,14 @@ ExportedAddress export_address(CUdeviceptr address)
 void set_running(bool running)
 {
     shared->should_run = running;
-    while (shared->is_running != running) {
-        if (waitpid(card_process, nullptr, WNOHANG)) _exit(1);
-        usleep(50);
-    }
+    while (shared->is_running != running) usleep(50);
+}
+
+// A trial whose card has failed would wait for good.
+void end_with_the_card(pid_t card_process)
+{
+    while (waitpid(card_process, nullptr, 0) < 0 && errno == EINTR) continue;
+    _exit(1);
 }
 
 } // namespace
@@ -47,8 +52,9 @@ void spawn()
 {
     void *memory = mmap(nullptr, sizeof(SharedState), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     shared = new (memory) SharedState{};
-    card_process = fork();
+    const pid_t card_process = fork();
     if (card_process == 0) run_card_process(*shared);
+    std::thread(end_with_the_card, card_process).detach();
 }
 
 void set_rate(double rate) { shared->rate = rate; }
