@@ -1,4 +1,4 @@
-//! The application's side of the source `external`. It gathers the samples into buffers, one chunk for each.
+//! The application's side of the source `external`. It takes pushes, and lends memory.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
+use super::current_buffer::CurrentBuffer;
 use super::samples::{Samples, convert_in_place};
 use super::uploader::Uploader;
-use crate::device::{Device, HostSpan, OwnedSpan};
+use crate::device::{Device, HostSpan};
 use crate::error::{Result, bail};
 use crate::log::log;
 use crate::os::{CopyThreads, Mutex};
 use crate::protocol::Geometry;
 use crate::settings::ExternalFormat;
 use crate::source::metadata::SourceMetadata;
-use crate::source::staging::{Chunk, FilledChunk, Staged, Staging};
+use crate::source::staging::{Chunk, Staged, Staging};
 
 /// Fewer bytes than this are copied even from pinned memory, because that takes less time than a wait for their upload.
 const LEAST_UPLOADED_BYTES: usize = 128 << 10;
@@ -39,15 +40,9 @@ pub(super) enum Closing {
     NeedsCopy,
 }
 
-/// The buffer that is being filled, and the state of the run.
-#[derive(Default)]
+/// The buffer that is being filled, what is lent, and the state of the run.
 struct InputState {
-    /// The buffer's memory, once it has any.
-    chunk: Option<Chunk>,
-    /// The samples that the buffer has so far.
-    filled: usize,
-    /// The first of those samples, if they have been uploaded already.
-    on_device: Option<OwnedSpan>,
+    buffer: CurrentBuffer,
     /// Whether the rest of the buffer is lent to the application. The buffer then has samples, and none on the device.
     rest_is_lent: bool,
     /// The whole chunks that were lent after that, the oldest first.
@@ -65,7 +60,9 @@ impl InputState {
     /// The chunks that only a call of the application's can free. If the rest of the buffer is lent, one more is kept
     /// for the copy that a stop would need.
     fn held_chunks(&self) -> usize {
-        self.lent_chunks.len() + usize::from(self.filled > 0) + usize::from(self.rest_is_lent)
+        self.lent_chunks.len()
+            + usize::from(self.buffer.filled() > 0)
+            + usize::from(self.rest_is_lent)
     }
 }
 
@@ -90,9 +87,15 @@ impl ExternalInput {
         format: ExternalFormat,
         device: Arc<Device>,
     ) -> ExternalInput {
+        let state = InputState {
+            buffer: CurrentBuffer::new(staging.clone(), geometry),
+            rest_is_lent: false,
+            lent_chunks: VecDeque::new(),
+            accepting: false,
+        };
         ExternalInput {
             staging,
-            state: Mutex::default(),
+            state: Mutex::new(state),
             geometry,
             format,
             uploader: OnceCell::new(),
@@ -114,13 +117,16 @@ impl ExternalInput {
             if let Samples::Planar(..) = samples {
                 self.check_planar(state)?;
             }
-            let taken = match self.upload(state, pinned, first)? {
+            let taken = match self.upload(&mut state.buffer, pinned, first)? {
                 Some(uploaded) => uploaded,
-                None => {
-                    samples.copy_to(self.unfilled(state), first, self.format, &self.copy_threads)?
-                }
+                None => samples.copy_to(
+                    state.buffer.unfilled(),
+                    first,
+                    self.format,
+                    &self.copy_threads,
+                )?,
             };
-            self.advance(state, taken * samples.arrays());
+            state.buffer.advance(taken * samples.arrays());
             Ok(taken)
         })
     }
@@ -129,29 +135,22 @@ impl ExternalInput {
     /// number. It gives `None` if they have to be copied instead.
     fn upload(
         &self,
-        state: &mut InputState,
+        buffer: &mut CurrentBuffer,
         pinned: Option<HostSpan>,
         first: usize,
     ) -> Result<Option<usize>> {
-        let (Some(pinned), Some(chunk)) = (pinned, &state.chunk) else {
+        let Some(pinned) = pinned else {
             return Ok(None);
         };
         let offset = first * size_of::<i16>();
-        let filled_bytes = state.filled * size_of::<i16>();
-        let bytes = (pinned.bytes() - offset).min(self.geometry.bytes() - filled_bytes);
+        let bytes = (pinned.bytes() - offset).min(buffer.room() * size_of::<i16>());
         if bytes < LEAST_UPLOADED_BYTES || self.format != ExternalFormat::TwosComplement {
             return Ok(None);
         }
         let Some(uploader) = self.uploader() else {
             return Ok(None);
         };
-        let uploaded_bytes = state
-            .on_device
-            .as_ref()
-            .map_or(0, |start| start.span().bytes());
-        let earlier = uploaded_bytes..filled_bytes;
-        let pushed = pinned.part(offset, bytes);
-        state.on_device = Some(uploader.upload(&self.staging, chunk, earlier, pushed)?);
+        buffer.upload(uploader, pinned.part(offset, bytes))?;
         Ok(Some(bytes / size_of::<i16>()))
     }
 
@@ -180,13 +179,12 @@ impl ExternalInput {
         if !state.accepting {
             return Ok(Attempt::RunEnded);
         }
-        if state.filled > 0 && state.on_device.is_none() && !state.has_lent() {
+        if state.buffer.filled() > 0 && !state.buffer.has_uploaded_samples() && !state.has_lent() {
             state.rest_is_lent = true;
-            return Ok(Attempt::Done(describe_lent(self.unfilled(&mut state))));
+            return Ok(Attempt::Done(describe_lent(state.buffer.unfilled())));
         }
         self.check_may_lend(&state)?;
-        let is_empty = state.filled == 0;
-        let unused = state.chunk.take_if(|_| is_empty);
+        let unused = state.buffer.take_unused_chunk();
         drop(state);
 
         let Some(mut chunk) = unused.or_else(|| self.staging.take_free(timeout)) else {
@@ -221,7 +219,7 @@ impl ExternalInput {
     pub fn commit(&self, count: usize) -> Result<bool> {
         let mut state = self.state.lock();
         let lent = if state.rest_is_lent {
-            self.unfilled(&mut state)
+            state.buffer.unfilled()
         } else if let Some(oldest) = state.lent_chunks.front_mut() {
             self.staging.samples(oldest)
         } else {
@@ -242,34 +240,11 @@ impl ExternalInput {
         let accepted = if state.accepting { count } else { 0 };
         if state.rest_is_lent {
             state.rest_is_lent = false;
-            self.advance(&mut state, accepted);
+            state.buffer.advance(accepted);
         } else if let Some(chunk) = state.lent_chunks.pop_front() {
-            self.append_chunk(&mut state, chunk, accepted);
+            state.buffer.append_chunk(chunk, accepted);
         }
         Ok(state.accepting)
-    }
-
-    /// Adds the first `count` samples of a `chunk` that was lent. They are copied only if they must fill up a buffer
-    /// that has samples already.
-    fn append_chunk(&self, state: &mut InputState, mut chunk: Chunk, count: usize) {
-        let mut remaining = count;
-        if state.filled > 0 {
-            let samples = &mut self.staging.samples(&mut chunk)[..count];
-            let unfilled = self.unfilled(state);
-            let moved = count.min(unfilled.len());
-            unfilled[..moved].copy_from_slice(&samples[..moved]);
-            samples.copy_within(moved.., 0);
-            remaining -= moved;
-            self.advance(state, moved);
-        }
-        if remaining == 0 {
-            self.staging.release(chunk);
-            return;
-        }
-        if let Some(unused) = state.chunk.replace(chunk) {
-            self.staging.release(unused);
-        }
-        self.advance(state, remaining);
     }
 
     /// Reports that the application's digitizer has overflowed or, if `overflow` is false, that it has ended.
@@ -307,8 +282,7 @@ impl ExternalInput {
                 "a buffer of the last run is still lent; give it back with gpustream_external_commit first"
             );
         }
-        state.filled = 0;
-        state.on_device = None;
+        state.buffer.discard();
         state.accepting = false;
         Ok(())
     }
@@ -330,14 +304,10 @@ impl ExternalInput {
     /// Queues a copy of the samples before the lent part of the current buffer, and then the end.
     /// Gives false, and does nothing, if no chunk is free for the copy.
     pub(super) fn try_end_with_copy(&self) -> bool {
-        let Some(mut copy) = self.staging.take_free(Duration::ZERO) else {
+        let Some(copy) = self.staging.take_free(Duration::ZERO) else {
             return false;
         };
-        let state = self.state.lock();
-        if let Some(lent) = &state.chunk {
-            self.staging.copy_start(&mut copy, lent, state.filled);
-        }
-        self.queue_chunk(copy, state.filled, None);
+        self.state.lock().buffer.queue_copy(copy);
         self.staging.queue(Staged::End(SourceMetadata::default()));
         true
     }
@@ -349,16 +319,15 @@ impl ExternalInput {
         work: impl FnOnce(&mut InputState) -> Result<T>,
     ) -> Result<Attempt<T>> {
         let mut state = self.state.lock();
-        if state.accepting && state.chunk.is_none() && !state.has_lent() {
+        if state.accepting && !state.buffer.has_chunk() && !state.has_lent() {
             drop(state);
             let free_chunk = self.staging.take_free(timeout);
             state = self.state.lock();
-            match free_chunk {
-                // Another thread has found a chunk in the meantime.
-                Some(chunk) if state.chunk.is_some() => self.staging.release(chunk),
-                Some(chunk) => state.chunk = Some(chunk),
-                None => return Ok(Attempt::TimedOut),
-            }
+            let Some(chunk) = free_chunk else {
+                return Ok(Attempt::TimedOut);
+            };
+            // Another thread may have found a chunk in the meantime.
+            state.buffer.offer_chunk(chunk);
         }
         if state.has_lent() {
             bail!(
@@ -381,29 +350,13 @@ impl ExternalInput {
                 self.geometry.channels
             );
         }
-        if state.filled % 2 == 1 {
+        if state.buffer.filled() % 2 == 1 {
             bail!(
                 State,
                 "the last push ended on channel A; push its B sample first"
             );
         }
         Ok(())
-    }
-
-    /// The part of the current buffer that has no samples yet.
-    fn unfilled<'a>(&'a self, state: &'a mut InputState) -> &'a mut [i16] {
-        match &mut state.chunk {
-            Some(chunk) => &mut self.staging.samples(chunk)[state.filled..],
-            None => &mut [],
-        }
-    }
-
-    /// Counts `count` more samples in the current buffer, and queues the buffer if it is full.
-    fn advance(&self, state: &mut InputState, count: usize) {
-        state.filled += count;
-        if state.filled == self.geometry.samples() {
-            self.queue_current_buffer(state);
-        }
     }
 
     fn end_run(&self, state: &mut InputState) {
@@ -413,30 +366,10 @@ impl ExternalInput {
 
     /// Queues the current buffer if it has any samples, and then `staged`.
     fn queue_after_partial_buffer(&self, state: &mut InputState, staged: Staged) {
-        if state.filled > 0 {
-            self.queue_current_buffer(state);
-        }
+        state.buffer.queue_unless_empty();
         self.staging.queue(staged);
         // A thread that waits for a chunk has to notice if the run has ended.
         self.staging.wake_producer();
-    }
-
-    fn queue_current_buffer(&self, state: &mut InputState) {
-        let filled = std::mem::take(&mut state.filled);
-        if let Some(chunk) = state.chunk.take() {
-            self.queue_chunk(chunk, filled, state.on_device.take());
-        }
-    }
-
-    /// Queues a buffer that has `filled` samples, with zeros for those that are missing.
-    fn queue_chunk(&self, mut chunk: Chunk, filled: usize, on_device: Option<OwnedSpan>) {
-        self.staging.samples(&mut chunk)[filled..].fill(0);
-        self.staging.queue(Staged::Samples(FilledChunk {
-            chunk,
-            bytes: self.geometry.bytes(),
-            on_device,
-            metadata: Some(SourceMetadata::ending_at(filled, self.geometry)),
-        }));
     }
 }
 

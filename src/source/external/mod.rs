@@ -1,5 +1,6 @@
 //! The source `external`: the application brings the samples, and the card emulator takes them to the device.
 
+mod current_buffer;
 mod input;
 mod open;
 mod producer;
