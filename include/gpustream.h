@@ -473,8 +473,8 @@ int32_t gpustream_pinned_register(uint64_t stream, uint64_t address, uint64_t by
 
 // Frees the memory that `gpustream_pinned_alloc` gave at `address`, or ends the registration of your own memory there.
 // After a read or a push has failed, the device may use the memory until this call or a close has succeeded.
-// Blocks until the device has finished its work so far, for `watchdog_ms` at most, and stalls other threads' driver
-// calls. So call it after the stop.
+// Blocks until the device has finished its work so far. Each wait takes `watchdog_ms` at most, and that for copies
+// which are queued ahead 3 s more. It also stalls other threads' driver calls, so call it after the stop.
 int32_t gpustream_pinned_free(uint64_t stream,
                               uint64_t address);
 
@@ -574,8 +574,9 @@ int32_t gpustream_external_push_planar(uint64_t stream,
                                        uint64_t *taken);
 
 // For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
-// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. Each further
-// call lends one more whole buffer, up to `external_buffers` in all, so that you can post them to your digitizer. The
+// receives its start, and `capacity` its length in samples. It is the unfilled part of the current buffer, or a whole
+// buffer if that one has had a push from pinned memory. Each further call lends one more whole buffer, so that you can
+// post them to your digitizer. There can be `external_buffers` loans, or one less while a buffer is partly filled. The
 // stream owns the memory. You may write to it until you give it back with `gpustream_external_commit`, or close the
 // stream.
 // Blocks for up to `timeout_ms` while the stream has no room.
@@ -587,7 +588,7 @@ int32_t gpustream_external_lend(uint64_t stream,
 // Gives back the oldest memory that you have from `gpustream_external_lend`, with `count` samples written at its
 // start. They follow the samples before them without a gap. It returns `GPUSTREAM_END` if the run had already ended,
 // in which case the samples are not used.
-// Does not block.
+// Does not block, unless another thread is pushing.
 int32_t gpustream_external_commit(uint64_t stream,
                                   uint64_t count);
 

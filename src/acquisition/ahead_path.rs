@@ -67,7 +67,15 @@ impl<'a> AheadPath<'a> {
             self.finish_copy(copy)?;
             return Ok(Some(Pause::None));
         }
-        // Queuing a copy takes longer than the device takes for one.
+        if self
+            .queue
+            .oldest()
+            .is_some_and(|oldest| oldest.is_withdrawn)
+        {
+            // Nothing holds that copy up any more, so only the device can be slow.
+            return self.pause_for_device().map(Some);
+        }
+        // Queuing a copy takes longer than the device takes for one, so a copy that is due is dealt with first.
         let may_queue = !is_due || self.queue.len() < ENOUGH_COPIES;
         if may_queue && self.queue_next_copy()? {
             return Ok(Some(Pause::None));
@@ -218,6 +226,7 @@ impl<'a> AheadPath<'a> {
         let tracker = self.epoch.tracker_mut();
         tracker.note_old_snapshot(after);
         // The overridden words may have hidden a buffer, and what the tracker knows may rest on a notification alone.
+        // So once no copy is queued, a new snapshot decides what to do next.
         let needs_snapshot = is_withdrawn || tracker.next_action().is_some();
         if self.queue.is_idle() && needs_snapshot && tracker.uses_snapshots() {
             tracker.set_next_action(Some(Action::ReadMarkers));

@@ -54,8 +54,13 @@ struct PendingWaits {
 
 /// How far the withdrawal of the copies has got.
 enum Withdrawal {
-    /// The words are overridden once the first event has finished. The others finish after the copies of each slot.
-    Overriding(Event, [Event; 2]),
+    /// The words are being overridden, so that the copies can finish.
+    Overriding {
+        /// Finishes once the words have been overridden.
+        overridden: Event,
+        /// For each slot, finishes after its last copy.
+        copies: [Event; 2],
+    },
     /// The card's values are back once the event has finished.
     Restoring(Event),
 }
@@ -124,7 +129,8 @@ impl AheadQueue {
         self.copies.back().map(|copy| copy.index)
     }
 
-    /// The timer for work that is due. It begins anew whenever a copy is taken.
+    /// The timer for work that is due. It begins anew when copies are taken or abandoned. The caller resets it
+    /// while no work is due.
     pub fn stall_timer(&mut self) -> &mut StallTimer {
         &mut self.stall_timer
     }
@@ -249,7 +255,7 @@ impl AheadQueue {
         // After an error, the next call begins again. That does no harm at any point.
         self.withdrawal = match self.withdrawal.take() {
             None => Some(self.begin_withdrawal()?),
-            Some(Withdrawal::Overriding(overridden, copies)) if overridden.finished()? => {
+            Some(Withdrawal::Overriding { overridden, copies }) if overridden.finished()? => {
                 Some(self.restore_if_finished(copies)?)
             }
             Some(Withdrawal::Restoring(restored)) if restored.finished()? => {
@@ -268,7 +274,7 @@ impl AheadQueue {
         let overridden = self.submit_override(OverridePhase::Begin)?;
         let [first, second] = &self.chains;
         let copies = [first.queue().submit(&[])?, second.queue().submit(&[])?];
-        Ok(Withdrawal::Overriding(overridden, copies))
+        Ok(Withdrawal::Overriding { overridden, copies })
     }
 
     /// Puts the card's values back if the `copies` of both slots have finished.
@@ -279,7 +285,7 @@ impl AheadQueue {
         }
         // A marker that the card has written meanwhile would hold up the later waits.
         let overridden = self.submit_override(OverridePhase::Begin)?;
-        Ok(Withdrawal::Overriding(overridden, copies))
+        Ok(Withdrawal::Overriding { overridden, copies })
     }
 
     fn submit_override(&mut self, phase: OverridePhase) -> Result<Event> {

@@ -196,7 +196,12 @@ impl Connection {
         let request = self.wait_gate.request_no_waits();
         let is_granted = || Ok::<bool, Error>(request.is_granted());
         if !poll_until(self.timeout + LONGEST_RECALL, is_granted)? {
-            return Err(self.timeout_error());
+            return Err(error!(
+                Hung,
+                "the copies that are queued ahead on {} could not be ended; unlock the card if you have locked it, or \
+                 stop the stream first",
+                self.backend.info().name
+            ));
         }
         Ok(request)
     }
@@ -209,7 +214,16 @@ impl Connection {
         if self.abandoned().is_some() {
             return None;
         }
-        let no_waits = self.end_word_waits().ok()?;
+        let no_waits = match self.end_word_waits() {
+            Ok(no_waits) => no_waits,
+            Err(cause) => {
+                self.abandon(
+                    cause.kind,
+                    &format!("the queued copies did not end ({cause})"),
+                );
+                return None;
+            }
+        };
         for queue in &self.live_queues() {
             self.drain_if_used(queue);
         }

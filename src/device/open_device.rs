@@ -162,6 +162,12 @@ impl Device {
         self.connection.wait_gate().permit()
     }
 
+    /// Waits until no queue waits for a word, and then does `work`. It is an error if the waits do not end.
+    pub fn without_word_waits<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let _no_waits = self.connection.end_word_waits()?;
+        Ok(work())
+    }
+
     /// Recalls the permits for waits until the result is dropped, and does not wait for them.
     #[cfg(test)]
     pub fn request_no_waits(&self) -> impl Sized {

@@ -12,7 +12,7 @@ use crate::os::Mutex;
 struct Counts {
     /// The permits that exist.
     permits: usize,
-    /// The threads that need the device to be free of waits.
+    /// The requests that the device be free of waits.
     requests: usize,
 }
 

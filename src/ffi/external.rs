@@ -89,8 +89,9 @@ pub unsafe extern "C" fn gpustream_external_push_planar(
 }
 
 /// For `source=external`: lends you pinned host memory to fill, which saves the copy that a push makes. `address`
-/// receives the start of the unfilled part of the current buffer, and `capacity` its length in samples. Each further
-/// call lends one more whole buffer, up to `external_buffers` in all, so that you can post them to your digitizer. The
+/// receives its start, and `capacity` its length in samples. It is the unfilled part of the current buffer, or a whole
+/// buffer if that one has had a push from pinned memory. Each further call lends one more whole buffer, so that you can
+/// post them to your digitizer. There can be `external_buffers` loans, or one less while a buffer is partly filled. The
 /// stream owns the memory. You may write to it until you give it back with `gpustream_external_commit`, or close the
 /// stream.
 /// Blocks for up to `timeout_ms` while the stream has no room.
@@ -118,7 +119,7 @@ pub unsafe extern "C" fn gpustream_external_lend(
 /// Gives back the oldest memory that you have from `gpustream_external_lend`, with `count` samples written at its
 /// start. They follow the samples before them without a gap. It returns `GPUSTREAM_END` if the run had already ended,
 /// in which case the samples are not used.
-/// Does not block.
+/// Does not block, unless another thread is pushing.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_external_commit(stream: u64, count: u64) -> i32 {
     with_stream(stream, |stream| {

@@ -36,8 +36,8 @@ pub unsafe extern "C" fn gpustream_pinned_register(stream: u64, address: u64, by
 
 /// Frees the memory that `gpustream_pinned_alloc` gave at `address`, or ends the registration of your own memory there.
 /// After a read or a push has failed, the device may use the memory until this call or a close has succeeded.
-/// Blocks until the device has finished its work so far, for `watchdog_ms` at most, and stalls other threads' driver
-/// calls. So call it after the stop.
+/// Blocks until the device has finished its work so far. Each wait takes `watchdog_ms` at most, and that for copies
+/// which are queued ahead 3 s more. It also stalls other threads' driver calls, so call it after the stop.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpustream_pinned_free(stream: u64, address: u64) -> i32 {
     with_stream(stream, |stream| {

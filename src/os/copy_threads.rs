@@ -15,7 +15,8 @@ const PART_MULTIPLE: usize = 64;
 
 /// The threads for large copies. They are started by the first such copy.
 pub struct CopyThreads {
-    pool: OnceCell<Pool>,
+    /// It is `None` if the process may have no more threads.
+    pool: OnceCell<Option<Pool>>,
     timeout: Duration,
 }
 
@@ -47,14 +48,13 @@ impl CopyThreads {
         destination: &mut [T],
         fill: impl Fn(CopyPart<T>) -> Result<()> + Sync,
     ) -> Result<()> {
-        if size_of_val(destination) < LEAST_SHARED_BYTES {
+        let Some(pool) = self.pool_for(size_of_val(destination)) else {
             return fill(CopyPart {
                 number: 0,
                 start: 0,
                 elements: destination,
             });
-        }
-        let pool = self.pool.get_or_try_init(|| self.start_pool())?;
+        };
         let part_length = destination
             .len()
             .div_ceil(pool.threads())
@@ -73,9 +73,16 @@ impl CopyThreads {
         outcome
     }
 
-    /// Half of the cores are left to the application and to the acquisition thread, where there are that many.
-    fn start_pool(&self) -> Result<Pool> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Pool::start((cores / 2).clamp(2, Self::MOST_PARTS), self.timeout)
+    /// The threads that should share a copy of so many `bytes`, if any.
+    fn pool_for(&self, bytes: usize) -> Option<&Pool> {
+        if bytes < LEAST_SHARED_BYTES {
+            return None;
+        }
+        let start = || {
+            // Half of the cores are left to the application and to the acquisition thread, where there are that many.
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            Pool::start((cores / 2).clamp(2, Self::MOST_PARTS), self.timeout).ok()
+        };
+        self.pool.get_or_init(start).as_ref()
     }
 }

@@ -27,12 +27,7 @@ impl Pool {
                 Ok(())
             })
             .build()
-            .map_err(|cause| {
-                error!(
-                    Memory,
-                    "{cause}; let the process have more threads, or lower host_threads"
-                )
-            })?;
+            .map_err(|cause| error!(Memory, "{cause}; or lower host_threads"))?;
         Ok(Pool {
             pool: Some(pool),
             workers,

@@ -211,8 +211,8 @@ impl MarkerTracker {
         };
     }
 
-    /// Takes the latest notification at its word, if it cannot be one of the epoch before. That saves a snapshot where
-    /// the copies are queued already, and check the markers themselves.
+    /// Believes the latest notification without a snapshot, if it cannot be one of the epoch before. This is for when
+    /// copies are queued ahead: each of those takes its own snapshots, so a false notification does no harm.
     pub fn believe_last_notification(&mut self) {
         if self.trusts_notifications
             && self.next_action == Some(Action::ReadMarkers)

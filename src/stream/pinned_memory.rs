@@ -53,8 +53,18 @@ impl PinnedMemory {
         Ok(())
     }
 
-    /// Frees the allocation, or ends the registration, that begins at `address`.
+    /// Frees the allocation, or ends the registration, that begins at `address`. If the device cannot be freed of waits,
+    /// the memory stays as it is.
     pub fn free(&self, device: &Device, address: u64) -> Result<()> {
+        device.without_word_waits(|| self.remove(address).map(drop))??;
+        match device.abandoned() {
+            Some(why) => Err(why.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes a region off the list. The caller frees it, so that other threads' reads do not wait for that.
+    fn remove(&self, address: u64) -> Result<Region> {
         let mut regions = self.regions.lock();
         let Some(position) = regions
             .iter()
@@ -66,14 +76,7 @@ impl PinnedMemory {
                  or the one that you registered, once"
             );
         };
-        let region = regions.swap_remove(position);
-        // Freeing waits for the device, which must not hold up other threads' reads.
-        drop(regions);
-        drop(region);
-        match device.abandoned() {
-            Some(why) => Err(why.clone()),
-            None => Ok(()),
-        }
+        Ok(regions.swap_remove(position))
     }
 
     /// The pinned memory that `elements` are, if they lie wholly in one region.

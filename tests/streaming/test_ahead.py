@@ -302,3 +302,34 @@ def test_after_any_one_failed_call_no_wait_is_left_and_the_next_run_is_right():
             if not injected:
                 break
     assert reported > 50
+
+
+@needs_cuda
+@needs_driver_doubles
+@pytest.mark.parametrize("nth", range(1, 15))
+def test_a_stop_and_a_close_return_although_one_event_never_finishes(nth):
+    stepped_card()
+    stream = card_stream(ring_buffers=4, watchdog_ms=100)
+    driver = Double("cuda").set(stuck_event=nth)
+    statuses = [status_of(name, stream.handle) for name in ("start", "stop", "close")]
+    assert driver["injected"] and set(statuses) <= {K.OK, K.ERROR_HUNG}
+    # The events 3 to 6 are those of the queued copies.
+    assert statuses[1] == K.ERROR_HUNG or not 3 <= nth <= 6
+
+
+@needs_cuda
+@needs_driver_doubles
+def test_memory_that_cannot_be_unpinned_yet_is_reported_and_can_be_unpinned_later():
+    stepped_card()
+    driver = Double("cuda")
+    samples = np.zeros(4096, np.int16)
+    with card_stream(watchdog_ms=100) as stream:
+        stream.call("pinned_register", samples.ctypes.data, samples.nbytes)
+        stream.start().call("card_lock", PATIENCE, c.byref(c.c_uint64()), c.byref(c.c_int32()))
+        # The acquisition thread needs the card to judge this buffer, so it cannot withdraw the other copies.
+        Double("adq").set(step=1)
+        with refused(K.ERROR_HUNG, "unlock the card"):
+            stream.call("pinned_free", samples.ctypes.data)
+        stream.call("card_unlock")
+        stream.call("pinned_free", samples.ctypes.data)
+        assert driver["calls:cuMemHostUnregister"] == 1

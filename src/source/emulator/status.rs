@@ -9,8 +9,8 @@ use crate::protocol::Marker;
 use crate::source::interface::Notification;
 use crate::source::metadata::SourceMetadata;
 
-/// The metadata of this many buffers is kept. A buffer whose metadata has been pushed out is lost, so this must be more
-/// than the copies that can be queued ahead.
+/// The metadata of this many buffers is kept. A buffer whose metadata has been pushed out is lost, even if it was
+/// copied ahead. That happens if the acquisition thread falls so many buffers behind.
 const KEPT_METADATA: usize = 1024;
 
 /// The status of one epoch.

@@ -208,7 +208,7 @@ impl ExternalInput {
         if state.held_chunks() >= count {
             bail!(
                 State,
-                "every one of the {count} external_buffers is lent or partly filled; give the oldest back with \
+                "none of the {count} external_buffers is left to lend; give the oldest loan back with \
                  gpustream_external_commit first, or raise external_buffers"
             );
         }
