@@ -1,4 +1,4 @@
-"""One suite for every pair of source and device, and for both modes on CUDA. The test decides when each buffer comes."""
+"""One suite for every pair of source and device, in both engine modes. The test decides when each buffer comes."""
 
 import ctypes as c
 
