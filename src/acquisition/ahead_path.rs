@@ -126,7 +126,7 @@ impl<'a> AheadPath<'a> {
         let destination = self.parts.memory.copied_samples(entry);
         let queued = self
             .queue
-            .queue_copy(self.epoch.slots(), (index, marker), entry, destination);
+            .queue_copy(self.epoch.slots(), index, marker, entry, destination);
         if queued != Ok(true) {
             self.parts.shared.lock().ring.free_set_aside(entry);
         }

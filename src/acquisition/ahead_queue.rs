@@ -158,7 +158,8 @@ impl AheadQueue {
     pub fn queue_copy(
         &mut self,
         slots: &Arc<Slots>,
-        (index, marker): (u64, Marker),
+        index: u64,
+        marker: Marker,
         entry: usize,
         destination: Option<Span>,
     ) -> Result<bool> {

@@ -82,7 +82,8 @@ pub fn open_with_word_waits(settings: &DeviceSettings) -> Result<Arc<Device>> {
     Ok(device)
 }
 
-/// Runs a wait that passes at once, since a driver may have the function and yet refuse it.
+/// Makes a chain, which fails if the driver is too old for its kernel. Then runs a wait that passes at once, since a
+/// driver may have the function and yet refuse it.
 fn try_word_wait(device: &Device) -> Result<()> {
     let word = device.alloc(size_of::<u32>(), Usage::Plain, 0)?;
     let chain = Chain::new(device)?;

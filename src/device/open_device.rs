@@ -20,7 +20,7 @@ use super::pinned::Pinned;
 use super::queue::Queue;
 use super::span::{DeviceId, OwnedHostSpan, Span};
 use super::view::View;
-use super::wait_gate::WaitPermit;
+use super::wait_gate::{NoWaits, WaitPermit};
 use crate::error::{Error, Kind, Result, bail};
 
 /// An open device. It is closed when this, and everything that was made from it, have been dropped.
@@ -162,10 +162,9 @@ impl Device {
         self.connection.wait_gate().permit()
     }
 
-    /// Waits until no queue waits for a word, and then does `work`. It is an error if the waits do not end.
-    pub fn without_word_waits<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
-        let _no_waits = self.connection.end_word_waits()?;
-        Ok(work())
+    /// Waits until no queue waits for a word. None does while the result lives. It is an error if the waits do not end.
+    pub fn end_word_waits(&self) -> Result<NoWaits<'_>> {
+        self.connection.end_word_waits()
     }
 
     /// Recalls the permits for waits until the result is dropped, and does not wait for them.

@@ -63,7 +63,7 @@ impl Drop for WaitPermit {
 }
 
 /// A request that the device be free of waits.
-pub(super) struct NoWaits<'a> {
+pub struct NoWaits<'a> {
     counts: &'a Mutex<Counts>,
 }
 

@@ -56,7 +56,9 @@ impl PinnedMemory {
     /// Frees the allocation, or ends the registration, that begins at `address`. If the device cannot be freed of waits,
     /// the memory stays as it is.
     pub fn free(&self, device: &Device, address: u64) -> Result<()> {
-        device.without_word_waits(|| self.remove(address).map(drop))??;
+        let _no_waits = device.end_word_waits()?;
+        let region = self.remove(address)?;
+        drop(region);
         match device.abandoned() {
             Some(why) => Err(why.clone()),
             None => Ok(()),

@@ -4,11 +4,11 @@ use std::ffi::CStr;
 
 use super::check::{call, check, unusable};
 use super::context::{CurrentContext, OwnContext, PrimaryContext};
-use super::discover::{attribute, kernel_limits, ordinal_of};
+use super::discover::{attribute, kernel_limits, orders_peer_writes, ordinal_of};
 use super::graph::Graph;
 use super::other_contexts::OtherContexts;
 use super::word_waits::{self, CudaWordWaits};
-use super::{copies, driver, kernels, nvrtc, registration};
+use super::{copies, driver, events, kernels, nvrtc, registration};
 use crate::device::backend::{
     Backend, Block, FoundKernel, HelperQueue, PEER_PAGE, PinnedBlock, Priority, Registration,
     Shortcut, Signal, Usage, WordWaits,
@@ -39,7 +39,7 @@ pub fn open_in_own_context(ordinal: usize, written_by_card: bool) -> Result<Box<
     let context = OwnContext::new(ordinal)?;
     let mut cuda = Cuda::new(context.handle(), None)?;
     cuda.own = Some(OwnContextParts {
-        word_waits: CudaWordWaits::new(context.handle(), wait_value)?,
+        word_waits: CudaWordWaits::new(context.handle(), wait_value),
         other_contexts: OtherContexts::new(ordinal),
         _context: context,
     });
@@ -76,7 +76,7 @@ struct Cuda {
 impl Cuda {
     fn new(context: ContextHandle, primary: Option<PrimaryContext>) -> Result<Cuda> {
         let ordinal = ordinal_of(context)?;
-        let write_ordering = attribute(ordinal, driver::ATTRIBUTE_WRITES_ORDERING)?;
+        let orders_peer_writes = orders_peer_writes(ordinal)?;
         let flush_options = attribute(ordinal, driver::ATTRIBUTE_FLUSH_OPTIONS)?;
         let unified_addressing = attribute(ordinal, driver::ATTRIBUTE_UNIFIED_ADDRESSING)? != 0;
         let device = cust::device::Device::get_device(ordinal.unsigned_abs()).map_err(unusable)?;
@@ -91,7 +91,7 @@ impl Cuda {
         };
         Ok(Cuda {
             info,
-            orders_peer_writes: write_ordering >= driver::SCOPE_OWNER,
+            orders_peer_writes,
             can_flush_peer_writes: flush_options & driver::FLUSH_OPTION_HOST != 0,
             unified_addressing,
             write_value: driver::find_word_operation("cuStreamWriteValue32_v2"),
@@ -181,12 +181,6 @@ impl Cuda {
         {
             own.other_contexts.give_back(event);
         }
-    }
-
-    fn destroy_event(&self, event: EventHandle) -> Result<()> {
-        let _current = self.enter()?;
-        // SAFETY: `prepare` made the event, and it has been taken out of the only signal that held it.
-        unsafe { call!(cuEventDestroy_v2(event)) }
     }
 }
 
@@ -410,11 +404,7 @@ impl Backend for Cuda {
     fn prepare(&self, signal: &mut Signal) -> Result<()> {
         self.give_back_other_event(signal);
         if signal.is_empty() {
-            let _current = self.enter()?;
-            let mut event = EventHandle::NULL;
-            // SAFETY: the driver writes one handle to `event`.
-            unsafe { call!(cuEventCreate(&mut event, driver::EVENT_DISABLE_TIMING)) }?;
-            signal.push(event);
+            signal.push(events::create(self.info.context)?);
         }
         Ok(())
     }
@@ -422,7 +412,7 @@ impl Backend for Cuda {
     fn retire(&self, signal: &mut Signal) {
         self.give_back_other_event(signal);
         for event in signal.drain(..) {
-            let _ = self.destroy_event(event);
+            events::destroy(self.info.context, event);
         }
     }
 

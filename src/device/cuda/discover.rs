@@ -62,6 +62,12 @@ pub fn attribute(ordinal: i32, attribute: u32) -> Result<u32> {
     Ok(value.unsigned_abs())
 }
 
+/// Whether work on the GPU with this ordinal sees another card's writes in the order in which they were made.
+pub fn orders_peer_writes(ordinal: i32) -> Result<bool> {
+    let scope = attribute(ordinal, driver::ATTRIBUTE_WRITES_ORDERING)?;
+    Ok(scope >= driver::SCOPE_OWNER)
+}
+
 /// What the GPU with this ordinal allows a kernel.
 pub fn kernel_limits(ordinal: i32) -> Result<KernelLimits> {
     let major = attribute(ordinal, driver::ATTRIBUTE_CAPABILITY_MAJOR)?;

@@ -6,6 +6,7 @@ mod context;
 mod copies;
 mod discover;
 mod driver;
+mod events;
 mod graph;
 mod kernels;
 mod nvrtc;

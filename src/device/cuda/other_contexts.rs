@@ -5,7 +5,7 @@
 
 use super::check::call;
 use super::context::{CurrentContext, PrimaryContext};
-use super::driver;
+use super::events;
 use crate::device::handle::{ContextHandle, EventHandle, QueueHandle};
 use crate::error::Result;
 use crate::os::Mutex;
@@ -75,11 +75,9 @@ impl OtherContexts {
         Some(unused.event)
     }
 
-    /// Makes an event in `context`, which must be current.
+    /// Makes an event in `context`, and keeps it as one that is in use.
     fn make_event(&self, context: ContextHandle) -> Result<EventHandle> {
-        let mut event = EventHandle::NULL;
-        // SAFETY: the driver writes one handle to `event`.
-        unsafe { call!(cuEventCreate(&mut event, driver::EVENT_DISABLE_TIMING)) }?;
+        let event = events::create(context)?;
         self.events.lock().push(KeptEvent {
             context,
             event,
@@ -100,10 +98,7 @@ impl OtherContexts {
 impl Drop for OtherContexts {
     fn drop(&mut self) {
         for kept in self.events.lock().iter() {
-            if let Ok(_current) = CurrentContext::enter(kept.context) {
-                // SAFETY: `make_event` made the event, and the C ABI requires its context to outlive the stream.
-                let _ = unsafe { call!(cuEventDestroy_v2(kept.event)) };
-            }
+            events::destroy(kept.context, kept.event);
         }
     }
 }

@@ -2,9 +2,8 @@
 
 use super::check::check;
 use super::context::CurrentContext;
-use super::discover::attribute;
+use super::discover::{attribute, orders_peer_writes};
 use super::driver::{self, WordOperation};
-use super::graph::Graph;
 use crate::device::backend::WordWaits;
 use crate::device::handle::{ContextHandle, QueueHandle};
 use crate::device::span::Span;
@@ -51,8 +50,7 @@ pub fn check_support(ordinal: i32, written_by_card: bool) -> Result<WordOperatio
              other queues"
         );
     }
-    let orders_writes =
-        attribute(ordinal, driver::ATTRIBUTE_WRITES_ORDERING)? >= driver::SCOPE_OWNER;
+    let orders_writes = orders_peer_writes(ordinal)?;
     let flush_options = attribute(ordinal, driver::ATTRIBUTE_FLUSH_OPTIONS)?;
     let can_flush = flush_options & driver::FLUSH_OPTION_IN_QUEUE != 0;
     if written_by_card && !orders_writes && !can_flush {
@@ -65,13 +63,12 @@ pub fn check_support(ordinal: i32, written_by_card: bool) -> Result<WordOperatio
 }
 
 impl CudaWordWaits {
-    /// The waits of `context`. It is an error if the driver cannot run the steps that follow a wait.
-    pub fn new(context: ContextHandle, wait_value: WordOperation) -> Result<CudaWordWaits> {
-        Graph::new(context)?;
-        Ok(CudaWordWaits {
+    /// The waits of `context`, which are queued with the driver's function `wait_value`.
+    pub fn new(context: ContextHandle, wait_value: WordOperation) -> CudaWordWaits {
+        CudaWordWaits {
             context,
             wait_value,
-        })
+        }
     }
 }
 
