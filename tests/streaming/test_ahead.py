@@ -167,6 +167,25 @@ def test_the_applications_own_context_reads_buffers_and_holds_them_until_its_que
 
 
 @needs_cuda
+@pytest.mark.parametrize("way", ["add_reading_event", "set_writing_event"])
+def test_an_event_of_the_applications_own_context_holds_a_buffer_until_it_has_finished(way):
+    with Stream(**AHEAD, rate=0, ring_buffers=2, buffers=40) as stream:
+        side = CudaSide({"context": primary_context()})
+        first = stream.start().acquire(side.queue)
+        event = side.pending()
+        try:
+            first.call(way, event)
+            assert first.release() == K.OK
+            for _ in range(30):
+                other = stream.acquire(0)
+                assert other.samples != first.samples and other.call("release_on", 0) == K.OK
+        finally:
+            side.finish(event)
+        assert first.samples in {stream.acquire().samples, stream.acquire().samples}
+        side.free(event)
+
+
+@needs_cuda
 @needs_driver_doubles
 def test_a_queue_on_another_gpu_is_refused_and_nothing_is_left_after_the_close():
     driver = Double("cuda").set(devices=2)
@@ -252,6 +271,13 @@ def test_bench_measures_both_modes():
     found = json.loads(done.stdout)
     assert (found["link"]["engine_mode"], found["ahead"]["link"]["engine_mode"]) == ("notice", "ahead")
     assert found["ahead"]["trials"] and found["advised_engine_mode"] in ("notice", "ahead")
+
+
+@needs_cuda
+def test_bench_advises_a_mode_in_words():
+    text = command("bench", "--device", "cuda", "--rate", 2e7, "--trial-ms", 150).stdout
+    assert "With engine_mode=notice:" in text and "With engine_mode=ahead:" in text
+    assert text.splitlines()[-1].startswith(("Use engine_mode=ahead.", "Keep engine_mode=notice,"))
 
 
 EXIT_WITH_WAITS_PENDING = """
