@@ -134,8 +134,8 @@ settings! {
     ExternalFormat "external_format": Choice(&["i16", "u16"]), "i16",
         "The type of the samples that you give to `source=external`. `u16` is offset binary.";
     ExternalBuffers "external_buffers": Int(2, 1024), "4",
-        "The number of pinned host buffers in which the samples of `source=external` wait for the device. So many can \
-         be lent at once.";
+        "The number of pinned host buffers in which the samples of `source=external` wait for the device. Each one \
+         that is empty can be lent.";
 
     // The ADQ7
     Adq7Card "adq7_card": Int(1, 255), "1",
