@@ -148,7 +148,8 @@ def test_a_card_that_behaves_the_other_way_still_delivers(knob):
 
 
 @needs_cuda
-def test_the_applications_own_context_reads_buffers_and_holds_them_until_its_queue_is_done():
+@pytest.mark.parametrize("way", ["release_on", "add_reading_event", "set_writing_event"])
+def test_the_applications_own_context_reads_buffers_and_holds_them_until_its_work_is_done(way):
     with Stream(**AHEAD, rate=0, ring_buffers=2, buffers=40) as stream:
         application = {"context": primary_context()}
         assert application["context"] != stream["context"]
@@ -157,32 +158,17 @@ def test_the_applications_own_context_reads_buffers_and_holds_them_until_its_que
         assert np.array_equal(side.read(first.samples, BUFFER_SAMPLES), ramps([0]))
         event = side.pending()
         try:
-            first.call("release_on", side.queue)
+            if way == "release_on":
+                first.call("release_on", side.queue)
+            else:
+                first.call(way, event)
+                assert first.release() == K.OK
             for _ in range(30):
                 other = stream.acquire(0)
                 assert other.samples != first.samples and other.call("release_on", 0) == K.OK
         finally:
             side.finish(event)
         assert first.samples in {stream.acquire().samples, stream.acquire().samples}
-
-
-@needs_cuda
-@pytest.mark.parametrize("way", ["add_reading_event", "set_writing_event"])
-def test_an_event_of_the_applications_own_context_holds_a_buffer_until_it_has_finished(way):
-    with Stream(**AHEAD, rate=0, ring_buffers=2, buffers=40) as stream:
-        side = CudaSide({"context": primary_context()})
-        first = stream.start().acquire(side.queue)
-        event = side.pending()
-        try:
-            first.call(way, event)
-            assert first.release() == K.OK
-            for _ in range(30):
-                other = stream.acquire(0)
-                assert other.samples != first.samples and other.call("release_on", 0) == K.OK
-        finally:
-            side.finish(event)
-        assert first.samples in {stream.acquire().samples, stream.acquire().samples}
-        side.free(event)
 
 
 @needs_cuda
