@@ -13,7 +13,7 @@ BUILD = mkdir -p $(@D) && $(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -Ic
 	$(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
 
 CONTROL = common/control.c $(wildcard common/*.h) Makefile
-ADQ = $(CONTROL) common/driver.c $(wildcard adq/*.[ch])
+ADQ = $(CONTROL) common/driver.c $(wildcard adq/*.[ch] adq/*/*.[ch])
 GDR = $(CONTROL) common/driver.c gdr/gdr.c
 
 .PHONY: all card cuda opencl
@@ -23,10 +23,10 @@ cuda: $(OUT)/libcuda.so.1
 opencl: $(OUT)/libOpenCL_amd.so
 
 $(OUT)/libadq.so: $(ADQ)
-	$(BUILD)
+	$(BUILD) -Iadq
 
-$(OUT)/libadq_old.so: $(filter-out adq/p2p.c,$(ADQ))
-	$(BUILD)
+$(OUT)/libadq_old.so: $(filter-out adq/adq7/peer_calls.c adq/adq3/%,$(ADQ))
+	$(BUILD) -Iadq
 
 $(OUT)/libgdrapi.so: $(GDR)
 	$(BUILD) -DTELEDYNE_FORK

@@ -34,8 +34,7 @@ static void set_overflow(long long kind)
     HOLD(&lock);
     EACH_CARD(card) {
         if (kind == SOUND) {
-            card->overflow = SOUND;
-            card->overflow_flag = false;
+            card_clear_overflow(card);
         } else if (card->ready) {
             card_overflow(card, kind);
         }
@@ -107,10 +106,21 @@ static long long get_overflow(void)
     return worst;
 }
 
+static long long calibrated(void)
+{
+    HOLD(&lock);
+    EACH_CARD(card) {
+        bool was_ever_set_up = card->serial[0] != '\0';
+        if (was_ever_set_up && !calibration_is_factory(&card->calibration))
+            return 0;
+    }
+    return 1;
+}
+
 void double_feed(const int16_t *samples, long long count)
 {
     HOLD(&lock);
-    samples_feed(samples, count);
+    feed_replace(samples, count);
     EACH_CARD(card)
         card->position.fed = 0;
 }
@@ -122,13 +132,17 @@ void reset_double(void)
     EACH_CARD(card) {
         card_stop(card, 0);
         card->position = (struct position){0};
-        card->overflow = SOUND;
-        card->overflow_flag = card->has_marked = false;
+        card_clear_overflow(card);
+        card->has_marked = false;
+        card->calibration = factory_calibration;
         card->periodic_overflows = card->behind_ns = 0;
     }
-    counters.epochs = counters.overflows = 0;
-    counters.trigger = counters.edge = counters.level = 0;
-    counters.period = counters.skip = counters.pattern = 0;
+    feed_free_replaced();
+    for (const struct key *key = keys; key->name; key++) {
+        bool is_counter = key->value && !key->settable;
+        if (is_counter && key->value != &counters.units)
+            *key->value = 0;
+    }
 }
 
 const char environment_variable[] = "ADQ_DOUBLE";
@@ -163,11 +177,14 @@ const struct key keys[] = {
     KNOB(record_multiple, 32),
     KNOB(markers_anywhere, 0),
     KNOB(zero_waits, 0),
+    KNOB(max_line_samples, 0),
+    KNOB(setup_sets_stream_config, 0),
 
     {"buffers", .get = buffers},
     {"streaming", .get = streaming},
     {"writing", .get = writing},
     {"behind_us", .get = behind_us},
+    {"calibrated", .get = calibrated},
     COUNTER(epochs),
     COUNTER(overflows),
     COUNTER(units),
@@ -177,5 +194,16 @@ const struct key keys[] = {
     COUNTER(period),
     COUNTER(skip),
     COUNTER(pattern),
+    COUNTER(raw),
+    COUNTER(headerless),
+    COUNTER(mask),
+    COUNTER(level_codes),
+    COUNTER(level_edge),
+    COUNTER(level_mask),
+    COUNTER(software_triggers),
+    COUNTER(clock),
+    COUNTER(bias_a),
+    COUNTER(bias_b),
+    COUNTER(delay),
     {0},
 };

@@ -2,7 +2,10 @@
 #include "adq.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
+
+#define HIGHEST_TRACE_LEVEL 3
 
 struct ADQInfoListEntry {
     uint32_t interface_type, product, vendor, address1, address2;
@@ -41,7 +44,7 @@ static bool is_live(const char *function, void *unit)
     return false;
 }
 
-struct card *claim_card(const char *function, void *unit, int adq_num)
+struct card *claim_card(const char *function, enum family family, void *unit, int adq_num)
 {
     if (!is_live(function, unit) || knobs.vanish)
         return NULL;
@@ -50,18 +53,27 @@ struct card *claim_card(const char *function, void *unit, int adq_num)
         violation(function, "card %d has not been opened and set up", adq_num);
         return NULL;
     }
-    if (card->call_in_progress) {
-        violation(function, "concurrent with %s on card %d", card->call_in_progress, adq_num);
+    if (family != ANY_FAMILY && family != installed_family()) {
+        violation(function, "product %#llx does not have this call", (long long)knobs.product);
         return NULL;
     }
-    card->call_in_progress = function;
+    /* Only the ADQ3's calls are thread-safe. */
+    if (card->calls_in_progress > 0 && installed_family() != ADQ3_FAMILY) {
+        violation(function, "concurrent with %s on card %d", card->latest_call, adq_num);
+        return NULL;
+    }
+    card->calls_in_progress++;
+    card->latest_call = function;
+    if (card->has_trace_file)
+        trace_select_card(card->serial);
     return card;
 }
 
 void unclaim_card(struct card **card)
 {
     if (*card)
-        (*card)->call_in_progress = NULL;
+        (*card)->calls_in_progress--;
+    trace_select_card(NULL);
 }
 
 #define ENTER_UNIT(unit)                                                                           \
@@ -90,10 +102,14 @@ static void set_up_card(int index)
     snprintf(card->serial, sizeof card->serial, "SPD-%05u", 1 + (unsigned char)index);
     card->ready = true;
     card->trigger = TRIGGER_TRIG;
-    card->pattern = 0;
+    card->has_trace_file = trace_add_card(card->serial);
+    memset(card->patterns, 0, sizeof card->patterns);
     card->period = 0;
-    card->planned = card->plan_is_fresh = card->has_marked = card->overflow_flag = false;
-    card->overflow = SOUND;
+    card->skip = 1;
+    card->calibration = factory_calibration;
+    card_set_stream_config(card, (struct stream_config){.mask = ADQ7_ALL_INPUTS});
+    card->planned = card->plan_is_fresh = card->has_marked = false;
+    card_clear_overflow(card);
 }
 
 EXPORT void *CreateADQControlUnit(void)
@@ -115,7 +131,7 @@ EXPORT void DeleteADQControlUnit(void *unit)
     if (!is_live(__func__, unit))
         return;
     EACH_CARD(card)
-        REQUIRE(!card->call_in_progress, , "concurrent with %s", card->call_in_progress);
+        REQUIRE(card->calls_in_progress == 0, , "concurrent with %s", card->latest_call);
     listed = nof_opened = 0;
     EACH_CARD(card) {
         card->ready = false;
@@ -124,6 +140,20 @@ EXPORT void DeleteADQControlUnit(void *unit)
     }
     live_unit = 0;
     counters.units = 0;
+    trace_disable();
+}
+
+/* The double traces only errors, so every level from 1 has the same effect. */
+EXPORT unsigned ADQControlUnit_EnableErrorTrace(void *unit, unsigned level, const char *folder)
+{
+    ENTER_UNIT(unit);
+    REQUIRE(level <= HIGHEST_TRACE_LEVEL, 0, "unknown trace level %u", level);
+    REQUIRE(folder, 0, "the folder is NULL");
+    if (level == 0) {
+        trace_disable();
+        return 1;
+    }
+    return trace_enable(folder);
 }
 
 EXPORT int ADQControlUnit_FindDevices(void *unit)
@@ -174,6 +204,9 @@ EXPORT unsigned ADQControlUnit_OpenDeviceInterface(void *unit, int index)
 EXPORT unsigned ADQControlUnit_SetupDevice(void *unit, int index)
 {
     ENTER_UNIT(unit);
+    /* On an ADQ3, OpenDeviceInterface may be left out. */
+    if (installed_family() == ADQ3_FAMILY && index >= 0 && index < listed)
+        open_card(index);
     REQUIRE(index >= 0 && index < MAX_CARDS && is_open(index), 0, "index %d is not open", index);
     REQUIRE(!cards[index].streaming, 0, "index %d is streaming", index);
     set_up_card(index);

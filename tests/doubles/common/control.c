@@ -20,6 +20,8 @@ static char violations[16384];
 static atomic_llong unhangs;
 static _Thread_local int hardware;
 
+void (*_Atomic violation_listener)(const char *where, const char *text);
+
 static struct {
     atomic_llong hang_spares_main_thread;
 } knobs;
@@ -80,6 +82,8 @@ void violation(const char *where, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     fprintf(stderr, "double violation: %s: %s\n", where, text);
+    if (violation_listener)
+        violation_listener(where, text);
 
     HOLD(&lock);
     size_t used = strlen(violations);

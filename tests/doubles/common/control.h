@@ -56,7 +56,12 @@ bool enter(struct function *function, long long *code);
         }                                                                                          \
     } while (0)
 
-void violation(const char *where, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define PRINTF_LIKE(text, first_value) __attribute__((format(gnu_printf, text, first_value)))
+
+void violation(const char *where, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A double may set this, to be told of each of its violations. */
+extern void (*_Atomic violation_listener)(const char *where, const char *text);
 
 /* Unless the condition holds, records a violation and returns `failure`. */
 #define REQUIRE(condition, failure, ...)                                                           \

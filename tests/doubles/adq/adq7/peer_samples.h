@@ -1,12 +1,14 @@
-/* What the card's buffers hold. */
-#ifndef SAMPLES_H
-#define SAMPLES_H
+/* What the ADQ7's peer-to-peer buffers hold. */
+#ifndef PEER_SAMPLES_H
+#define PEER_SAMPLES_H
+
+#include "data/calibration.h"
+#include "data/feed.h"
+#include "data/pattern.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-enum { PATTERN_OFF = 0, PATTERN_UP = 2, PATTERN_DOWN = 3, PATTERN_UP_AND_DOWN = 4 };
 
 struct geometry {
     size_t record_len, channels, records /* a line */, lines;
@@ -31,7 +33,9 @@ struct position {
 struct content {
     struct geometry geometry;
     struct position position;
+    const struct feed *feed;
     int pattern;
+    struct calibration calibration;
     bool planar, headers, garbled;
 };
 
@@ -43,6 +47,5 @@ void store_fill(int16_t *store, const struct geometry *geometry);
 const int16_t *samples_prepare(int16_t *store, const struct content *content, size_t from, size_t to);
 
 void position_advance(struct position *position, const struct geometry *geometry);
-void samples_feed(const int16_t *samples, long long count);
 
 #endif

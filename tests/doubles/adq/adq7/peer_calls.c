@@ -1,4 +1,4 @@
-/* The two peer-to-peer calls. libadq_old.so is built without this file. */
+/* The ADQ7's two peer-to-peer calls. libadq_old.so is built without this file. */
 #include "adq.h"
 
 enum { DATA, MARKER, VALID, PER_SLOT, ENTRIES = 2 * PER_SLOT };
@@ -70,7 +70,7 @@ EXPORT unsigned ADQ_SetupDMAP2p2D(void *unit, int adq_num, unsigned long long *a
                                   unsigned nof_rec_line, unsigned nof_lines_buf,
                                   unsigned stream_channels, unsigned destination_type, void *options)
 {
-    ENTER_CARD(unit, adq_num, 0);
+    ENTER_ADQ7(unit, adq_num, 0);
     REQUIRE(!card->streaming, 0, "set-up while streaming");
     card->plan_is_fresh = false;
     REQUIRE(addresses && sizes, 0, "a list is NULL");
@@ -85,8 +85,10 @@ EXPORT unsigned ADQ_SetupDMAP2p2D(void *unit, int adq_num, unsigned long long *a
 
     /* A caller cannot know these beforehand, so they are refusals and no misuse. */
     long long multiple = knobs.record_multiple;
-    if (knobs.no_p2p_firmware || knobs.product != PRODUCT_ADQ7 || (multiple > 0 && record_len % multiple))
-        return 0;
+    long long longest_line = knobs.max_line_samples;
+    REFUSE_IF(knobs.no_p2p_firmware || knobs.product != PRODUCT_ADQ7, 0, "the firmware has no peer-to-peer support");
+    REFUSE_IF(multiple > 0 && record_len % multiple != 0, 0, "the record length is not a multiple of %lld", multiple);
+    REFUSE_IF(longest_line > 0 && line_samples(&geometry) > (size_t)longest_line, 0, "too many samples per line");
 
     card->plan = (struct plan){
         .geometry = geometry,
@@ -99,8 +101,11 @@ EXPORT unsigned ADQ_SetupDMAP2p2D(void *unit, int adq_num, unsigned long long *a
         card->plan.slots[slot] = (struct slot){entries[DATA], entries[MARKER], entries[VALID]};
     }
     card->planned = card->plan_is_fresh = true;
-    card->overflow = SOUND;
-    card->overflow_flag = false;
+    card_clear_overflow(card);
+    if (knobs.setup_sets_stream_config) {
+        struct stream_config config = {.raw = true, .headerless = true, .mask = (1u << stream_channels) - 1};
+        card_set_stream_config(card, config);
+    }
     return 1;
 }
 
@@ -129,7 +134,7 @@ EXPORT unsigned ADQ_WaitforGPUMarker(void *unit, int adq_num, unsigned *marker_l
 {
     (void)list_size;
     (void)marker;
-    ENTER_CARD(unit, adq_num, 0);
+    ENTER_ADQ7(unit, adq_num, 0);
     REQUIRE(marker_list, 0, "marker_list is NULL");
     REQUIRE(card->planned, 0, "no SetupDMAP2p2D before the wait");
 

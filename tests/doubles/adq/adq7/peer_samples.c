@@ -1,8 +1,5 @@
-#include "samples.h"
+#include "peer_samples.h"
 
-#include "control.h"
-
-#include <stdlib.h>
 #include <string.h>
 
 /* The default data is a ramp of prime length, which each buffer enters a little further on.
@@ -12,21 +9,6 @@
 #define RAMP_BOTTOM (-32760)
 
 #define HEADER_SAMPLES 8
-#define GARBLE 0x5555
-
-static pthread_mutex_t feed_lock = PTHREAD_MUTEX_INITIALIZER;
-static int16_t *feed;
-static uint64_t feed_count;
-
-void samples_feed(const int16_t *samples, long long count)
-{
-    HOLD(&feed_lock);
-    free(feed);
-    feed_count = samples && count > 0 ? count : 0;
-    feed = samples ? allocate(feed_count * sizeof *feed) : NULL;
-    if (feed)
-        memcpy(feed, samples, feed_count * sizeof *feed);
-}
 
 static size_t ramp_samples(const struct geometry *geometry)
 {
@@ -56,18 +38,6 @@ void position_advance(struct position *position, const struct geometry *geometry
     position->buffer++;
 }
 
-static int16_t pattern_value(int pattern, uint64_t counter)
-{
-    switch (pattern) {
-    case PATTERN_UP:
-        return counter;
-    case PATTERN_DOWN:
-        return -counter;
-    default:
-        return (counter & 0x10000 ? ~counter : counter) - 32768;
-    }
-}
-
 /* The value at one place of one record, as the card lays it out. */
 static int16_t value_at(const struct content *content, const int16_t *ramp, size_t record, size_t place)
 {
@@ -82,19 +52,19 @@ static int16_t value_at(const struct content *content, const int16_t *ramp, size
 
     if (content->pattern != PATTERN_OFF) {
         size_t sample = channels == 2 ? place / 2 : place;
-        return pattern_value(content->pattern, content->position.counter + record * (length + 1) + sample);
+        uint64_t counter = content->position.counter + record * (length + 1) + sample;
+        return calibration_apply(&content->calibration, sample, pattern_value(content->pattern, counter));
     }
     size_t index = record * length * channels + place;
-    if (!feed)
+    if (!content->feed)
         return ramp[index];
-    return content->position.fed + index < feed_count ? feed[content->position.fed + index] : 0;
+    return feed_sample(content->feed, content->position.fed + index);
 }
 
 const int16_t *samples_prepare(int16_t *store, const struct content *content, size_t from, size_t to)
 {
-    HOLD(&feed_lock);
     const int16_t *ramp = store + SHIFT * (content->position.buffer % RAMP);
-    if (!feed && content->pattern == PATTERN_OFF && !content->planar && !content->headers && !content->garbled)
+    if (!content->feed && content->pattern == PATTERN_OFF && !content->planar && !content->headers && !content->garbled)
         return ramp;
 
     int16_t *composed = store + ramp_samples(&content->geometry);
