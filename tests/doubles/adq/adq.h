@@ -2,16 +2,16 @@
 #ifndef ADQ_H
 #define ADQ_H
 
+#include "adq7/host_route.h"
 #include "adq7/peer_samples.h"
 #include "control.h"
 #include "link.h"
+#include "model/acquisition.h"
 #include "trace.h"
 
 #define MAX_CARDS 8
 #define MAX_NOTICES 4096
-#define MAX_INPUTS 8
 
-#define ADQ7_INPUTS 2
 #define ADQ7_ALL_INPUTS 3u
 #define ADQ7_SAMPLE_RATE 5e9
 
@@ -74,10 +74,13 @@ struct card {
 
     int trigger;
     int patterns[MAX_INPUTS];
-    unsigned period;
+    double period; /* of the internal trigger, in samples */
     unsigned skip;
     struct calibration calibration;
     struct stream_config stream_config;
+
+    struct acquisition acquisition;
+    struct host_route host;
 
     struct plan plan;
     bool planned, plan_is_fresh;
@@ -110,12 +113,21 @@ extern struct knobs {
     atomic_llong flags_mark_valid, flags_bytewide, timeout_status, first_marker, markers_continue;
     atomic_llong no_marker_words, marker_first, record_header, overflow_clears, planar, record_multiple;
     atomic_llong markers_anywhere, zero_waits, max_line_samples, setup_sets_stream_config;
+
+    /* The card's memory, and the faults of records. */
+    atomic_llong dram_bytes, overflow_goes_on, overflow_every_records, max_transfer_bytes;
+    atomic_llong missing_record_every, damaged_record_every, fault_channels;
+    atomic_llong first_record_number, record_numbers_continue, number_jump;
+
+    /* The ADQ7's route to host memory. */
+    atomic_llong headers_rewritten, flush_gives_empty_buffer, no_endless_records, keeps_old_buffers;
 } knobs;
 
 extern struct counters {
     atomic_llong epochs, overflows, units, trigger, edge, level, period, skip, pattern;
     atomic_llong raw, headerless, mask, level_codes, level_edge, level_mask, software_triggers;
-    atomic_llong clock, bias_a, bias_b, delay;
+    atomic_llong clock, bias_a, bias_b, delay, pretrigger;
+    atomic_llong dram_peak, flushes, transfer_bytes, transfer_buffers;
 } counters;
 
 /* One lock guards every card, and one condition announces every change. */
@@ -152,6 +164,9 @@ static inline enum family installed_family(void)
     long long product = knobs.product;
     return product >= PRODUCT_ADQ32 && product <= PRODUCT_ADQ35 ? ADQ3_FAMILY : ADQ7_FAMILY;
 }
+
+/* Returns NULL if no card has this number. */
+struct card *opened_card(int adq_num);
 
 /* Returns NULL if the card has vanished, or if the call is a violation. */
 struct card *claim_card(const char *function, enum family family, void *unit, int adq_num);

@@ -33,7 +33,10 @@ EXPORT int ADQ_SWTrig(void *unit, int adq_num)
     ENTER_CARD(ANY_FAMILY, unit, adq_num, is_adq3 ? adq3_claim_error() : 0);
     counters.software_triggers++;
     if (card->streaming && card->trigger == TRIGGER_SOFTWARE) {
-        card->unwritten_triggers++;
+        if (card->acquisition.route)
+            acquisition_trigger(card, 1);
+        else
+            card->unwritten_triggers++;
         announce();
     }
     return is_adq3 ? ADQ3_OK : 1;

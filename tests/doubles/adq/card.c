@@ -26,6 +26,7 @@ void card_clear_overflow(struct card *card)
 
 bool card_read_overflow_flag(struct card *card)
 {
+    acquisition_catch_up(card);
     bool flag = card->overflow_flag;
     if (knobs.overflow_clears)
         card->overflow_flag = false;
@@ -44,6 +45,7 @@ void card_begin_epoch(struct card *card)
 
 void card_stop(struct card *card, long long linger_ns)
 {
+    acquisition_stop(card);
     card->streaming = false;
     card->stop_at = now_ns() + linger_ns;
     announce();

@@ -1,10 +1,15 @@
 /* What a test can set, ask and do. */
 #include "adq.h"
-
-#define STEP_PATIENCE (10 * SECOND)
+#include "steps.h"
 
 struct knobs knobs;
 struct counters counters;
+
+static void catch_up_all_cards(void)
+{
+    EACH_CARD(card)
+        acquisition_catch_up(card);
+}
 
 static void set_cards(long long count)
 {
@@ -24,6 +29,7 @@ static void set_rate(long long rate)
 {
     (void)rate;
     HOLD(&lock);
+    catch_up_all_cards();
     announce();
 }
 
@@ -32,6 +38,7 @@ static void set_overflow(long long kind)
     if (kind < SOUND || kind > HALTS)
         die("out of range:", "overflow");
     HOLD(&lock);
+    catch_up_all_cards();
     EACH_CARD(card) {
         if (kind == SOUND) {
             card_clear_overflow(card);
@@ -41,50 +48,11 @@ static void set_overflow(long long kind)
     }
 }
 
-/* Asks every streaming card for a buffer. False if none took the request up. */
-static bool step_once(void)
-{
-    bool asked[MAX_CARDS], taken = false;
-    EACH_CARD(card)
-        card->step_wanted = asked[card - cards] = card->streaming;
-    announce();
-    EACH_CARD(card) {
-        while (card->step_wanted && card->writing)
-            await_change(now_ns() + SECOND);
-        taken |= asked[card - cards] && !card->step_wanted;
-        card->step_wanted = false;
-    }
-    return taken;
-}
-
-static void write_steps(long long buffers)
-{
-    HOLD(&lock);
-    long long deadline = now_ns() + STEP_PATIENCE;
-    while (buffers > 0) {
-        bool streaming = false;
-        EACH_CARD(card)
-            streaming |= card->streaming;
-        if (!streaming) {
-            REQUIRE(await_change(deadline), , "no card began to stream within 10 s");
-        } else if (step_once()) {
-            buffers--;
-            deadline = now_ns() + STEP_PATIENCE;
-        }
-    }
-}
-
-static void step(long long buffers)
-{
-    write_steps(buffers);
-    sleep_until(now_ns() + knobs.notice_lag_us * US);
-    bus_settle();
-}
-
 #define SUM_OVER_CARDS(name, expression)                                                           \
     static long long name(void)                                                                    \
     {                                                                                              \
         HOLD(&lock);                                                                               \
+        catch_up_all_cards();                                                                      \
         long long sum = 0;                                                                         \
         EACH_CARD(card)                                                                            \
             sum += expression;                                                                     \
@@ -95,10 +63,26 @@ SUM_OVER_CARDS(buffers, card->position.buffer)
 SUM_OVER_CARDS(streaming, card->streaming)
 SUM_OVER_CARDS(writing, card->writing)
 SUM_OVER_CARDS(behind_us, card->behind_ns / US)
+SUM_OVER_CARDS(records, card->acquisition.triggers)
+SUM_OVER_CARDS(dram_fill, acquisition_memory_fill(card))
+SUM_OVER_CARDS(held_buffers, card->acquisition.route ? card->acquisition.route->held(card) : 0)
+
+/* Reads a counter that the passing of time can change. */
+static long long read_after_catching_up(atomic_llong *counter)
+{
+    HOLD(&lock);
+    catch_up_all_cards();
+    return *counter;
+}
+
+static long long overflows(void) { return read_after_catching_up(&counters.overflows); }
+
+static long long dram_peak(void) { return read_after_catching_up(&counters.dram_peak); }
 
 static long long get_overflow(void)
 {
     HOLD(&lock);
+    catch_up_all_cards();
     enum overflow worst = SOUND;
     EACH_CARD(card)
         if (card->overflow > worst)
@@ -120,6 +104,7 @@ static long long calibrated(void)
 void double_feed(const int16_t *samples, long long count)
 {
     HOLD(&lock);
+    catch_up_all_cards();
     feed_replace(samples, count);
     EACH_CARD(card)
         card->position.fed = 0;
@@ -131,6 +116,11 @@ void reset_double(void)
     HOLD(&lock);
     EACH_CARD(card) {
         card_stop(card, 0);
+        while (card->host.is_copying)
+            await_change(now_ns() + SECOND);
+        host_route_drop_old_buffers(card);
+        card->acquisition.triggers = 0;
+        card->acquisition.has_numbered = false;
         card->position = (struct position){0};
         card_clear_overflow(card);
         card->has_marked = false;
@@ -156,6 +146,7 @@ const struct key keys[] = {
     {"vanish", &knobs.vanish, true, 0, .set = set_vanish},
     {"rate", &knobs.rate, true, -1, .set = set_rate},
     {"step", .set = step},
+    {"step_records", .set = step_records},
     {"overflow", .set = set_overflow, .get = get_overflow},
     KNOB(overflow_every, 0),
     KNOB(overflow_always, 0),
@@ -180,13 +171,33 @@ const struct key keys[] = {
     KNOB(max_line_samples, 0),
     KNOB(setup_sets_stream_config, 0),
 
+    KNOB(dram_bytes, 4096 * MIB),
+    KNOB(overflow_goes_on, 0),
+    KNOB(overflow_every_records, 0),
+    KNOB(missing_record_every, 0),
+    KNOB(damaged_record_every, 0),
+    KNOB(fault_channels, 0xFF),
+    KNOB(first_record_number, 0),
+    KNOB(record_numbers_continue, 0),
+    KNOB(number_jump, 0),
+    KNOB(max_transfer_bytes, 4 * MIB - 1),
+
+    KNOB(headers_rewritten, 0),
+    KNOB(flush_gives_empty_buffer, 0),
+    KNOB(no_endless_records, 0),
+    KNOB(keeps_old_buffers, 0),
+
     {"buffers", .get = buffers},
     {"streaming", .get = streaming},
     {"writing", .get = writing},
     {"behind_us", .get = behind_us},
+    {"records", .get = records},
+    {"dram_fill", .get = dram_fill},
+    {"dram_peak", &counters.dram_peak, .get = dram_peak},
+    {"held", .get = held_buffers},
+    {"overflows", &counters.overflows, .get = overflows},
     {"calibrated", .get = calibrated},
     COUNTER(epochs),
-    COUNTER(overflows),
     COUNTER(units),
     COUNTER(trigger),
     COUNTER(edge),
@@ -205,5 +216,9 @@ const struct key keys[] = {
     COUNTER(bias_a),
     COUNTER(bias_b),
     COUNTER(delay),
+    COUNTER(pretrigger),
+    COUNTER(flushes),
+    COUNTER(transfer_bytes),
+    COUNTER(transfer_buffers),
     {0},
 };

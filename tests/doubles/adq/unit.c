@@ -44,11 +44,16 @@ static bool is_live(const char *function, void *unit)
     return false;
 }
 
+struct card *opened_card(int adq_num)
+{
+    return adq_num >= 1 && adq_num <= nof_opened ? opened[adq_num - 1] : NULL;
+}
+
 struct card *claim_card(const char *function, enum family family, void *unit, int adq_num)
 {
     if (!is_live(function, unit) || knobs.vanish)
         return NULL;
-    struct card *card = adq_num >= 1 && adq_num <= nof_opened ? opened[adq_num - 1] : NULL;
+    struct card *card = opened_card(adq_num);
     if (!card || !card->ready) {
         violation(function, "card %d has not been opened and set up", adq_num);
         return NULL;
@@ -110,6 +115,8 @@ static void set_up_card(int index)
     card_set_stream_config(card, (struct stream_config){.mask = ADQ7_ALL_INPUTS});
     card->planned = card->plan_is_fresh = card->has_marked = false;
     card_clear_overflow(card);
+    card->acquisition.has_numbered = false;
+    host_route_initialize(card);
 }
 
 EXPORT void *CreateADQControlUnit(void)

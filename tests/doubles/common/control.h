@@ -95,6 +95,10 @@ void spawn(void *(*body)(void *), void *argument);
 
 _Noreturn void die(const char *what, const char *name);
 
+static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static inline uint64_t larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
 static inline bool within(uint64_t address, uint64_t size, uint64_t base, uint64_t length)
 {
     return address >= base && size <= length && address - base <= length - size;

@@ -101,6 +101,7 @@ EXPORT unsigned ADQ_SetupDMAP2p2D(void *unit, int adq_num, unsigned long long *a
         card->plan.slots[slot] = (struct slot){entries[DATA], entries[MARKER], entries[VALID]};
     }
     card->planned = card->plan_is_fresh = true;
+    card->host.is_selected = false;
     card_clear_overflow(card);
     if (knobs.setup_sets_stream_config) {
         struct stream_config config = {.raw = true, .headerless = true, .mask = (1u << stream_channels) - 1};

@@ -1,18 +1,12 @@
 #include "peer_samples.h"
 
-#include <string.h>
-
-/* The default data is a ramp of prime length, which each buffer enters a little further on.
- * The store repeats it SHIFT times, so that every buffer starts on a 64-byte boundary. */
-#define RAMP 65521
-#define SHIFT 32
-#define RAMP_BOTTOM (-32760)
+#include "data/ramp.h"
 
 #define HEADER_SAMPLES 8
 
 static size_t ramp_samples(const struct geometry *geometry)
 {
-    return buffer_samples(geometry) + SHIFT * RAMP;
+    return buffer_samples(geometry) + RAMP_BLOCK;
 }
 
 size_t store_samples(const struct geometry *geometry)
@@ -22,11 +16,7 @@ size_t store_samples(const struct geometry *geometry)
 
 void store_fill(int16_t *store, const struct geometry *geometry)
 {
-    for (int i = 0; i < RAMP; i++)
-        store[i] = RAMP_BOTTOM + i;
-    size_t total = ramp_samples(geometry);
-    for (size_t at = RAMP; at < total; at += RAMP)
-        memcpy(store + at, store, (total - at < RAMP ? total - at : RAMP) * sizeof *store);
+    ramp_write(store, 0, ramp_samples(geometry));
 }
 
 void position_advance(struct position *position, const struct geometry *geometry)
@@ -63,7 +53,8 @@ static int16_t value_at(const struct content *content, const int16_t *ramp, size
 
 const int16_t *samples_prepare(int16_t *store, const struct content *content, size_t from, size_t to)
 {
-    const int16_t *ramp = store + SHIFT * (content->position.buffer % RAMP);
+    /* Each buffer enters the ramp a little further on than the one before. */
+    const int16_t *ramp = store + RAMP_ALIGNMENT * (content->position.buffer % RAMP_LENGTH);
     if (!content->feed && content->pattern == PATTERN_OFF && !content->planar && !content->headers && !content->garbled)
         return ramp;
 

@@ -264,6 +264,8 @@ bool peer_writer_start(struct card *card)
     card->stale_marker = card->last_marker;
     card->behind_ns = 0;
     card->unwritten_triggers = 0;
+    card->acquisition.route = NULL;
+    card->acquisition.triggers = 0;
 
     card->writing = true;
     card_begin_epoch(card);

@@ -7,7 +7,15 @@ EXPORT int ADQ_StartStreaming(void *unit, int adq_num)
 {
     ENTER_ADQ7(unit, adq_num, 0);
     REQUIRE(!card->streaming, 0, "the card is streaming already");
-    REQUIRE(card->plan_is_fresh, 0, "no fresh SetupDMAP2p2D before the start");
+    if (card->host.is_selected) {
+        REQUIRE(card->host.is_enabled, 0, "SetStreamStatus has turned streaming off");
+        REQUIRE(has_record_headers(card), 0, "the stream configuration has turned the headers off");
+        card_stop(card, 0);
+        host_route_start(card);
+        return 1;
+    }
+
+    REQUIRE(card->plan_is_fresh, 0, "no TriggeredStreamingSetup or fresh SetupDMAP2p2D before the start");
     unsigned mask = card->stream_config.mask;
     size_t channels = card->plan.geometry.channels;
     REQUIRE((size_t)__builtin_popcount(mask) == channels, 0,
