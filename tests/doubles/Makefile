@@ -12,8 +12,8 @@ BUILD = mkdir -p $(@D) && $(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -Ic
 	-shared -fPIC -pthread -fvisibility=hidden -Wl,-Bsymbolic,-z,nodelete,-z,defs,-soname,$(@F) \
 	$(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
 
-CONTROL = common/control.c $(wildcard common/*.h) Makefile
-ADQ = $(CONTROL) common/driver.c $(wildcard adq/*.[ch] adq/*/*.[ch])
+CONTROL = common/control.c common/system_linux.c $(wildcard common/*.h) Makefile
+ADQ = $(CONTROL) common/driver.c $(wildcard adq/*.[ch] adq/*/*.[ch] adq/*/*/*.[ch])
 GDR = $(CONTROL) common/driver.c gdr/gdr.c
 
 .PHONY: all card cuda opencl

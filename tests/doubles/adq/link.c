@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const bool bus_exists = true;
+
 static __typeof__(double_bus_resolve) *_Atomic gdr_resolve;
 static __typeof__(double_bus_marker) *_Atomic amd_marker;
 static __typeof__(double_bus_write) *_Atomic amd_write;

@@ -15,6 +15,9 @@ struct link {
     CUstream stream;
 };
 
+/* False in a build that has no peer-to-peer route. */
+extern const bool bus_exists;
+
 bool bus_reaches(enum destination destination, uint64_t address, size_t size);
 uint64_t amd_marker_of(uint64_t address);
 

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #define HIGHEST_TRACE_LEVEL 3
 
@@ -31,8 +30,7 @@ bool await_change(long long deadline)
 {
     if (now_ns() >= deadline)
         return false;
-    struct timespec time = {deadline / SECOND, deadline % SECOND};
-    pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &time);
+    wait_on_condition(&changed, &lock, deadline);
     return true;
 }
 
@@ -106,6 +104,7 @@ static void set_up_card(int index)
     struct card *card = &cards[index];
     snprintf(card->serial, sizeof card->serial, "SPD-%05u", 1 + (unsigned char)index);
     card->ready = true;
+    card->has_adq3_parameters = false;
     card->trigger = TRIGGER_TRIG;
     card->has_trace_file = trace_add_card(card->serial);
     memset(card->patterns, 0, sizeof card->patterns);

@@ -1,17 +1,10 @@
 /* The control surface. Every double has a copy of its own. */
 #include "control.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
-
-extern struct function *__start_functions[] __attribute__((visibility("hidden")));
-extern struct function *__stop_functions[] __attribute__((visibility("hidden")));
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t unhung = PTHREAD_COND_INITIALIZER;
@@ -36,38 +29,12 @@ void die(const char *what, const char *name)
     abort();
 }
 
-long long now_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-void sleep_until(long long ns)
-{
-    struct timespec time = {ns / SECOND, ns % SECOND};
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR) {
-    }
-}
-
 void *allocate(size_t size)
 {
     void *memory = calloc(1, size ? size : 1);
     if (!memory)
         die("out of", "memory");
     return memory;
-}
-
-void spawn(void *(*body)(void *), void *argument)
-{
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, body, argument) != 0)
-        die("out of", "threads");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_detach(thread);
 }
 
 void double_as_hardware(bool on) { hardware += on ? 1 : -1; }
@@ -116,7 +83,7 @@ bool enter(struct function *function, long long *code)
 {
     if (is_hardware())
         return false;
-    bool spared = knobs.hang_spares_main_thread && gettid() == getpid();
+    bool spared = knobs.hang_spares_main_thread && is_main_thread();
 
     HOLD(&lock);
     function->calls++;
@@ -157,7 +124,7 @@ static struct function *find_function(const char *name)
 {
     if (strcmp(name, any.name) == 0)
         return &any;
-    for (struct function **each = __start_functions; each < __stop_functions; each++)
+    for (struct function **each = function_table_start(); each < function_table_end(); each++)
         if (strcmp(name, (*each)->name) == 0)
             return *each;
     die("unknown function", name);
@@ -181,7 +148,7 @@ static void unhang(long long on)
         return;
     HOLD(&lock);
     any.hang.armed = false;
-    for (struct function **each = __start_functions; each < __stop_functions; each++)
+    for (struct function **each = function_table_start(); each < function_table_end(); each++)
         (*each)->hang.armed = false;
     unhangs++;
     pthread_cond_broadcast(&unhung);
@@ -205,7 +172,7 @@ static void reset(long long on)
 
     HOLD(&lock);
     any = (struct function){.name = any.name};
-    for (struct function **each = __start_functions; each < __stop_functions; each++)
+    for (struct function **each = function_table_start(); each < function_table_end(); each++)
         **each = (struct function){.name = (*each)->name};
     counters.injected = 0;
     violations[0] = '\0';

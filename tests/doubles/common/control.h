@@ -3,6 +3,7 @@
 #define CONTROL_H
 
 #include "bus.h"
+#include "system.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -49,7 +50,7 @@ bool enter(struct function *function, long long *code);
 #define ENTER(on_failure)                                                                          \
     do {                                                                                           \
         static struct function self = {.name = __func__};                                          \
-        static struct function *entry __attribute__((used, section("functions"))) = &self;         \
+        static struct function *entry __attribute__((used, section(FUNCTION_SECTION))) = &self;    \
         long long code;                                                                            \
         if (enter(&self, &code)) {                                                                 \
             on_failure;                                                                            \
@@ -86,12 +87,9 @@ bool block_while(pthread_mutex_t *held, bool (*pending)(const void *), const voi
 bool next_event_sticks(atomic_llong *stuck_event, bool stuck);
 
 bool is_hardware(void);
-long long now_ns(void);
-void sleep_until(long long ns);
 
-/* These abort if they fail. The memory is zeroed; the thread is detached and takes no signals. */
+/* The memory is zeroed. This aborts if there is none. */
 void *allocate(size_t size);
-void spawn(void *(*body)(void *), void *argument);
 
 _Noreturn void die(const char *what, const char *name);
 

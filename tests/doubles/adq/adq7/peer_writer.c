@@ -3,7 +3,6 @@
 #include "pace.h"
 
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #define SPIN_BELOW MS
 #define STEPPED_MARKER_LEAD (20 * MS)
@@ -203,8 +202,7 @@ static void *run_epoch(void *argument)
 {
     struct epoch *epoch = argument;
     struct card *card = epoch->card;
-    pthread_setname_np(pthread_self(), "adq-double");
-    prctl(PR_SET_TIMERSLACK, 1);
+    become_hardware_thread("adq-double");
     link_attach(&card->link);
 
     HOLD(&lock);
