@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The table may have gaps, which hold NULL. */
+#define EACH_FUNCTION(each)                                                                        \
+    for (struct function **each = function_table_start(); each < function_table_end(); each++)     \
+        if (*each)
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t unhung = PTHREAD_COND_INITIALIZER;
 static struct function any = {.name = "*"};
@@ -124,7 +129,7 @@ static struct function *find_function(const char *name)
 {
     if (strcmp(name, any.name) == 0)
         return &any;
-    for (struct function **each = function_table_start(); each < function_table_end(); each++)
+    EACH_FUNCTION(each)
         if (strcmp(name, (*each)->name) == 0)
             return *each;
     die("unknown function", name);
@@ -148,7 +153,7 @@ static void unhang(long long on)
         return;
     HOLD(&lock);
     any.hang.armed = false;
-    for (struct function **each = function_table_start(); each < function_table_end(); each++)
+    EACH_FUNCTION(each)
         (*each)->hang.armed = false;
     unhangs++;
     pthread_cond_broadcast(&unhung);
@@ -172,7 +177,7 @@ static void reset(long long on)
 
     HOLD(&lock);
     any = (struct function){.name = any.name};
-    for (struct function **each = function_table_start(); each < function_table_end(); each++)
+    EACH_FUNCTION(each)
         **each = (struct function){.name = (*each)->name};
     counters.injected = 0;
     violations[0] = '\0';
@@ -233,12 +238,24 @@ long long double_get(const char *name)
     return key->get ? key->get() : *key->value;
 }
 
+/* Ends the text at its first separator. Returns what follows, or NULL if there is no separator. */
+static char *cut_at(char *text, char separator)
+{
+    char *place = strchr(text, separator);
+    if (!place)
+        return NULL;
+    *place = '\0';
+    return place + 1;
+}
+
 static void apply_setting(char *setting)
 {
-    const char *name = strsep(&setting, "="), *function;
+    const char *number = cut_at(setting, '=');
+    const char *name = setting;
+    const char *function;
     char *end = NULL;
-    long long value = setting ? (long long)strtold(setting, &end) : 0;
-    if (end == setting || *end)
+    long long value = number ? (long long)strtold(number, &end) : 0;
+    if (end == number || *end)
         die("no number for", name);
 
     if ((function = after_prefix(name, "fail:")))
@@ -254,8 +271,12 @@ __attribute__((constructor)) static void read_environment(void)
     set_defaults();
     const char *text = getenv(environment_variable);
     char *copy = text ? strdup(text) : NULL;
-    for (char *rest = copy, *setting; (setting = strsep(&rest, ","));)
+    char *setting = copy;
+    while (setting) {
+        char *rest = cut_at(setting, ',');
         if (*setting)
             apply_setting(setting);
+        setting = rest;
+    }
     free(copy);
 }

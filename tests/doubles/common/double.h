@@ -4,7 +4,11 @@
 
 #include <stdint.h>
 
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
 #define EXPORT __attribute__((visibility("default")))
+#endif
 
 /* An unknown key or function aborts the process. */
 EXPORT void double_set(const char *key, long long value);
@@ -17,7 +21,7 @@ EXPORT void double_hang(const char *function, long long nth);
 /* Every misuse seen, a line each. The double owns the text. */
 EXPORT const char *double_violations(void);
 
-/* libadq.so only. Copies the samples; NULL goes back to the default data. */
+/* The ADQ double only. Copies the samples; NULL goes back to the default data. */
 EXPORT void double_feed(const int16_t *samples, long long count);
 
 #endif
