@@ -4,8 +4,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The kernel of the CUDA backend itself.
+/// The kernels of the CUDA backend itself.
 const STEP_SOURCE: &str = "src/device/cuda/step.cu";
+/// The file that `STEP_SOURCE` includes.
+const INTERLEAVE_SOURCE: &str = "src/device/interleave.cl";
 /// The lowest compute capability that PTX is made for, times ten.
 const OLDEST_ARCHITECTURE: u32 = 50;
 
@@ -64,6 +66,7 @@ fn make_ptx(out_dir: &Path) {
 
 fn main() {
     println!("cargo::rerun-if-changed={STEP_SOURCE}");
+    println!("cargo::rerun-if-changed={INTERLEAVE_SOURCE}");
     println!("cargo::rerun-if-env-changed=NVCC");
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // The ABI only ever grows, so the number never changes.

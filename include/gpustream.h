@@ -118,6 +118,16 @@
 // Result type: 16-bit samples, as a `select` of the samples gives them.
 #define GPUSTREAM_RESULT_INT16 5
 
+// The elements are `int64_t`. Only the array `headers` has this type.
+#define GPUSTREAM_RESULT_INT64 6
+
+// A bit of the status in the array `headers`: the record never came. Its samples are 0, and its line is invalid.
+#define GPUSTREAM_HEADER_MISSING 1
+
+// A bit of the status in the array `headers`: the card says that the record is damaged. Its samples are 0, and its
+// line is invalid.
+#define GPUSTREAM_HEADER_DAMAGED 2
+
 // Index among a channel's levels: the lowest sample, or NaN if no line was valid.
 #define GPUSTREAM_LEVEL_MIN 0
 
@@ -278,7 +288,8 @@ int32_t gpustream_config_set_cuda_context(uint64_t config, void *context);
 // Does not block.
 int32_t gpustream_config_set_opencl_context(uint64_t config, void *context, void *device);
 
-// Makes a stream that is opened with this config use an ADQ7 that you have opened and configured, but not started.
+// Makes a stream that is opened with this config use a card that you have opened and configured, but not started.
+// It may be an ADQ7 or a card of the ADQ3 series, and the key `source` need not say which.
 // Pass the `control_unit` and `adq_num` that you pass to the vendor's SDK. You still own the card, and it must
 // outlive the stream. While the stream is open, call the SDK for this card only between `gpustream_card_lock` and
 // `gpustream_card_unlock`.
@@ -603,7 +614,7 @@ int32_t gpustream_external_overflow(uint64_t stream);
 // Does not block.
 int32_t gpustream_external_end(uint64_t stream);
 
-// For `source=adq7`: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
+// For a card: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
 // and `adq_num` for SDK calls of your own. You have the card until any thread calls `gpustream_card_unlock`. The
 // acquisition thread waits meanwhile, so unlock within one buffer period, or buffers are lost. A start or a stop
 // needs the card, and returns `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`. The card then stops when
@@ -614,6 +625,11 @@ int32_t gpustream_card_lock(uint64_t stream, uint32_t timeout_ms, void **control
 // Gives the card back to the acquisition thread after `gpustream_card_lock`. Any thread may call it.
 // Does not block.
 int32_t gpustream_card_unlock(uint64_t stream);
+
+// Fires the card's software trigger `count` times, one after another. Each gives one record, if `adq7_trigger` or
+// `adq3_trigger` is `software`. The stream must be running.
+// Blocks while it calls the SDK, and for up to `watchdog_ms` if the card is locked.
+int32_t gpustream_card_trigger(uint64_t stream, uint32_t count);
 
 // Copies the text of the last error, with its cause and how to fix it, into your array. Pass a config for its
 // errors, which include a failed `gpustream_open`. Pass a stream for its errors and those of its readers and

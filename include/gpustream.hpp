@@ -137,7 +137,7 @@ public:
     {
         return done(gpustream_config_set_opencl_context(handle(), context, device));
     }
-    // Streams from an ADQ7 that you have opened, which must outlive the stream (gpustream_config_adopt_card).
+    // Streams from a card that you have opened, which must outlive the stream (gpustream_config_adopt_card).
     Config &adopt_card(void *unit, int32_t adq_num) { return done(gpustream_config_adopt_card(handle(), unit, adq_num)); }
 
 private:
@@ -410,6 +410,8 @@ public:
     void stop() { check(gpustream_stop(handle()), handle()); }
     // Ends the loops and waits of all of the stream's readers (gpustream_cancel).
     void cancel() { check(gpustream_cancel(handle()), handle()); }
+    // Fires the card's software trigger so many times (gpustream_card_trigger).
+    void trigger(uint32_t count = 1) { check(gpustream_card_trigger(handle(), count), handle()); }
     // Closes the stream, and blocks until it is freed (gpustream_close). Unlike the destructor, it throws if anything
     // had to be leaked or a recording failed.
     void close() { check(gpustream_close(handle_.take())); }

@@ -36,8 +36,8 @@ mod sync;
 pub mod internal {
     pub use crate::acquisition::MOST_COPIES_AHEAD;
     pub use crate::device::{
-        Device, Event, Memory, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room,
-        describe_all, open as open_device,
+        Device, Event, Memory, MemoryKind, Op, OwnedSpan, Pinned, Priority, Queue, Span, Usage,
+        as_room, describe_all, open as open_device,
     };
     pub use crate::error::{Error, Kind, Result};
     pub use crate::ffi::version;
@@ -54,11 +54,14 @@ pub mod internal {
     pub use crate::recording::survey::{Survey, main_file, recover, survey};
     pub use crate::ring::{Outcome, ReaderId};
     pub use crate::settings::{
-        Adq7Settings, DeviceSettings, Key, PROCESS_STAGE, SAMPLES, SETTINGS, STAGE_SETTINGS,
-        Setting, Settings, SourceKind, Type, Value, find as find_setting, find_for_stage,
-        split_stage_key, unused_keys,
+        Adq3Settings, Adq7Settings, CardFamily, CardRoute, CardSettings, DeviceSettings, Key,
+        PROCESS_STAGE, SAMPLES, SETTINGS, STAGE_SETTINGS, Setting, Settings, SourceKind, Type,
+        Value, card_holds_buffers, find as find_setting, find_for_stage, split_stage_key,
+        unused_keys,
     };
     pub use crate::source::external::Samples;
-    pub use crate::source::{Notification, Slots, Source, SourceContext, teledyne};
+    pub use crate::source::{
+        Destination, HeldBuffers, Notification, Slots, Source, SourceContext, teledyne,
+    };
     pub use crate::stream::{Buffer, BufferArray, Pusher, REPORTS, Stream, open as open_stream};
 }

@@ -40,6 +40,9 @@
 #define GPUSTREAM_RESULT_COMPLEX64 3
 #define GPUSTREAM_RESULT_UINT8 4
 #define GPUSTREAM_RESULT_INT16 5
+#define GPUSTREAM_RESULT_INT64 6
+#define GPUSTREAM_HEADER_MISSING 1
+#define GPUSTREAM_HEADER_DAMAGED 2
 #define GPUSTREAM_LEVEL_MIN 0
 #define GPUSTREAM_LEVEL_MAX 1
 #define GPUSTREAM_LEVEL_MEAN 2
@@ -111,6 +114,7 @@ int gpustream_external_overflow(unsigned __int64 stream);
 int gpustream_external_end(unsigned __int64 stream);
 int gpustream_card_lock(unsigned __int64 stream, unsigned int timeout_ms, void **control_unit, int *adq_num);
 int gpustream_card_unlock(unsigned __int64 stream);
+int gpustream_card_trigger(unsigned __int64 stream, unsigned int count);
 int gpustream_last_error(unsigned __int64 handle, char *to, unsigned __int64 capacity);
 int gpustream_version(char *to, unsigned __int64 capacity);
 int gpustream_devices(char *to, unsigned __int64 capacity);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::components::Components;
+use super::reader_grace::ReaderGrace;
 use crate::error::Result;
 use crate::log::{Throttle, log};
 use crate::recording::index::Gap;
@@ -30,6 +31,7 @@ pub struct ActiveRun {
     source_is_finishing: bool,
     /// Set once the card has stopped for good, while finished buffers are still being published.
     outcome: Option<Result<()>>,
+    reader_grace: ReaderGrace,
     overflow_log: Throttle,
     restart_log: Throttle,
 }
@@ -137,6 +139,11 @@ impl ActiveRun {
             parts.shared.lock().ring.lift_quotas_for_stop();
         }
         true
+    }
+
+    /// The time that the readers have left in which to hold back a card that holds its buffers.
+    pub fn reader_grace(&mut self) -> &mut ReaderGrace {
+        &mut self.reader_grace
     }
 
     /// Whether the source has agreed to end by itself.

@@ -13,6 +13,7 @@
 //! buffer is offered. `stream/direct_verdict.rs` gives the final verdict, after the reader's reads.
 //!
 //! With `engine_mode=ahead`, `ahead_path.rs` takes the place of steps 2 and 3 for most buffers.
+//! For a card that holds its buffers, `held_path.rs` submits the copy of step 2, which needs no snapshots.
 
 use std::time::Duration;
 
@@ -22,11 +23,13 @@ use super::ahead_queue::AheadQueue;
 use super::card_epoch::{CardEpoch, EpochEnd, PendingAction};
 use super::components::{Components, Reservation};
 use super::copy_verdict::{CopyJudge, FinishedCopy, Prospect};
+use super::held_path::HeldPath;
 use super::pause::{Pause, SLOW_DEVICE};
 use super::poll_timing::OtherDuties;
+use crate::device::Event;
 use crate::error::{Result, bail};
 use crate::os::StallTimer;
-use crate::protocol::{Action, SnapshotFinding};
+use crate::protocol::{Action, Marker, SnapshotFinding};
 use crate::ring::{Health, LossCause};
 use crate::source::Pace;
 
@@ -102,6 +105,10 @@ impl<'a> BufferPath<'a> {
         None
     }
 
+    fn held_path(&mut self) -> HeldPath<'_> {
+        HeldPath::new(self.epoch, self.run, self.parts)
+    }
+
     // Step 1: wait for the card.
 
     /// Waits for a notification, and starts on its buffer at once. No action is pending.
@@ -114,7 +121,14 @@ impl<'a> BufferPath<'a> {
         drop(state);
 
         let readers_are_busy = slot_is_in_use || !ring_has_room;
-        let source_must_wait = readers_are_busy && self.hold_back_source();
+        let source_must_wait = match self.parts.capabilities.pace {
+            Pace::Free | Pace::AcquisitionThread => false,
+            Pace::Readers => readers_are_busy && self.hold_back_source(),
+            Pace::Held(limit) => {
+                let now = self.now;
+                self.held_path().must_wait(readers_are_busy, limit, now)
+            }
+        };
         if self.parts.capabilities.pace != Pace::Free && !source_must_wait {
             self.parts
                 .source
@@ -153,11 +167,8 @@ impl<'a> BufferPath<'a> {
         Ok(())
     }
 
-    /// The readers have no room. This decides whether the source must hold back its next buffer.
+    /// The readers have no room. This decides whether a source that waits for them must hold back its next buffer.
     fn hold_back_source(&self) -> bool {
-        if self.parts.capabilities.pace != Pace::Readers {
-            return false;
-        }
         if !self.run.source_is_finishing() {
             return true;
         }
@@ -214,7 +225,7 @@ impl<'a> BufferPath<'a> {
         };
         self.epoch.tracker_mut().set_next_action(None);
         *self.epoch.pending_mut() = pending;
-        Ok(())
+        self.held_path().look_for_buffer_after_stop()
     }
 
     /// Submits the copy of the buffer at `index`, which is the newest that the card has completed.
@@ -222,20 +233,16 @@ impl<'a> BufferPath<'a> {
     fn start_copy(&mut self, index: u64, began: Duration) -> Result<Option<PendingAction>> {
         let mut judge = CopyJudge::new(self.epoch, self.run, self.parts);
         let Prospect::Wanted(source_metadata) = judge.account_for_older_buffers(index) else {
+            self.held_path().drop_buffer()?;
             return Ok(None);
         };
         let marker = self.epoch.tracker().marker(index);
         let entry = self.reserve_entry()?;
-        let destination = entry
-            .ok()
-            .and_then(|entry| self.parts.memory.copied_samples(entry));
-        let with_snapshots = self.epoch.tracker().uses_snapshots();
-        let submitted = self.parts.copier.copy_slot(
-            self.epoch.slots(),
-            marker.slot(),
-            destination,
-            with_snapshots,
-        );
+        let submitted = if self.parts.capabilities.holds_buffers() {
+            self.held_path().copy_buffer(marker, entry)
+        } else {
+            self.copy_slot(marker, entry)
+        };
         if submitted.is_err() {
             self.parts.cancel_reservation(entry);
         }
@@ -247,6 +254,20 @@ impl<'a> BufferPath<'a> {
             began,
             stall_timer: StallTimer::default(),
         }))
+    }
+
+    /// Submits the copy of the slot that has the buffer with this `marker`.
+    fn copy_slot(&mut self, marker: Marker, entry: Reservation) -> Result<Event> {
+        let destination = entry
+            .ok()
+            .and_then(|entry| self.parts.memory.copied_samples(entry));
+        let with_snapshots = self.epoch.tracker().uses_snapshots();
+        self.parts.copier.copy_slot(
+            self.epoch.slots(),
+            marker.slot(),
+            destination,
+            with_snapshots,
+        )
     }
 
     /// Reserves a ring entry for the next buffer, if any reader has room.
@@ -335,7 +356,7 @@ impl<'a> BufferPath<'a> {
                     .set_next_action(Some(Action::ReadMarkers));
             }
         }
-        Ok(())
+        self.held_path().look_for_buffer_after_stop()
     }
 
     /// Tells the marker tracker what the latest snapshot shows.

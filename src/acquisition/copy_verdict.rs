@@ -116,6 +116,9 @@ impl<'a> CopyJudge<'a> {
         let undisturbed = if by_snapshots {
             let snapshots = [readings.snapshot_before_copy(), readings.latest_snapshot()];
             (rules.snapshot_passes)(self.epoch.tracker().marker(index), &snapshots)
+        } else if self.parts.capabilities.holds_buffers() {
+            // Nothing overwrites a held buffer.
+            true
         } else {
             self.no_notification_came_after(index)?
         };
@@ -222,6 +225,7 @@ impl<'a> CopyJudge<'a> {
             Flags::Unknown => true,
             Flags::MarksInvalid | Flags::MarksValid => !judgement.flags_are_right,
         };
+        let is_proven = judgement.by_snapshots || self.parts.capabilities.holds_buffers();
         BufferMetadata {
             sequence,
             timestamp_ns: noticed.as_nanos() as u64,
@@ -232,7 +236,7 @@ impl<'a> CopyJudge<'a> {
             generation: self.epoch.generation(),
             first_line,
             flags_uncertain: card_flags_uncertain || source_metadata.flags_uncertain(),
-            unverified: !judgement.by_snapshots || source_metadata.unverified(),
+            unverified: !is_proven || source_metadata.unverified(),
             judged_by_notifications: !judgement.by_snapshots,
             ..BufferMetadata::default()
         }

@@ -3,7 +3,7 @@
 //!
 //! Start at `buffer_path.rs`, which follows one buffer from the card's notification to the readers.
 //! `run_loop.rs` starts, restarts and ends the card around that. `ahead_path.rs` has what differs when copies are
-//! queued ahead of their markers.
+//! queued ahead of their markers, and `held_path.rs` what differs for a card that holds its buffers.
 
 mod active_run_state;
 mod ahead_path;
@@ -15,10 +15,12 @@ mod copy_readings;
 mod copy_verdict;
 mod entry_reclaimer;
 mod health_status_updates;
+mod held_path;
 mod loss_warnings;
 mod pause;
 mod poll_timing;
 mod publisher;
+mod reader_grace;
 mod run_loop;
 mod slot_copier;
 

@@ -1,4 +1,4 @@
-//! Exports that let the application call the vendor's SDK while a stream uses the card.
+//! Exports that let the application trigger the card, and call the vendor's SDK, while a stream uses the card.
 
 use std::ffi::c_void;
 
@@ -8,9 +8,9 @@ use super::status::outcome_status;
 use super::types::GPUSTREAM_OK;
 use crate::os::Deadline;
 use crate::ring::Outcome;
-use crate::stream::{lock_card, unlock_card};
+use crate::stream::{lock_card, trigger_card, unlock_card};
 
-/// For `source=adq7`: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
+/// For a card: stops the acquisition thread from calling the vendor's SDK, and gives you the `control_unit`
 /// and `adq_num` for SDK calls of your own. You have the card until any thread calls `gpustream_card_unlock`. The
 /// acquisition thread waits meanwhile, so unlock within one buffer period, or buffers are lost. A start or a stop
 /// needs the card, and returns `GPUSTREAM_ERROR_HUNG` if it stays locked for `watchdog_ms`. The card then stops when
@@ -44,5 +44,15 @@ pub extern "C" fn gpustream_card_unlock(stream: u64) -> i32 {
     with_stream(stream, |stream| {
         unlock_card(stream)?;
         Ok(GPUSTREAM_OK)
+    })
+}
+
+/// Fires the card's software trigger `count` times, one after another. Each gives one record, if `adq7_trigger` or
+/// `adq3_trigger` is `software`. The stream must be running.
+/// Blocks while it calls the SDK, and for up to `watchdog_ms` if the card is locked.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpustream_card_trigger(stream: u64, count: u32) -> i32 {
+    with_stream(stream, |stream| {
+        Ok(outcome_status(&trigger_card(stream, count)?))
     })
 }

@@ -144,7 +144,8 @@ pub extern "C" fn gpustream_config_set_opencl_context(
     set_context(config, context, adopted)
 }
 
-/// Makes a stream that is opened with this config use an ADQ7 that you have opened and configured, but not started.
+/// Makes a stream that is opened with this config use a card that you have opened and configured, but not started.
+/// It may be an ADQ7 or a card of the ADQ3 series, and the key `source` need not say which.
 /// Pass the `control_unit` and `adq_num` that you pass to the vendor's SDK. You still own the card, and it must
 /// outlive the stream. While the stream is open, call the SDK for this card only between `gpustream_card_lock` and
 /// `gpustream_card_unlock`.

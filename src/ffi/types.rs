@@ -79,6 +79,14 @@ pub const GPUSTREAM_RESULT_COMPLEX64: u32 = 3;
 pub const GPUSTREAM_RESULT_UINT8: u32 = 4;
 /// Result type: 16-bit samples, as a `select` of the samples gives them.
 pub const GPUSTREAM_RESULT_INT16: u32 = 5;
+/// The elements are `int64_t`. Only the array `headers` has this type.
+pub const GPUSTREAM_RESULT_INT64: u32 = 6;
+
+/// A bit of the status in the array `headers`: the record never came. Its samples are 0, and its line is invalid.
+pub const GPUSTREAM_HEADER_MISSING: u32 = 1;
+/// A bit of the status in the array `headers`: the card says that the record is damaged. Its samples are 0, and its
+/// line is invalid.
+pub const GPUSTREAM_HEADER_DAMAGED: u32 = 2;
 
 /// Index among a channel's levels: the lowest sample, or NaN if no line was valid.
 pub const GPUSTREAM_LEVEL_MIN: u32 = 0;
@@ -192,6 +200,7 @@ const _: () = {
     use crate::log::Level;
     use crate::pipeline::{Element, LEVELS};
     use crate::protocol::flags;
+    use crate::source::{HEADER_DAMAGED, HEADER_MISSING};
 
     assert!(flags::AFTER_OVERFLOW == GPUSTREAM_AFTER_OVERFLOW);
     assert!(flags::VALID_UNCERTAIN == GPUSTREAM_VALID_UNCERTAIN);
@@ -207,6 +216,9 @@ const _: () = {
     assert!(Element::Complex as u32 == GPUSTREAM_RESULT_COMPLEX64);
     assert!(Element::U8 as u32 == GPUSTREAM_RESULT_UINT8);
     assert!(Element::I16 as u32 == GPUSTREAM_RESULT_INT16);
+    assert!(Element::I64 as u32 == GPUSTREAM_RESULT_INT64);
+    assert!(HEADER_MISSING == GPUSTREAM_HEADER_MISSING);
+    assert!(HEADER_DAMAGED == GPUSTREAM_HEADER_DAMAGED);
     assert!(LEVELS as u32 == GPUSTREAM_LEVELS);
 
     assert!(Level::Error as u32 == GPUSTREAM_LOG_ERROR);

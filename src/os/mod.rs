@@ -24,7 +24,7 @@ mod wakeup;
 mod worker;
 
 pub use clock::{Clock, Monotonic, now_ns};
-pub use copy_threads::CopyThreads;
+pub use copy_threads::{CopyPart, CopyThreads};
 pub use deadline::Deadline;
 pub use driver_owner::DriverOwner;
 pub use exit::at_exit;

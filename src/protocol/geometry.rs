@@ -49,6 +49,11 @@ impl Geometry {
         self.record_len * self.channels
     }
 
+    /// Records in a buffer, for each channel.
+    pub fn buffer_records(&self) -> usize {
+        self.records * self.lines
+    }
+
     /// Samples in a line.
     pub fn line_samples(&self) -> usize {
         self.record_samples() * self.records

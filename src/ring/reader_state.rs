@@ -191,6 +191,11 @@ impl ReaderState {
         self.counters.lost.add(cause, meant_for_reader);
     }
 
+    /// Whether the reader can acquire a buffer now.
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     /// Removes the oldest waiting entry.
     pub fn pop_oldest(&mut self) -> Option<usize> {
         self.waiting.pop_front()

@@ -247,6 +247,13 @@ impl<E: RingEvent> RingState<E> {
         has_entry && full.is_empty()
     }
 
+    /// Whether every reader that wants all buffers has acquired all that it can.
+    pub fn readers_have_taken_all(&self) -> bool {
+        let behind = self
+            .readers_where(|reader| reader.mode() == ReaderMode::InOrder && reader.has_waiting());
+        behind.is_empty()
+    }
+
     /// The readers whose quotas are full of buffers that wait for their results.
     fn readers_waiting_for_results(&self) -> ReaderSet {
         self.readers_where(|reader| self.makes_results && reader.quota_is_full_of_unpublished())

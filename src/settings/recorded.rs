@@ -38,7 +38,7 @@ const NOT_REUSED: [&str; 18] = [
     "file",
     "sim_",
     "external_",
-    "adq7_",
+    "adq",
     "recording_",
     "settings_",
     "engine_",
@@ -47,12 +47,20 @@ const NOT_REUSED: [&str; 18] = [
     "watchdog_",
 ];
 /// `settings_from` does take these keys of the card, which shape the signal.
-const REUSED_OF_THE_CARD: [Key; 5] = [
+const REUSED_OF_THE_CARD: [Key; 13] = [
     Key::Adq7Trigger,
     Key::Adq7Edge,
     Key::Adq7Level,
     Key::Adq7Period,
     Key::Adq7SampleSkip,
+    Key::Adq7LevelChannel,
+    Key::Adq7TriggerDelay,
+    Key::Adq7Clock,
+    Key::Adq7Bias,
+    Key::Adq3Trigger,
+    Key::Adq3Edge,
+    Key::Adq3Period,
+    Key::Adq3SampleSkip,
 ];
 
 /// A JSON object of the `chosen` keys that have a value, and of the keys of all stages.

@@ -61,7 +61,7 @@ const LIST_FORMAT: Type = Type::Choice(&["auto", "f32", "f64", "i16", "u16"]);
 
 settings! {
     // The stream
-    Source "source": Choice(&["sim", "file", "adq7", "external"]), "sim",
+    Source "source": Choice(&["sim", "file", "adq7", "external", "adq3"]), "sim",
         "Where the samples come from. If you set `file` and no source, the source is `file`.";
     Device "device": Device, "auto",
         "Where the buffers are kept and processed. `auto` tries CUDA, then an OpenCL GPU, then the host.";
@@ -72,9 +72,10 @@ settings! {
     NofLinesBuf "nof_lines_buf": Int(1, 1 << 20), "2",
         "The number of lines in a buffer.";
     StreamChannels "stream_channels": Int(1, 8), "1",
-        "The number of channels. They are interleaved, sample by sample. The ADQ7 has at most 2.";
+        "The number of channels. They are interleaved, sample by sample. The ADQ7 has at most 2, and the ADQ3 series 4.";
     ValidFlags "valid_flags": SWITCH, "1",
-        "Set 1 if there is a B-scan trigger, so that the card marks short lines as invalid. Set 0 if there is none.";
+        "Set 1 if there is a B-scan trigger, so that the card marks short lines as invalid. Set 0 if there is none. Of \
+         the cards, only an ADQ7 with `adq_route=peer` uses such a trigger.";
     RingBuffers "ring_buffers": Int(0, 1 << 16), "8",
         "The number of entries in the ring. 0 chooses direct delivery, in which the application reads the card's \
          slots.";
@@ -87,7 +88,7 @@ settings! {
          returns an error.";
     Rate "rate": Rate, "",
         "The source's rate in bytes a second. `max` is as fast as the link allows, and 0 waits for the readers. The \
-         default is 200e6 for `sim`, and 0 for `file` and `external`. `external` takes only 0 and `max`. `adq7` \
+         default is 200e6 for `sim`, and 0 for `file` and `external`. `external` takes only 0 and `max`. A card \
          ignores this key.";
 
     // Replay
@@ -137,6 +138,24 @@ settings! {
         "The number of pinned host buffers in which the samples of `source=external` wait for the device. Each one \
          that is empty can be lent.";
 
+    // Teledyne's cards
+    AdqRoute "adq_route": Choice(&["peer", "host", "auto"]), "",
+        "How a card's records reach the device. With `peer` the card writes to the GPU. `host` takes them through host \
+         memory, to any device. `auto` takes `peer` where it can. The default is `peer` for `adq7`, and `auto` for \
+         `adq3`. An open stream gives the route that it has.";
+    AdqHoldMs "adq_hold_ms": Int(0, 3_600_000), "200",
+        "For `adq3`, and for `adq_route=host`: how long the card keeps its buffers for a reader whose quota is full, in \
+         milliseconds. After that the reader loses buffers, until it has caught up.";
+    AdqTransferBytes "adq_transfer_bytes": Int(0, 1 << 31), "0",
+        "For `adq3`, and for `adq_route=host`: the most bytes in each of the card's transfer buffers. 0 chooses 1 MiB for \
+         `host`, and for `peer` 8 MiB over all channels.";
+    AdqFirstRecord "adq_first_record": Int(-1, U32), "0",
+        "The number in the header of the card's first record after each start. -1 takes whichever record comes first \
+         for the first.";
+    AdqTraceFolder "adq_trace_folder": Path, "",
+        "The folder of the SDK's trace, from which errors quote the SDK's reasons. For a card that gpustream opens, the \
+         default is a temporary folder. For an adopted card, give the folder of your own trace.";
+
     // The ADQ7
     Adq7Card "adq7_card": Int(1, 255), "1",
         "The card to open, by its position in the SDK's list, from 1.";
@@ -148,6 +167,17 @@ settings! {
         "The edge on which `adq7_trigger` fires. If it is not set, the card's setting stays as it is.";
     Adq7Level "adq7_level": Real(-100.0, 100.0), "",
         "The threshold of `adq7_trigger`, in volts. If it is not set, the card's setting stays as it is.";
+    Adq7LevelChannel "adq7_level_channel": Int(0, 1), "",
+        "The input that `adq7_trigger=level` watches: 0 is A, and 1 is B. The default is A.";
+    Adq7TriggerDelay "adq7_trigger_delay": Int(0, U32), "",
+        "The samples between a trigger and its record: a multiple of 16, or of 32 with one channel. If it is not set, the \
+         card's setting stays as it is with `adq_route=peer`, and there is no delay with `host`.";
+    Adq7Clock "adq7_clock": Choice(&["internal", "reference", "reference_cleaned", "external"]), "",
+        "The card's clock: its own, its own locked to a 10 MHz `reference` (with or without jitter cleaning), or an \
+         `external` sample clock. If it is not set, the card's setting stays as it is.";
+    Adq7Bias "adq7_bias": Numbers, "",
+        "The bias that the card adds to its inputs, in codes: one number for both, or one for A and one for B. It takes \
+         half a second to settle, which the open waits for. If it is not set, the card's setting stays as it is.";
     Adq7Period "adq7_period": Int(1, U32), "",
         "The period of the card's internal trigger, in samples. If it is not set, the card's setting stays as it is.";
     Adq7SampleSkip "adq7_sample_skip": Int(1, U32), "",
@@ -155,7 +185,7 @@ settings! {
     Adq7TestPattern "adq7_test_pattern": Choice(&["off", "up", "down", "up_down"]), "",
         "Replaces the card's signal with a counter. If it is not set, the card's setting stays as it is.";
     Adq7Library "adq7_library": Path, "",
-        "The file of the vendor's SDK, if the system does not find it as libadq.so.";
+        "The file of the vendor's SDK, if the system does not find it as libadq.so or ADQAPI.dll.";
     Adq7Gdrcopy "adq7_gdrcopy": Path, "",
         "The file of the vendor's gdrcopy, if the system does not find it as libgdrapi.so.";
     Adq7Flags "adq7_flags": Choice(&["marks_invalid", "marks_valid", "unknown"]), "marks_invalid",
@@ -176,6 +206,37 @@ settings! {
         "How long the card may go on writing after a stop, in milliseconds.";
     Adq7RecordMultiple "adq7_record_multiple": Int(1, 1 << 16), "32",
         "For an ADQ7, `record_len` must be a multiple of this number.";
+    Adq7FlushMs "adq7_flush_ms": Int(0, 3_600_000), "50",
+        "With `adq_route=host`, the card is asked for a partly filled transfer buffer when none has come for so many \
+         milliseconds. 0 never asks.";
+
+    // The ADQ3 series
+    Adq3Card "adq3_card": Int(1, 255), "1",
+        "The card to open, by its position in the SDK's list, from 1.";
+    Adq3Serial "adq3_serial": Text, "",
+        "The card to open, by its serial number. Use it instead of `adq3_card`.";
+    Adq3Parameters "adq3_parameters": Path, "",
+        "A JSON file with one of the card's own parameter sets, or with an array of them. It is sent to the card first, \
+         so the other keys overrule it.";
+    Adq3Trigger "adq3_trigger": Choice(&["software", "trig", "level", "internal", "sync"]), "",
+        "The source of the A-scan trigger. If it is not set, the card's setting stays as it is, or is `trig` if the card \
+         has none.";
+    Adq3Edge "adq3_edge": Choice(&["falling", "rising"]), "",
+        "The edge on which the trigger fires. If it is not set, the card's setting stays as it is.";
+    Adq3Period "adq3_period": Int(1, U32), "",
+        "The period of the card's internal trigger, in samples. If it is not set, the card's setting stays as it is.";
+    Adq3SampleSkip "adq3_sample_skip": Int(1, U32), "",
+        "The card keeps one sample in this many. If it is not set, the card's setting stays as it is.";
+    Adq3TestPattern "adq3_test_pattern": Choice(&["off", "up", "down", "up_down"]), "",
+        "Replaces the card's signal with a counter. If it is not set, the card's setting stays as it is.";
+    Adq3PeerHeaders "adq3_peer_headers": SWITCH, "0",
+        "1 gives each buffer the array `headers` with `adq_route=peer` too. Their timestamps are then 0.";
+    Adq3Library "adq3_library": Path, "",
+        "The file of the vendor's SDK, if the system does not find it as libadq.so or ADQAPI.dll.";
+    Adq3Gdrcopy "adq3_gdrcopy": Path, "",
+        "The file of the vendor's gdrcopy, if the system does not find it as libgdrapi.so.";
+    Adq3QuietMs "adq3_quiet_ms": Int(0, 10_000), "20",
+        "How long the card may go on writing to the GPU after a stop, in milliseconds.";
 
     // Processing
     Process "process": Choice(&["none", "levels", "average", "spectrum"]), "none",
@@ -188,7 +249,7 @@ settings! {
          code.";
     ClipHigh "clip_high": CODE, "",
         "`process=levels` counts the samples at or above this code as clipped. The default is the source's highest \
-         code, which is 32764 for an ADQ7.";
+         code, which is 32764 for an ADQ7 and 32752 for the ADQ3 series.";
     ClipZero "clip_zero": CODE, "",
         "The code that stands for 0 in `clip_low` and `clip_high`. For an unsigned source the default is its \
          midpoint, so that those two keys are in the source's own codes.";
@@ -296,10 +357,10 @@ settings! {
         "Any text that describes a recording. It is stored in a recording's index, and has no other effect.";
     SampleRate "sample_rate": Real(0.0, 1e15), "",
         "The samples a second in each channel. It gives the axes of results their units, and is stored in a \
-         recording's index.";
+         recording's index. If it is not set, a card supplies it.";
     VoltsPerCode "volts_per_code": Real(-1e9, 1e9), "",
         "A sample in volts is its code times this number, plus `volts_offset`. A conversion to `volts` uses it, and \
-         it is stored in a recording's index.";
+         it is stored in a recording's index. If it is not set, a card supplies it.";
     VoltsOffset "volts_offset": Real(-1e9, 1e9), "",
         "The voltage of code 0. A conversion to `volts` uses it, and it is stored in a recording's index.";
     TriggerDelay "trigger_delay": Real(-1e9, 1e9), "",

@@ -45,6 +45,37 @@ const RULES: &[Rule] = &[
         need: Need::OneOf(Key::Source, &["adq7"]),
     },
     Rule {
+        keys: &["adq3_*"],
+        need: Need::OneOf(Key::Source, &["adq3"]),
+    },
+    Rule {
+        keys: &["adq_*"],
+        need: Need::OneOf(Key::Source, &["adq7", "adq3"]),
+    },
+    Rule {
+        keys: &[
+            "adq7_gdrcopy",
+            "adq7_flags",
+            "adq7_first_marker",
+            "adq7_verify",
+            "adq7_directgma",
+            "adq7_least_wait_ms",
+            "adq7_quiet_ms",
+            "adq3_gdrcopy",
+            "adq3_peer_headers",
+            "adq3_quiet_ms",
+        ],
+        need: Need::OneOf(Key::AdqRoute, &["peer", "auto"]),
+    },
+    Rule {
+        keys: &["adq7_flush_ms"],
+        need: Need::OneOf(Key::AdqRoute, &["host", "auto"]),
+    },
+    Rule {
+        keys: &["adq7_level_channel"],
+        need: Need::OneOf(Key::Adq7Trigger, &["level"]),
+    },
+    Rule {
         keys: &["rate"],
         need: Need::OneOf(Key::Source, &["sim", "file", "external"]),
     },
@@ -131,7 +162,7 @@ fn matches_pattern(pattern: &str, name: &str) -> bool {
 /// Whether `key` has been changed from its default.
 fn differs_from_default(settings: &Settings, key: Key) -> bool {
     if key == Key::Rate {
-        // Each source supplies its own default rate. Only `adq7` ignores the key, and its default is `max`.
+        // Each source supplies its own default rate. Only the cards ignore the key, and their default is `max`.
         return settings.given(key).is_some() && settings.real(key).is_finite();
     }
     settings.get(key) != Settings::default().get(key)

@@ -5,12 +5,15 @@ use std::time::Duration;
 /// What a source waits for before it completes a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
-    /// The source waits for nothing, like a real card, and overwrites the slots.
+    /// The source waits for nothing, like an ADQ7 that writes to the GPU, and overwrites the slots.
     Free,
     /// The source waits for the acquisition thread, so buffers are lost only when the ring is full.
     AcquisitionThread,
     /// The source waits for the readers, so no buffer is lost.
     Readers,
+    /// The source is a card that holds its buffers until they have been copied. It waits for the acquisition thread,
+    /// and for this long for the readers. If its own memory fills meanwhile, it overflows.
+    Held(Duration),
 }
 
 /// What a source does with the valid flags. A flag of 1 always means that the line is valid.
@@ -41,4 +44,13 @@ pub struct Capabilities {
     pub quiet: Duration,
     /// The most buffers that the source may have accepted and not yet passed on. A stop must deliver them all.
     pub backlog: usize,
+    /// Whether each buffer comes with the array `headers`.
+    pub has_headers: bool,
+}
+
+impl Capabilities {
+    /// Whether the source holds its buffers, rather than writing them to the slots.
+    pub fn holds_buffers(&self) -> bool {
+        matches!(self.pace, Pace::Held(_))
+    }
 }

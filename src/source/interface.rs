@@ -6,8 +6,13 @@ use std::time::Duration;
 use super::capabilities::Capabilities;
 use super::metadata::SourceMetadata;
 use super::slots::Slots;
+use crate::device::{Event, OwnedSpan, Span};
 use crate::error::Result;
 use crate::protocol::Marker;
+
+/// What is appended to the error of a stop that has failed, if the card writes to the GPU.
+pub const MAY_STILL_WRITE: &str = ". The card may still write, so unless a later stop succeeds, the stream's GPU \
+    memory is leaked rather than freed";
 
 /// The result of [`Source::wait`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,4 +70,35 @@ pub trait Source: Send {
     /// What the source knows of a recent buffer.
     /// `None` means that it no longer knows, so the buffer must not be delivered.
     fn take_metadata(&mut self, marker: Marker) -> Option<SourceMetadata>;
+
+    /// The way to the buffers of a source whose pace is `Pace::Held`.
+    fn held_buffers(&mut self) -> Option<&mut dyn HeldBuffers> {
+        None
+    }
+}
+
+/// Where a held buffer is copied to.
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    /// Takes the samples.
+    pub samples: Span<'a>,
+    /// Takes the array `headers`, if the source has one.
+    pub headers: Option<Span<'a>>,
+}
+
+/// What a source offers that holds each buffer until it has been copied. It notifies of one buffer at a time, in
+/// order. Nothing can overwrite that buffer, so only the overflow rule applies to it.
+pub trait HeldBuffers {
+    /// Whether the buffer with this marker is complete, and waits to be allowed.
+    fn has_complete_buffer(&self, marker: Marker) -> bool;
+
+    /// Submits the copy of the buffer that was notified last, and lets go of it. Without a `destination` it is dropped.
+    /// The event must have finished before the next call.
+    fn copy_buffer(&mut self, destination: Option<Destination>) -> Result<Event>;
+
+    /// For `gpustream check`: the number in the header of the epoch's first record, if such a record has come.
+    fn first_record_number(&self) -> Option<u32>;
+
+    /// For `gpustream check`: the device memory that the card itself writes samples to.
+    fn memory_written_by_card(&self) -> Vec<OwnedSpan>;
 }

@@ -36,6 +36,8 @@ pub struct RecordedFacts {
 pub struct SourceMetadata {
     /// The first line that lacks samples, if the buffer is not full.
     first_incomplete_line: Option<usize>,
+    /// For each line, whether it has a missing or damaged record. It is `None` if no line has.
+    invalid_lines: Option<Arc<[bool]>>,
     /// Set in the replay of a recording.
     recorded: Option<RecordedFacts>,
     gap_before: Gap,
@@ -47,6 +49,14 @@ impl SourceMetadata {
         let is_short = present < geometry.samples();
         SourceMetadata {
             first_incomplete_line: is_short.then(|| present / geometry.line_samples()),
+            ..SourceMetadata::default()
+        }
+    }
+
+    /// The metadata of a buffer whose lines are invalid where `invalid_lines` is true.
+    pub(super) fn with_invalid_lines(invalid_lines: &[bool]) -> SourceMetadata {
+        SourceMetadata {
+            invalid_lines: invalid_lines.contains(&true).then(|| invalid_lines.into()),
             ..SourceMetadata::default()
         }
     }
@@ -106,6 +116,9 @@ impl SourceMetadata {
             .is_some_and(|first| line >= first)
         {
             return false;
+        }
+        if let Some(invalid_lines) = &self.invalid_lines {
+            return !invalid_lines[line];
         }
         let valid_lines = self
             .recorded

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::context::SourceContext;
 use super::diagnostics::Diagnostics;
+use super::emulator;
 use super::external::{self, ExternalInput};
 use super::file::{self, Playlist};
 use super::interface::Source;
 use super::sim::Sim;
-use super::{emulator, teledyne};
+use super::teledyne::{self, PreparedCard};
 use crate::error::Result;
 use crate::protocol::{CodeRange, KnownSamples};
 use crate::settings::{
-    EmulatorSettings, ExternalFormat, ExternalSettings, ReplaySettings, Settings, SimSettings,
-    SourceKind,
+    CardSettings, EmulatorSettings, ExternalFormat, ExternalSettings, ReplaySettings, Settings,
+    SimSettings, SourceKind, adopted_card_is_unnamed,
 };
 
 /// The parts of a source that the application calls directly, from its own threads.
@@ -21,7 +22,7 @@ use crate::settings::{
 pub struct Ports {
     /// Takes the application's samples, if the source is `external`.
     pub external_input: Option<Arc<ExternalInput>>,
-    /// The card, if the source is `adq7`.
+    /// The card, if the source is one.
     pub card: Option<Arc<teledyne::Card>>,
 }
 
@@ -34,17 +35,23 @@ pub enum Prepared {
     /// The application, which pushes its own samples.
     External,
     /// An open card.
-    Adq7(Arc<teledyne::Card>),
+    Card(PreparedCard),
 }
 
 impl Prepared {
     /// Checks the source's settings, and fills in those that follow from others or from a file.
     pub fn new(settings: &mut Settings, diagnostics: &Diagnostics) -> Result<Prepared> {
+        if adopted_card_is_unnamed(settings)
+            && let Some(family) =
+                teledyne::family_of_adopted_card(&CardSettings::of_unknown_family(settings))?
+        {
+            family.supply_as_source(settings)?;
+        }
         Ok(match SourceKind::resolve(settings)? {
             SourceKind::Sim => Prepared::Sim,
             SourceKind::File => Prepared::File(Box::new(Playlist::open(settings, diagnostics)?)),
             SourceKind::External => Prepared::External,
-            SourceKind::Adq7 => Prepared::Adq7(teledyne::prepare(settings)?),
+            SourceKind::Adq7 | SourceKind::Adq3 => Prepared::Card(PreparedCard::new(settings)?),
         })
     }
 
@@ -68,7 +75,7 @@ impl Prepared {
                     ExternalSettings::new(settings).format == ExternalFormat::OffsetBinary;
                 CodeRange::of_bits(16, unsigned)
             }
-            Prepared::Adq7(_) => teledyne::CODE_RANGE,
+            Prepared::Card(_) => teledyne::code_range(CardSettings::new(settings).family),
         };
         KnownSamples { range, mean: None }
     }
@@ -95,10 +102,9 @@ impl Prepared {
                 ports.external_input = Some(input);
                 source
             }
-            Prepared::Adq7(card) => {
-                let source = teledyne::open(card.clone(), settings, context)?;
-                ports.card = Some(card);
-                source
+            Prepared::Card(card) => {
+                ports.card = Some(card.card().clone());
+                card.open(settings, context)?
             }
         };
         Ok((source, ports))

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use crate::device::{self, Device};
 use crate::error::{Result, bail};
 use crate::log::log;
-use crate::settings::{Adq7Settings, DeviceSettings, EngineMode, RingSettings, Settings};
+use crate::settings::{
+    Adq7Settings, DeviceSettings, EngineMode, RingSettings, Settings, card_holds_buffers,
+};
 
 /// Opens the device. If copies are to be queued ahead of their markers, the device has waits for words.
 pub fn open_device_for_mode(settings: &Settings) -> Result<Arc<Device>> {
     let device_settings = DeviceSettings::new(settings);
     match EngineMode::new(settings) {
         EngineMode::Notice => device::open(&device_settings),
+        // Such a card loses nothing to a late host, so a context of our own would only cost memory.
+        EngineMode::Auto if card_holds_buffers(settings) => device::open(&device_settings),
         EngineMode::Ahead => open_for_ahead(settings, &device_settings).map_err(|mut cause| {
             cause.text =
                 format!("engine_mode=ahead is not possible: {cause}; use engine_mode=notice");

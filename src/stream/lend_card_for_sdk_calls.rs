@@ -1,4 +1,5 @@
 //! Lets the application call the vendor's SDK itself, by keeping the acquisition thread off the card.
+//! The software trigger is such a call, which is made for the application.
 
 use std::time::Duration;
 
@@ -15,7 +16,12 @@ const LONGEST_ATTEMPT: Duration = Duration::from_millis(20);
 
 fn card_of(resources: &Resources) -> Result<&Card> {
     let card = resources.ports().card.as_deref();
-    card.ok_or_else(|| error!(State, "this stream has no card; open it with source=adq7"))
+    card.ok_or_else(|| {
+        error!(
+            State,
+            "this stream has no card; open it with source=adq7 or source=adq3"
+        )
+    })
 }
 
 /// Waits until the acquisition thread is outside the SDK, and keeps it out until [`unlock_card`].
@@ -61,4 +67,25 @@ pub fn unlock_card(stream: &Stream) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Fires the software trigger of a running card so many times.
+pub fn trigger_card(stream: &Stream, count: u32) -> Result<Outcome<()>> {
+    let resources = stream.resources()?;
+    let card = card_of(&resources)?;
+    for _ in 0..count {
+        let state = stream.shared().lock();
+        if state.stream.is_closing() || state.stream.is_cancelled() {
+            return Ok(Outcome::Cancelled);
+        }
+        if !state.stream.is_running() {
+            bail!(
+                State,
+                "the card is not armed; call gpustream_start before you trigger it"
+            );
+        }
+        drop(state);
+        card.trigger(resources.memory().device().timeout())?;
+    }
+    Ok(Outcome::Got(()))
 }

@@ -12,6 +12,7 @@ mod engine_mode;
 mod exit_handler;
 mod lend_card_for_sdk_calls;
 mod open;
+mod open_source;
 mod pinned_memory;
 mod push_samples;
 mod queryable_keys;
@@ -26,7 +27,7 @@ mod stream_facts;
 mod stream_object;
 
 pub use buffer::{Buffer, ReadingEvents};
-pub use lend_card_for_sdk_calls::{lock_card, unlock_card};
+pub use lend_card_for_sdk_calls::{lock_card, trigger_card, unlock_card};
 pub use open::open;
 pub use push_samples::Pusher;
 pub use queryable_keys::REPORTS;

@@ -6,19 +6,19 @@ use std::sync::Arc;
 
 use super::acquisition_thread::AcquisitionThread;
 use super::disk_calls::DiskTimeout;
-use super::engine_mode::open_device_for_mode;
 use super::exit_handler;
+use super::open_source::{OpenSource, SourceOpener};
 use super::readback::Readback;
 use super::recorder::{recording_layout, supply_from_recording};
 use super::resources_used_by_calls::Resources;
-use super::stream_facts::StreamFacts;
+use super::stream_facts::{HEADERS, StreamFacts};
 use super::stream_object::Stream;
 use crate::acquisition::{
     AheadQueue, Components, DeviceWork, EntryReclaimer, HealthReporter, PollTiming, Publisher,
     RunLoop, SlotCopier,
 };
 use crate::device::{Device, Priority};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::os::{Clock, Monotonic};
 use crate::pipeline::{
     Calibrator, PipelineStatus, Plan, Shape, check_room_for_results, make_plan, open_runner,
@@ -29,7 +29,7 @@ use crate::settings::{
     AcquisitionSettings, RecordingSettings, RingSettings, Settings, SignalSettings, name_device,
     name_engine_mode, source_name, supply_recording_keys, unused_keys,
 };
-use crate::source::{Diagnostics, Pace, Ports, Prepared, Source, SourceContext};
+use crate::source::{Diagnostics, HEADER_FIELDS, Pace, Ports, Prepared, Source, SourceContext};
 
 /// So many events are made at open for each ring entry, so that none is made while streaming.
 const EVENTS_PER_ENTRY: usize = 3;
@@ -52,16 +52,16 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
     }
     supply_recording_keys(&mut settings)?;
 
-    let device = open_device_for_mode(&settings)?;
-    check_room(&device, &settings, plan.as_deref())?;
-
-    let context = SourceContext {
-        device,
-        wakeup: Arc::default(),
-        heartbeat: Arc::default(),
-        diagnostics,
+    let opener = SourceOpener {
+        diagnostics: &diagnostics,
+        check_room: &|device| check_room(device, &settings, plan.as_deref()),
     };
-    let (source, ports) = source.open(&settings, &context)?;
+    let OpenSource {
+        settings,
+        context,
+        source,
+        ports,
+    } = opener.open(source, settings.clone())?;
     let (stream, run_loop) = assemble(Assembly {
         settings,
         plan,
@@ -179,7 +179,13 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
     let ring_settings = RingSettings::new(&settings);
     let acquisition_settings = AcquisitionSettings::new(&settings);
     let capabilities = source.capabilities();
-    let result_bytes = plan.as_deref().map(Plan::result_bytes).unwrap_or_default();
+    let mut result_bytes = plan.as_deref().map(Plan::result_bytes).unwrap_or_default();
+    let mut headers_shape = None;
+    if capabilities.has_headers {
+        check_no_stage_is_named_headers(plan.as_deref())?;
+        let shape = headers_shape.insert(Shape::of_headers(geometry, HEADER_FIELDS));
+        result_bytes.push(shape.bytes());
+    }
     let largest_array = result_bytes
         .iter()
         .copied()
@@ -246,6 +252,7 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
     let known_lengths = [source_length, acquisition_settings.buffer_limit];
     let facts = StreamFacts {
         samples_shape: Shape::of_samples(geometry, SignalSettings::new(&settings)),
+        headers_shape,
         settings,
         geometry,
         device: device.info().clone(),
@@ -258,6 +265,16 @@ pub(super) fn assemble(assembly: Assembly) -> Result<(Stream, RunLoop)> {
         Stream::new(facts, shared, diagnostics, pipeline_status, resources),
         run_loop,
     ))
+}
+
+fn check_no_stage_is_named_headers(plan: Option<&Plan>) -> Result<()> {
+    if plan.is_some_and(|plan| plan.stage(HEADERS).is_some()) {
+        bail!(
+            Value,
+            "a stage is named \"{HEADERS}\", like the array of this card's record headers; give the stage another name"
+        );
+    }
+    Ok(())
 }
 
 /// Allocates what submits the device work on intact buffers. A stream with a `plan` also gets a calibrator.

@@ -85,8 +85,9 @@ reports! { now;
         "The samples in a buffer, over all channels.";
     "buffer_bytes" = now.facts.geometry.bytes() as u64,
         "The bytes in a buffer.";
-    "results" = &*now.facts.result_names(),
-        "Text: the names of the results that each buffer has, with commas between them.";
+    "results" = &*now.facts.result_names().join(","),
+        "Text: the names of the results that each buffer has, with commas between them. If the card gives \
+         record headers, `headers` is the last.";
     "stages" = &*now.stage_names(),
         "Text: the names of all stages, with commas between them. Each comes after those that it reads.";
     "result_type" = now.of_process(|shape| shape.element as usize),
@@ -192,7 +193,7 @@ impl<'a> Statistics<'a> {
     /// A fact of a stage or one of its keys, under the latest calibration.
     fn value_of_stage(&self, stage: &str, key: &str) -> Result<Value> {
         let plan = self.pipeline.latest_plan();
-        stage_fact(plan.as_deref(), &self.facts.samples_shape, stage, key)
+        stage_fact(plan.as_deref(), &self.facts.source_arrays(), stage, key)
     }
 
     fn stage_names(&self) -> String {

@@ -1,4 +1,4 @@
-//! Reads arrays of doubles, bytes or samples as floats.
+//! Reads arrays of doubles or of whole numbers as floats.
 
 use std::mem::MaybeUninit;
 
@@ -36,6 +36,7 @@ impl FloatConverter {
         match shape.element {
             Element::F64 => write_floats(to, bytes, |double| f64::from_ne_bytes(double) as f32),
             Element::I16 => write_floats(to, bytes, |sample| i16::from_ne_bytes(sample).into()),
+            Element::I64 => write_floats(to, bytes, |field| i64::from_ne_bytes(field) as f32),
             _ => write_floats(to, bytes, |[byte]| byte.into()),
         }
         self.spare_room.lock().push(unconverted);

@@ -8,12 +8,15 @@ use crate::pipeline::{Plan, Shape, Stage};
 use crate::protocol::{Geometry, Rules};
 use crate::settings::{PROCESS_STAGE, SAMPLES, Settings, abridged_name, nearest};
 
+/// The name of the array of record headers.
+pub const HEADERS: &str = "headers";
+
 /// One of the arrays that a buffer has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BufferArray {
     /// The samples.
     Samples,
-    /// The delivered result with this index.
+    /// The delivered result with this index. The array `headers` counts as the last result.
     Result(usize),
 }
 
@@ -29,6 +32,8 @@ pub struct StreamFacts {
     pub run_length: Option<u64>,
     /// The type and the axes of a buffer's samples.
     pub samples_shape: Shape,
+    /// The type and the axes of the array `headers`, if the source gives record headers.
+    pub headers_shape: Option<Shape>,
     /// The stages as the stream was opened with them, if it has any. No calibration changes a result's size or type.
     pub plan: Option<Arc<Plan>>,
     /// The rules that decide whether a buffer is intact.
@@ -41,15 +46,29 @@ impl StreamFacts {
         self.plan.iter().flat_map(|plan| plan.results())
     }
 
-    /// The names of the delivered results, with commas between them.
-    pub fn result_names(&self) -> String {
-        let names: Vec<&str> = self.results().map(|stage| stage.name.as_str()).collect();
-        names.join(",")
+    /// The name and the shape of each result, in the order of their indices: those of the stages, and then `headers`.
+    fn named_results(&self) -> impl Iterator<Item = (&str, &Shape)> {
+        let of_stages = self
+            .results()
+            .map(|stage| (stage.name.as_str(), &stage.shape));
+        of_stages.chain(self.headers_shape.iter().map(|shape| (HEADERS, shape)))
+    }
+
+    /// The names of the results that each buffer has.
+    pub fn result_names(&self) -> Vec<&str> {
+        self.named_results().map(|(name, _)| name).collect()
     }
 
     fn find_result(&self, name: &str) -> Option<BufferArray> {
-        let index = self.results().position(|stage| stage.name == name)?;
+        let index = self.named_results().position(|(other, _)| other == name)?;
         Some(BufferArray::Result(index))
+    }
+
+    /// The name and the shape of each array that comes from the source, and not from a stage.
+    pub fn source_arrays(&self) -> Vec<(&str, &Shape)> {
+        let headers = self.headers_shape.iter().map(|shape| (HEADERS, shape));
+        let samples = std::iter::once((SAMPLES, &self.samples_shape));
+        samples.chain(headers).collect()
     }
 
     /// The array with this name. It is an error if buffers have none.
@@ -70,7 +89,13 @@ impl StreamFacts {
                 "the stage \"{name}\" is not delivered, since another stage reads it; set stage.{name}.keep=1"
             );
         }
-        let names = self.results().map(|stage| stage.name.as_str());
+        if name == HEADERS {
+            bail!(
+                Key,
+                "this stream's source gives no record headers; a card does with adq_route=host, or with adq3_peer_headers=1"
+            );
+        }
+        let names = self.result_names().into_iter();
         bail!(
             Key,
             "a buffer has no array \"{}\"; the nearest is \"{}\"",
@@ -95,7 +120,7 @@ impl StreamFacts {
             None => bail!(
                 State,
                 "this stream has no result named \"result\", but only {}; read those with gpustream_read_stage",
-                self.result_names()
+                self.result_names().join(",")
             ),
         }
     }
@@ -110,8 +135,9 @@ impl StreamFacts {
         match array {
             BufferArray::Samples => &self.samples_shape,
             BufferArray::Result(index) => {
-                let stage = self.results().nth(index);
-                &stage.expect("the index is that of a result").shape
+                let result = self.named_results().nth(index);
+                let (_, shape) = result.expect("the index is that of a result");
+                shape
             }
         }
     }

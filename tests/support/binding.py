@@ -25,7 +25,7 @@ SCALARS = {
     "double": c.c_double,
 }
 # The types of results, in the order of their GPUSTREAM_ constants, which begin at 1.
-RESULT_TYPES = [np.float32, np.float64, np.complex64, np.uint8, np.int16]
+RESULT_TYPES = [np.float32, np.float64, np.complex64, np.uint8, np.int16, np.int64]
 # A timeout in milliseconds. Only a test that is failing ever waits this long.
 PATIENCE = 60_000
 

@@ -44,6 +44,15 @@ classdef Stream < handle
             self.call('stop');
         end
 
+        function trigger(self, count)
+            %TRIGGER Fires the card's software trigger count times (default 1). Each gives one record.
+            if nargin < 2, count = 1; end
+            if ~(isnumeric(count) && isreal(count) && isscalar(count) && count == uint32(count))
+                error('gpustream:argument', 'count must be a whole number of triggers, from 0');
+            end
+            self.call('card_trigger', uint32(count));
+        end
+
         function [buffer, status] = acquire(self, timeout, withSamples)
             %ACQUIRE The next buffer, as a struct of copies; empty if there is none.
             %
@@ -205,7 +214,7 @@ classdef Stream < handle
         end
 
         function values = readResult(self, buffer, layout)
-            classes = struct('float32', 'single', 'float64', 'double', 'complex64', 'single', 'uint8', 'uint8', 'int16', 'int16');
+            classes = struct('float32', 'single', 'float64', 'double', 'complex64', 'single', 'uint8', 'uint8', 'int16', 'int16', 'int64', 'int64');
             [~, bytes] = gpustream.internal.checked(self.handle, 'read_stage_bytes', buffer, gpustream.internal.text(layout.name), ...
                                                     uint64(0), {'uint8', layout.bytes}, uint64(layout.bytes));
             values = typecast(bytes, classes.(layout.type));

@@ -153,7 +153,7 @@ file = openFile(path);
 tidy = onCleanup(@() fclose(file)); %#ok<NASGU>
 header = fread(file, [1 512], '*uint8');
 parts = regexp(char(min(header(11:end), 127)), '''descr'': ''[<|](\w+)'', ''fortran_order'': False, ''shape'': \(([\d, ]+)\)', 'tokens', 'once');
-types = struct('i2', 'int16', 'f4', 'single', 'f8', 'double', 'c8', 'single', 'u1', 'uint8');
+types = struct('i2', 'int16', 'f4', 'single', 'f8', 'double', 'c8', 'single', 'u1', 'uint8', 'i8', 'int64');
 if numel(header) < 512 || isempty(parts) || ~isfield(types, parts{1}) || ~isequal(header(9:10), uint8([246 1]))
     error('gpustream:file', '"%s" is not as gpustream recorded it; restore it', path);
 end

@@ -118,7 +118,11 @@ fn count_items(text: &str) -> usize {
 fn starts_from_config_folder(setting: &Setting, text: &str) -> bool {
     let is_library = matches!(
         setting.key,
-        Key::Adq7Library | Key::Adq7Gdrcopy | Key::NvrtcLibrary
+        Key::Adq7Library
+            | Key::Adq7Gdrcopy
+            | Key::Adq3Library
+            | Key::Adq3Gdrcopy
+            | Key::NvrtcLibrary
     );
     // The system looks up a library's bare name.
     let is_bare_library_name = is_library && !text.contains('/');

@@ -3,6 +3,7 @@
 mod axes;
 mod bench;
 mod calibrate;
+mod cards;
 mod channels;
 mod check;
 mod config_file;
@@ -40,7 +41,7 @@ fn run_subcommand(matches: &ArgMatches) -> Result<ExitCode> {
     match matches.subcommand() {
         Some(("run", matches)) => run::run(matches),
         Some(("calibrate", matches)) => calibrate::run(matches),
-        Some(("devices", _)) => Ok(devices::run()),
+        Some(("devices", matches)) => devices::run(matches),
         Some(("check", matches)) => check::run(matches),
         Some(("bench", matches)) => bench::run(matches),
         Some(("info", matches)) => recordings::info(matches),

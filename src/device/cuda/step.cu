@@ -1,3 +1,6 @@
+// The kernels of the CUDA backend itself.
+#include "../interleave.cl"
+
 // One step of a chain, which `Step` in ../step.rs describes.
 typedef unsigned long long u64;
 

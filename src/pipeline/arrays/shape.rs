@@ -28,6 +28,8 @@ pub enum Element {
     U8 = 4,
     /// A sample as the source gives it.
     I16 = 5,
+    /// A field of a record header. No stage reads or makes these.
+    I64 = 6,
 }
 
 impl Element {
@@ -37,7 +39,7 @@ impl Element {
             Element::U8 => 1,
             Element::I16 => 2,
             Element::F32 => 4,
-            Element::F64 | Element::Complex => 8,
+            Element::F64 | Element::Complex | Element::I64 => 8,
         }
     }
 
@@ -51,7 +53,7 @@ impl Element {
 
     /// Whether the elements are whole numbers, which cannot be NaN in an invalid line.
     pub fn is_integer(self) -> bool {
-        matches!(self, Element::U8 | Element::I16)
+        matches!(self, Element::U8 | Element::I16 | Element::I64)
     }
 
     /// The type's name in NumPy.
@@ -62,6 +64,7 @@ impl Element {
             Element::Complex => "complex64",
             Element::U8 => "uint8",
             Element::I16 => "int16",
+            Element::I64 => "int64",
         }
     }
 }
@@ -221,6 +224,20 @@ impl Shape {
                 Axis::counting(CHANNEL, geometry.channels),
             ],
             unit: Unit::Codes,
+        }
+    }
+
+    /// The shape of a buffer's record headers, each of which has so many `fields`.
+    pub fn of_headers(geometry: Geometry, fields: usize) -> Shape {
+        Shape {
+            element: Element::I64,
+            axes: vec![
+                Axis::counting(LINE, geometry.lines),
+                Axis::counting(RECORD, geometry.records),
+                Axis::counting(CHANNEL, geometry.channels),
+                Axis::counting("field", fields),
+            ],
+            unit: Unit::None,
         }
     }
 

@@ -63,7 +63,9 @@ impl GpuExecutor {
     /// Panics unless the memory of `job` is as large as the plan says.
     fn check_sizes(&self, job: &Job) {
         let geometry = self.plan.geometry();
-        let results = job.results.iter().map(Memory::bytes);
+        // The array `headers` may follow the results of the stages.
+        let of_stages = job.results.iter().take(self.plan.results().count());
+        let results = of_stages.map(Memory::bytes);
         assert!(
             job.samples.bytes() >= geometry.bytes()
                 && job.valid.bytes() >= geometry.lines * size_of::<u32>()

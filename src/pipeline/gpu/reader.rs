@@ -134,7 +134,7 @@ pub fn item_of(element: Element) -> Item {
         Element::U8 => Item::U8,
         Element::I16 => Item::I16,
         Element::F32 => Item::Number(Type::F32),
-        Element::F64 => Item::Number(Type::I64),
+        Element::F64 | Element::I64 => Item::Number(Type::I64),
         Element::Complex => Item::Complex,
     }
 }

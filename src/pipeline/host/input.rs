@@ -128,6 +128,7 @@ impl<'a> HostInput<'a> {
             Element::I16 => self.read_in_parts::<i16, T>(block, to),
             Element::F32 => self.read_in_parts::<f32, T>(block, to),
             Element::F64 => self.read_in_parts::<f64, T>(block, to),
+            Element::I64 => unreachable!("no stage reads record headers"),
             Element::Complex => self.read_in_parts::<Complex32, T>(block, to),
         }
     }

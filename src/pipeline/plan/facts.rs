@@ -3,7 +3,7 @@
 use super::planned::Plan;
 use crate::error::{Result, bail};
 use crate::pipeline::arrays::Shape;
-use crate::settings::{Key, SAMPLES, Value, abridged_name, nearest};
+use crate::settings::{Key, Value, abridged_name, nearest};
 
 /// The facts of a whole array, with the help text of each.
 pub const ARRAY_FACTS: [(&str, &str); 7] = [
@@ -48,14 +48,20 @@ pub const AXIS_FACTS: [(&str, &str); 4] = [
     ),
 ];
 
-/// The value of the fact or the key `name` of a `stage`. `samples` is the shape of the stream's samples.
-pub fn stage_fact(plan: Option<&Plan>, samples: &Shape, stage: &str, name: &str) -> Result<Value> {
+/// The value of the fact or the key `name` of a `stage`, or of one of the `source_arrays`, such as the samples.
+pub fn stage_fact(
+    plan: Option<&Plan>,
+    source_arrays: &[(&str, &Shape)],
+    stage: &str,
+    name: &str,
+) -> Result<Value> {
     let found = plan.and_then(|plan| plan.stage(stage));
-    let (shape, block) = match found {
-        Some(found) => (&found.shape, found.block),
-        None if stage == SAMPLES => (samples, 1),
-        None => {
-            let mut names = vec![SAMPLES];
+    let of_source = source_arrays.iter().find(|(array, _)| *array == stage);
+    let (shape, block) = match (found, of_source) {
+        (Some(found), _) => (&found.shape, found.block),
+        (None, Some(&(_, shape))) => (shape, 1),
+        (None, None) => {
+            let mut names: Vec<&str> = source_arrays.iter().map(|&(array, _)| array).collect();
             names.extend(
                 plan.iter()
                     .flat_map(|plan| plan.stages())

@@ -2,21 +2,11 @@
 
 use std::time::Duration;
 
+use super::card::{Edge, TestPattern, Trigger, given_number};
+use crate::error::{Result, bail};
 use crate::protocol::Marker;
-use crate::settings::adopted::CardAddress;
 use crate::settings::store::Settings;
 use crate::settings::table::Key;
-
-/// Which card a stream uses.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum CardChoice {
-    /// The card that the application has opened.
-    Adopted(CardAddress),
-    /// The card with this serial number.
-    Serial(String),
-    /// The card at this position in the SDK's list, from 1.
-    Position(usize),
-}
 
 /// What the card is assumed to do with the valid flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,13 +41,9 @@ pub struct PeerSettings {
     pub least_wait: Duration,
 }
 
-/// How an ADQ7 is found, and what is assumed of it.
+/// What is assumed of an ADQ7.
 #[derive(Clone, Debug)]
 pub struct Adq7Settings {
-    /// The path of the vendor's SDK. If it is empty, the system finds the library.
-    pub library: String,
-    /// Which card to use.
-    pub card: CardChoice,
     /// The number of channels to stream.
     pub channels: usize,
     /// Samples in a record, for each channel.
@@ -72,8 +58,8 @@ pub struct Adq7Settings {
     pub verify: bool,
     /// How long the card may go on writing after a stop.
     pub quiet: Duration,
-    /// How long the SDK may fail to answer.
-    pub watchdog: Duration,
+    /// On the route through the host, a transfer buffer is flushed when none has come for this long.
+    pub flush_after: Option<Duration>,
     /// The way to the GPU.
     pub peer: PeerSettings,
 }
@@ -81,15 +67,9 @@ pub struct Adq7Settings {
 impl Adq7Settings {
     /// Reads the keys of the ADQ7, apart from those of [`Adq7Controls`].
     pub fn new(settings: &Settings) -> Adq7Settings {
-        let serial = settings.text(Key::Adq7Serial);
+        let flush_after = settings.millis(Key::Adq7FlushMs);
         let first_marker = u32::try_from(settings.int(Key::Adq7FirstMarker)).ok();
         Adq7Settings {
-            library: settings.text(Key::Adq7Library),
-            card: match settings.card {
-                Some(address) => CardChoice::Adopted(address),
-                None if serial.is_empty() => CardChoice::Position(settings.count(Key::Adq7Card)),
-                None => CardChoice::Serial(serial),
-            },
             channels: settings.count(Key::StreamChannels),
             record_len: settings.count(Key::RecordLen),
             record_multiple: settings.count(Key::Adq7RecordMultiple),
@@ -102,7 +82,7 @@ impl Adq7Settings {
             first_marker: first_marker.map(Marker),
             verify: settings.on(Key::Adq7Verify),
             quiet: settings.millis(Key::Adq7QuietMs),
-            watchdog: settings.millis(Key::WatchdogMs),
+            flush_after: (!flush_after.is_zero()).then_some(flush_after),
             peer: PeerSettings {
                 gdrcopy: settings.text(Key::Adq7Gdrcopy),
                 direct_gma_markers: match &*settings.text(Key::Adq7DirectGma) {
@@ -115,89 +95,110 @@ impl Adq7Settings {
     }
 }
 
-/// What starts a record.
+/// Where the card takes its clock from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Adq7Trigger {
-    /// A call of the SDK.
-    Software,
-    /// The TRIG connector.
-    Trig,
-    /// The level of the signal.
-    Level,
-    /// The card's own timer.
+pub enum Adq7Clock {
+    /// The card's own oscillator.
     Internal,
-    /// The SYNC connector.
-    Sync,
-}
-
-/// The edge on which a trigger fires.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Adq7Edge {
-    /// From high to low.
-    Falling,
-    /// From low to high.
-    Rising,
-}
-
-/// A counter that the card sends in place of the signal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Adq7TestPattern {
-    /// The card sends the signal.
-    Off,
-    /// The counter counts up.
-    Up,
-    /// The counter counts down.
-    Down,
-    /// The counter counts up and down in turn.
-    UpDown,
+    /// The card's own clock, locked to a reference of 10 MHz.
+    Reference,
+    /// The card's own clock, locked to a reference of 10 MHz whose jitter it cleans.
+    CleanedReference,
+    /// A sample clock from outside.
+    External,
 }
 
 /// The settings that are sent to the card. `None` leaves the card's setting as it is.
 #[derive(Clone, Copy, Debug)]
 pub struct Adq7Controls {
     /// The A-scan trigger.
-    pub trigger: Option<Adq7Trigger>,
+    pub trigger: Option<Trigger>,
     /// The trigger's edge.
-    pub edge: Option<Adq7Edge>,
+    pub edge: Option<Edge>,
     /// The trigger's threshold, in volts.
     pub level: Option<f64>,
+    /// The input that the level trigger watches, from 0.
+    pub level_input: usize,
+    /// The samples between a trigger and its record.
+    pub trigger_delay: Option<u32>,
     /// The period of the internal trigger, in samples.
     pub period: Option<u32>,
     /// The card keeps one sample in so many.
     pub sample_skip: Option<u32>,
     /// The test pattern.
-    pub test_pattern: Option<Adq7TestPattern>,
+    pub test_pattern: Option<TestPattern>,
+    /// The clock.
+    pub clock: Option<Adq7Clock>,
+    /// The bias of each input, in codes.
+    pub bias: Option<[i16; 2]>,
 }
 
 impl Adq7Controls {
-    /// Reads the keys of the trigger, the sample skip and the test pattern.
-    pub fn new(settings: &Settings) -> Adq7Controls {
-        let number = |key: Key| settings.given(key).map(|_| settings.int(key) as u32);
+    /// Reads the keys that are sent to the card, and refuses those that it cannot follow.
+    pub fn new(settings: &Settings) -> Result<Adq7Controls> {
         let level = settings.given(Key::Adq7Level);
-        Adq7Controls {
-            trigger: match &*settings.text(Key::Adq7Trigger) {
-                "software" => Some(Adq7Trigger::Software),
-                "trig" => Some(Adq7Trigger::Trig),
-                "level" => Some(Adq7Trigger::Level),
-                "internal" => Some(Adq7Trigger::Internal),
-                "sync" => Some(Adq7Trigger::Sync),
-                _ => None,
-            },
-            edge: match &*settings.text(Key::Adq7Edge) {
-                "falling" => Some(Adq7Edge::Falling),
-                "rising" => Some(Adq7Edge::Rising),
-                _ => None,
-            },
-            level: level.and_then(|level| level.real()),
-            period: number(Key::Adq7Period),
-            sample_skip: number(Key::Adq7SampleSkip),
-            test_pattern: match &*settings.text(Key::Adq7TestPattern) {
-                "off" => Some(Adq7TestPattern::Off),
-                "up" => Some(Adq7TestPattern::Up),
-                "down" => Some(Adq7TestPattern::Down),
-                "up_down" => Some(Adq7TestPattern::UpDown),
-                _ => None,
-            },
+        let trigger = Trigger::new(settings, Key::Adq7Trigger);
+        for key in [Key::Adq7Edge, Key::Adq7Level] {
+            if trigger.is_none() && settings.given(key).is_some() {
+                bail!(
+                    Value,
+                    "{} belongs to a trigger; set adq7_trigger too",
+                    key.name()
+                );
+            }
         }
+        Ok(Adq7Controls {
+            trigger,
+            edge: Edge::new(settings, Key::Adq7Edge),
+            level: level.and_then(|level| level.real()),
+            level_input: settings.count(Key::Adq7LevelChannel),
+            trigger_delay: trigger_delay(settings)?,
+            period: given_number(settings, Key::Adq7Period),
+            sample_skip: given_number(settings, Key::Adq7SampleSkip),
+            test_pattern: TestPattern::new(settings, Key::Adq7TestPattern),
+            clock: match &*settings.text(Key::Adq7Clock) {
+                "internal" => Some(Adq7Clock::Internal),
+                "reference" => Some(Adq7Clock::Reference),
+                "reference_cleaned" => Some(Adq7Clock::CleanedReference),
+                "external" => Some(Adq7Clock::External),
+                _ => None,
+            },
+            bias: bias(settings)?,
+        })
+    }
+}
+
+/// Reads `adq7_trigger_delay`. It refuses a delay that the card would round up without saying so.
+fn trigger_delay(settings: &Settings) -> Result<Option<u32>> {
+    let Some(delay) = given_number(settings, Key::Adq7TriggerDelay) else {
+        return Ok(None);
+    };
+    let step = match settings.count(Key::StreamChannels) {
+        1 => 32,
+        _ => 16,
+    };
+    if !delay.is_multiple_of(step) {
+        let below = u64::from(delay / step * step);
+        bail!(
+            Value,
+            "adq7_trigger_delay {delay} is not a multiple of {step}, as the ADQ7 needs; use {below} or {}",
+            below + u64::from(step)
+        );
+    }
+    Ok(Some(delay))
+}
+
+/// Reads `adq7_bias`.
+fn bias(settings: &Settings) -> Result<Option<[i16; 2]>> {
+    let is_code = |number: f64| f64::from(number as i16) == number;
+    match *settings.numbers(Key::Adq7Bias) {
+        [] => Ok(None),
+        [both] if is_code(both) => Ok(Some([both as i16; 2])),
+        [a, b] if is_code(a) && is_code(b) => Ok(Some([a as i16, b as i16])),
+        _ => bail!(
+            Value,
+            "adq7_bias cannot be \"{}\"; it takes one or two whole numbers of codes, from -32768 to 32767",
+            settings.get(Key::Adq7Bias).abridged()
+        ),
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::card::CardRoute;
 use crate::settings::adopted::Context;
 use crate::settings::store::Settings;
 use crate::settings::table::Key;
@@ -66,7 +67,8 @@ impl DeviceSettings {
             kind,
             number,
             context: settings.context,
-            written_by_card: settings.text(Key::Source) == "adq7",
+            written_by_card: CardRoute::of_stream(settings)
+                .is_some_and(|route| route != CardRoute::Host),
             timeout: settings.millis(Key::WatchdogMs),
         }
     }

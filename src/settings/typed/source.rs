@@ -16,6 +16,8 @@ pub enum SourceKind {
     External,
     /// A Teledyne ADQ7.
     Adq7,
+    /// A card of Teledyne's ADQ3 series.
+    Adq3,
 }
 
 impl SourceKind {
@@ -25,11 +27,17 @@ impl SourceKind {
             "file" => SourceKind::File,
             "external" => SourceKind::External,
             "adq7" => SourceKind::Adq7,
+            "adq3" => SourceKind::Adq3,
             _ => SourceKind::Sim,
         }
     }
 
-    /// Fills in `source` and `rate` where they were not given, and refuses keys that contradict each other.
+    /// Whether the source is a real card.
+    pub fn is_card(self) -> bool {
+        matches!(self, SourceKind::Adq7 | SourceKind::Adq3)
+    }
+
+    /// Fills in `source`, `rate` and `adq_route` where they were not given, and refuses keys that contradict each other.
     pub fn resolve(settings: &mut Settings) -> Result<SourceKind> {
         let implied = if settings.card.is_some() {
             "adq7"
@@ -41,7 +49,7 @@ impl SourceKind {
         settings.supply(Key::Source, implied)?;
 
         let kind = SourceKind::new(settings);
-        if settings.card.is_some() && kind != SourceKind::Adq7 {
+        if settings.card.is_some() && !kind.is_card() {
             let source = settings.text(Key::Source);
             bail!(
                 Value,
@@ -57,10 +65,15 @@ impl SourceKind {
 
         let default_rate = match kind {
             SourceKind::Sim => "200e6",
-            SourceKind::Adq7 => "max",
+            SourceKind::Adq7 | SourceKind::Adq3 => "max",
             SourceKind::File | SourceKind::External => "0",
         };
         settings.supply(Key::Rate, default_rate)?;
+        match kind {
+            SourceKind::Adq7 => settings.supply(Key::AdqRoute, "peer")?,
+            SourceKind::Adq3 => settings.supply(Key::AdqRoute, "auto")?,
+            SourceKind::Sim | SourceKind::File | SourceKind::External => {}
+        }
         Ok(kind)
     }
 }

@@ -16,5 +16,5 @@ mod writer;
 pub use card::{EmulatedCard, NextStep};
 #[cfg(test)]
 pub use faults::Overflow;
-pub use provider::{Piece, Provided, SampleProvider};
+pub use provider::{Provided, SampleProvider};
 pub use source::{capabilities, open, open_as};

@@ -31,6 +31,7 @@ pub fn capabilities(pace: Pace, settings: &EmulatorSettings) -> Capabilities {
         stale_notifications: true,
         quiet: Duration::ZERO,
         backlog: 0,
+        has_headers: false,
     }
 }
 
@@ -59,7 +60,7 @@ pub fn open_as(
     let card = Arc::new(FairMutex::new(card));
     let thread = match capabilities.pace {
         Pace::Free => Some(CardThread::spawn(card.clone(), context)?),
-        Pace::AcquisitionThread | Pace::Readers => None,
+        _ => None,
     };
     Ok(Box::new(EmulatorSource {
         thread,

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::provider::Piece;
 use crate::device::{Device, Event, Op, Pinned, Priority, Queue, Span, SpareOps, Usage};
 use crate::error::Result;
 use crate::protocol::{Geometry, Marker, Slot};
+use crate::source::piece::Piece;
 use crate::source::slots::Slots;
 
 /// Enough transfers to keep the link busy, and too few for a burst of several buffers after a stall.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::error::Result;
 use crate::protocol::CodeRange;
 use crate::recording::index::Start;
-use crate::settings::{ReplayedClipLimits, ReplayedSignal, Settings};
+use crate::settings::{CardFamily, ReplayedClipLimits, ReplayedSignal, Settings};
 use crate::source::teledyne;
 
 /// The part of a recording's settings that says where its source clipped.
@@ -39,7 +39,8 @@ pub fn supply_recorded_settings(start: &Start, settings: &mut Settings) -> Resul
 fn clip_limits(start: &Start) -> Option<ReplayedClipLimits> {
     let keys: ClipKeys = serde_json::from_str(start.settings.get()).ok()?;
     let source_range = match keys.source.as_deref() {
-        Some("adq7") => teledyne::CODE_RANGE,
+        Some("adq7") => teledyne::code_range(CardFamily::Adq7),
+        Some("adq3") => teledyne::code_range(CardFamily::Adq3),
         _ => CodeRange::INT16,
     };
     Some(ReplayedClipLimits {

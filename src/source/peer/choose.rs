@@ -7,7 +7,7 @@ use super::polled::PolledWords;
 use super::route::Route;
 use crate::device::opencl::{DIRECT_GMA, offers_direct_gma};
 use crate::device::{Device, MemoryKind};
-use crate::error::{Result, bail};
+use crate::error::{Error, Kind, Result, bail};
 use crate::protocol::{Geometry, Marker};
 use crate::settings::{DirectGmaMarkers, PeerSettings};
 use crate::source::context::SourceContext;
@@ -18,8 +18,7 @@ pub fn check_device(device: &Device) -> Result<()> {
     match info.kind {
         MemoryKind::Cuda if cfg!(windows) => bail!(
             NoDevice,
-            "the vendor's marker wait and gdrcopy exist on Linux only; on Windows, use an AMD GPU with device=opencl, or \
-             read the card into host memory and use source=external"
+            "a card can write to an NVIDIA GPU on Linux only; set adq_route=host"
         ),
         MemoryKind::OpenCl if !offers_direct_gma(info.id) => bail!(
             NoDevice,
@@ -30,8 +29,8 @@ pub fn check_device(device: &Device) -> Result<()> {
         ),
         MemoryKind::Host => bail!(
             NoDevice,
-            "source=adq7 writes to a GPU, and the device is the host (`gpustream devices` says why); use device=cuda \
-             (NVIDIA) or device=opencl (AMD), or read the card into host memory and use source=external"
+            "adq_route=peer writes to a GPU, and the device is the host (`gpustream devices` says why); use device=cuda \
+             (NVIDIA) or device=opencl (AMD), or set adq_route=host"
         ),
         _ => Ok(()),
     }
@@ -60,4 +59,17 @@ pub fn open_route(
         DirectGmaMarkers::Words => Box::new(PolledWords::new(device, geometry)?),
         DirectGmaMarkers::Signals => Box::new(DirectGma::new(device, geometry, first_marker)?),
     })
+}
+
+/// Adds the route through the host as a cure to an error that rules out the peer-to-peer route.
+pub fn naming_host_route(mut cause: Error) -> Error {
+    let rules_out_peer = matches!(
+        cause.kind,
+        Kind::NoDevice | Kind::Library | Kind::Memory | Kind::Card | Kind::Limit
+    );
+    if rules_out_peer && !cause.text.contains("adq_route=host") {
+        cause.text +=
+            ". Or set adq_route=host, which takes the records through host memory to any device";
+    }
+    cause
 }

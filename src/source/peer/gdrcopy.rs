@@ -8,8 +8,7 @@ use crate::error::{Kind, Result, bail};
 use crate::os::Library;
 
 const SYSTEM_LIBRARY: &str = "libgdrapi.so";
-const CURE: &str =
-    "install the gdrcopy that comes with Teledyne's GPU example, or give its path as adq7_gdrcopy";
+const CURE: &str = "install the gdrcopy that comes with Teledyne's GPU example, or give its path as adq7_gdrcopy or adq3_gdrcopy";
 /// The 64-bit words that are set aside for a `gdr_info_t`. That is far more than any version needs.
 const INFO_WORDS: usize = 64;
 /// In the vendor's fork, `physical` is the sixth 64-bit word of `gdr_info_t`.
@@ -121,7 +120,7 @@ impl BarPin {
         if code != 0 {
             bail!(
                 Memory,
-                "gdr_pin_buffer gave {code} for {} MiB; both slots must fit in the GPU's BAR1 (see nvidia-smi -q), so use \
+                "gdr_pin_buffer gave {code} for {} MiB; all that the card writes to must fit in the GPU's BAR1 (see nvidia-smi -q), so use \
                  smaller buffers or enable Resizable BAR. A GeForce card cannot do this at all",
                 bytes.div_ceil(1 << 20)
             );

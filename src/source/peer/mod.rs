@@ -7,13 +7,15 @@ mod choose;
 mod directgma;
 mod gdrcopy;
 mod gpudirect;
+mod iommu;
 mod polled;
 mod resident;
 mod route;
 mod signal_queue;
 mod targets;
 
-pub use choose::{check_device, has_marker_words, open_route};
-pub use gdrcopy::Gdrcopy;
+pub use choose::{check_device, has_marker_words, naming_host_route, open_route};
+pub use gdrcopy::{BarPin, Gdrcopy};
+pub use iommu::Iommu;
 pub use route::{DriverWait, MarkerDriver, Route};
 pub use targets::{GpuMaker, Targets};

@@ -6,8 +6,9 @@ use crate::error::{Result, bail};
 use crate::protocol::Geometry;
 use crate::settings::{SimSettings, SimSignal};
 use crate::source::context::SourceContext;
-use crate::source::emulator::{Piece, Provided, SampleProvider};
+use crate::source::emulator::{Provided, SampleProvider};
 use crate::source::metadata::SourceMetadata;
+use crate::source::piece::Piece;
 
 const LONGEST_PIECE_BYTES: usize = 16 << 20;
 /// The most samples in the scene of the fringes.

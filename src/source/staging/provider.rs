@@ -7,8 +7,9 @@ use super::checksum::ChecksumVerifier;
 use super::chunks::{Chunk, Staged, Staging};
 use crate::device::OwnedSpan;
 use crate::error::Result;
-use crate::source::emulator::{Piece, Provided, SampleProvider};
+use crate::source::emulator::{Provided, SampleProvider};
 use crate::source::metadata::SourceMetadata;
+use crate::source::piece::Piece;
 
 /// How the card emulator controls whoever fills the chunks.
 pub trait Producer: Send {

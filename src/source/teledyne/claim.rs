@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use super::product::Product;
 use super::sdk::Sdk;
 use crate::error::{Result, bail};
 use crate::os::Mutex;
@@ -51,6 +52,18 @@ impl Claim {
             serial: serial.clone(),
         });
         Ok(Claim { address, serial })
+    }
+
+    /// Which product the card is. Nothing else may be calling the SDK for the card.
+    pub fn product(&self, sdk: &Sdk) -> Result<Product> {
+        // SAFETY: the card is open, and the claim keeps other streams from calling the SDK for it.
+        match unsafe { (sdk.ADQ_GetProductID)(self.address.unit as _, self.address.number) } {
+            0 => bail!(
+                Card,
+                "ADQ_GetProductID failed; the card may have gone from the bus: see lspci and the system log"
+            ),
+            number => Ok(Product(number)),
+        }
     }
 
     /// How the SDK names the card.

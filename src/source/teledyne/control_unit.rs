@@ -1,12 +1,17 @@
 //! The control unit that gpustream creates, through which the SDK lists and opens cards.
 
+use std::ffi::CString;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
+use super::product::Product;
 use super::sdk::{Sdk, UnitPointer};
+use super::trace::Trace;
 use crate::error::{Result, bail};
 use crate::os::{Mutex, poll_until};
-use crate::settings::CardAddress;
+use crate::settings::{CardAddress, CardSettings};
+
+/// The level at which the SDK traces only its errors.
+const TRACE_ERRORS: u32 = 1;
 
 /// The process's control unit.
 struct SharedUnit {
@@ -34,14 +39,16 @@ pub struct ControlUnit {
     address: u64,
     /// The open cards, in the order of their `adq_num`. The lock also keeps calls on the unit from overlapping.
     opened: Mutex<Vec<OpenedCard>>,
+    trace: Option<Arc<Trace>>,
 }
 
 impl ControlUnit {
-    /// The unit that exists, or a new one. If an old one is being deleted, this waits for that for up to `timeout`.
-    pub fn shared(sdk: &Arc<Sdk>, timeout: Duration) -> Result<Arc<ControlUnit>> {
+    /// The unit that exists, or a new one. If an old one is being deleted, this waits for that.
+    /// A unit that exists keeps the trace that it has.
+    pub fn shared(sdk: &Arc<Sdk>, settings: &CardSettings) -> Result<Arc<ControlUnit>> {
         let mut found = None;
-        poll_until(timeout, || {
-            found = ControlUnit::try_shared(sdk)?;
+        poll_until(settings.watchdog, || {
+            found = ControlUnit::try_shared(sdk, settings)?;
             Ok(found.is_some())
         })?;
         match found {
@@ -54,13 +61,17 @@ impl ControlUnit {
     }
 
     /// Gives `None` while another thread is creating or deleting the unit.
-    fn try_shared(sdk: &Arc<Sdk>) -> Result<Option<Arc<ControlUnit>>> {
+    fn try_shared(sdk: &Arc<Sdk>, settings: &CardSettings) -> Result<Option<Arc<ControlUnit>>> {
         let Some(mut shared) = SHARED.try_lock() else {
             return Ok(None);
         };
         if shared.exists {
             return Ok(shared.unit.upgrade());
         }
+        let trace = match &settings.trace_folder {
+            Some(folder) => Some(Trace::in_folder(folder)?),
+            None => Trace::temporary(),
+        };
         // SAFETY: no other unit of ours exists, and the lock keeps other threads from creating one.
         let pointer = unsafe { (sdk.CreateADQControlUnit)() };
         if pointer.is_null() {
@@ -73,18 +84,41 @@ impl ControlUnit {
             sdk: sdk.clone(),
             address: pointer as u64,
             opened: Mutex::default(),
+            trace: trace.map(Arc::new),
         });
+        unit.enable_trace();
         shared.unit = Arc::downgrade(&unit);
         shared.exists = true;
         Ok(Some(unit))
+    }
+
+    /// Turns the SDK's trace on. If that fails, errors only lack the SDK's reasons.
+    fn enable_trace(&self) {
+        if let Some(enable) = self.sdk.ADQControlUnit_EnableErrorTrace
+            && let Some(trace) = &self.trace
+            && let Ok(folder) = CString::new(trace.folder().as_os_str().as_encoded_bytes())
+        {
+            // SAFETY: the unit is live, no other thread knows of it yet, and the folder's name is terminated.
+            unsafe { enable(self.pointer(), TRACE_ERRORS, folder.as_ptr()) };
+        }
+    }
+
+    /// The SDK's trace, if there is a folder for it.
+    pub fn trace(&self) -> Option<Arc<Trace>> {
+        self.trace.clone()
+    }
+
+    /// The SDK's reason for the call that has just failed, or empty text.
+    fn reason(&self) -> String {
+        self.trace.as_deref().map(Trace::reason).unwrap_or_default()
     }
 
     fn pointer(&self) -> UnitPointer {
         self.address as UnitPointer
     }
 
-    /// The product number of each card in the SDK's list.
-    pub fn products(&self) -> Result<Vec<u32>> {
+    /// The product of each card in the SDK's list.
+    pub fn products(&self) -> Result<Vec<Product>> {
         let _exclusive = self.opened.lock();
         let mut entries = std::ptr::null();
         let mut count = 0;
@@ -95,7 +129,8 @@ impl ControlUnit {
         if status != 1 {
             bail!(
                 Card,
-                "ADQControlUnit_ListDevices failed; check that the ADQ kernel driver is loaded"
+                "ADQControlUnit_ListDevices failed{}; check that the ADQ kernel driver is loaded",
+                self.reason()
             );
         }
         if count == 0 || entries.is_null() {
@@ -106,7 +141,7 @@ impl ControlUnit {
         }
         // SAFETY: the SDK gave `count` entries. They live until its next listing, which the lock holds off.
         let entries = unsafe { std::slice::from_raw_parts(entries, count as usize) };
-        Ok(entries.iter().map(|entry| entry.product).collect())
+        Ok(entries.iter().map(|entry| Product(entry.product)).collect())
     }
 
     /// Opens and sets up the card at `list_index` of the SDK's list, unless that has been done before.
@@ -122,8 +157,9 @@ impl ControlUnit {
         }
         bail!(
             Card,
-            "card {} would not open; close any other program that uses it, or power-cycle it",
-            list_index + 1
+            "card {} would not open{}; close any other program that uses it, or power-cycle it",
+            list_index + 1,
+            self.reason()
         )
     }
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::claim::serial_number;
+use super::claim::{Claim, serial_number};
 use super::control_unit::ControlUnit;
-use super::sdk::{ADQ7_PRODUCT, Sdk};
+use super::product::Product;
+use super::sdk::Sdk;
 use crate::error::{Result, bail};
 use crate::os::keeping_signals;
-use crate::settings::{Adq7Settings, CardAddress, CardChoice};
+use crate::settings::{CardAddress, CardChoice, CardFamily, CardSettings};
 
 /// A card that is open in the SDK.
 pub struct FoundCard {
@@ -18,20 +19,39 @@ pub struct FoundCard {
 }
 
 /// Adopts or opens the card that `settings` choose.
-pub fn find_card(sdk: &Arc<Sdk>, settings: &Adq7Settings) -> Result<FoundCard> {
+pub fn find_card(sdk: &Arc<Sdk>, settings: &CardSettings) -> Result<FoundCard> {
     let open_with = |open: &dyn Fn(&ControlUnit) -> Result<CardAddress>| {
-        let unit = keeping_signals(|| ControlUnit::shared(sdk, settings.watchdog))?;
+        let unit = keeping_signals(|| ControlUnit::shared(sdk, settings))?;
         let address = keeping_signals(|| open(&unit))?;
         Ok(FoundCard {
             address,
             unit: Some(unit),
         })
     };
+    let family = settings.family;
     match &settings.card {
         CardChoice::Adopted(address) => adopt(sdk, *address),
-        CardChoice::Position(position) => open_with(&|unit| open_by_position(unit, *position)),
-        CardChoice::Serial(serial) => open_with(&|unit| open_by_serial(sdk, unit, serial)),
+        CardChoice::Position(position) => {
+            open_with(&|unit| open_by_position(unit, family, *position))
+        }
+        CardChoice::Serial(serial) => open_with(&|unit| open_by_serial(sdk, unit, family, serial)),
     }
+}
+
+/// The product of each card in the SDK's list. No card is opened.
+pub fn list_products(settings: &CardSettings) -> Result<Vec<Product>> {
+    let sdk = Sdk::load(settings)?;
+    keeping_signals(|| ControlUnit::shared(&sdk, settings)?.products())
+}
+
+/// The family of the card that the application has opened, if `settings` have such a card and it has a known family.
+pub fn family_of_adopted_card(settings: &CardSettings) -> Result<Option<CardFamily>> {
+    let CardChoice::Adopted(address) = settings.card else {
+        return Ok(None);
+    };
+    let sdk = Sdk::load(settings)?;
+    adopt(&sdk, address)?;
+    Ok(Claim::new(&sdk, address)?.product(&sdk)?.family())
 }
 
 fn adopt(sdk: &Sdk, address: CardAddress) -> Result<FoundCard> {
@@ -51,29 +71,36 @@ fn adopt(sdk: &Sdk, address: CardAddress) -> Result<FoundCard> {
 }
 
 /// Opens the card at `position` of the SDK's list, counted from 1.
-fn open_by_position(unit: &ControlUnit, position: usize) -> Result<CardAddress> {
+fn open_by_position(
+    unit: &ControlUnit,
+    family: CardFamily,
+    position: usize,
+) -> Result<CardAddress> {
     let products = unit.products()?;
     let list_index = position - 1;
-    match products.get(list_index) {
-        Some(&ADQ7_PRODUCT) => unit.open_card(list_index),
-        Some(other) => bail!(
+    let Some(product) = products.get(list_index) else {
+        bail!(
             Card,
-            "card {position} is product {other:#x}, not an ADQ7; choose another, or use source=external"
-        ),
-        None => bail!(
-            Card,
-            "there is no card {position}, as the SDK lists {}; lower adq7_card",
-            products.len()
-        ),
-    }
+            "there is no card {position}, as the SDK lists {}; lower {}_card",
+            products.len(),
+            family.source_name()
+        );
+    };
+    product.require(family, &format!("card {position}"))?;
+    unit.open_card(list_index)
 }
 
-/// Opens one ADQ7 after another until one has this serial number. Only an open card tells its number.
-fn open_by_serial(sdk: &Sdk, unit: &ControlUnit, serial: &str) -> Result<CardAddress> {
+/// Opens one card of the `family` after another until one has this serial number. Only an open card tells its number.
+fn open_by_serial(
+    sdk: &Sdk,
+    unit: &ControlUnit,
+    family: CardFamily,
+    serial: &str,
+) -> Result<CardAddress> {
     let mut other_serials = Vec::new();
     let mut failures = String::new();
     for (list_index, product) in unit.products()?.into_iter().enumerate() {
-        if product != ADQ7_PRODUCT {
+        if product.family() != Some(family) {
             continue;
         }
         match unit.open_card(list_index) {
@@ -87,9 +114,10 @@ fn open_by_serial(sdk: &Sdk, unit: &ControlUnit, serial: &str) -> Result<CardAdd
             Err(failure) => failures += &format!(". It may be that {failure}"),
         }
     }
+    let source = family.source_name();
     bail!(
         Card,
-        "no ADQ7 has the serial number {serial}; set adq7_serial to one of [{}]{failures}",
+        "no card for source={source} has the serial number {serial}; set {source}_serial to one of [{}]{failures}",
         other_serials.join(", ")
     )
 }

@@ -1,16 +1,23 @@
-//! The source `adq7`: Teledyne's ADQ7 digitizer, which writes straight into GPU memory, and its SDK.
+//! The sources `adq7` and `adq3`: Teledyne's digitizers, and their SDK.
 //!
-//! Whatever is only assumed of the card is a setting, and `docs/adq7.md` lists those.
+//! The files of this folder find and open a card of either family. The folders `adq7` and `adq3` configure it, and
+//! each has a file for each route. `docs/cards.md` lists what is only assumed of the cards.
 
-mod adq7;
+mod adq3;
+pub mod adq7;
 mod card;
 mod claim;
 mod control_unit;
 mod find;
 mod gate;
+mod prepared;
+mod product;
 mod sdk;
+mod trace;
 
-pub use super::peer::{Gdrcopy, check_device};
-pub use adq7::{CODE_RANGE, check_channels, check_room, has_words, open, prepare};
+pub use super::peer::{Gdrcopy, Iommu};
 pub use card::Card;
+pub use find::{family_of_adopted_card, list_products};
+pub use prepared::{PreparedCard, check_peer_device, code_range};
+pub use product::Product;
 pub use sdk::Sdk;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::os::{DriverOwner, Library};
+use crate::settings::CardSettings;
 
-/// The product number of the ADQ7.
-pub const ADQ7_PRODUCT: u32 = 0x23;
 const SYSTEM_LIBRARY: &str = if cfg!(windows) {
     "ADQAPI.dll"
 } else {
@@ -26,38 +25,36 @@ pub struct ListEntry {
     rest: [u32; 21],
 }
 
-/// `ADQ_WaitforGPUMarker`.
-type WaitForMarker = unsafe extern "C" fn(
-    unit: UnitPointer,
-    adq_num: i32,
-    marker_list: *mut u32,
-    list_size: u32,
-    marker: u32,
-    timeout_ms: u32,
-) -> u32;
-
-/// Declares `Sdk` with one field for each of these functions, and `Sdk::bind`, which looks them all up.
+/// Declares `Sdk` with a field for each of these functions, and `Sdk::bind`, which looks them all up.
+///
+/// Every SDK must have the `required` functions. Those of each other group take a control unit and an `adq_num` before
+/// the listed arguments. If one is missing, only its use is an error, which ends with the group's cure.
 macro_rules! sdk_functions {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)+) => {
+    (
+        required { $($required:ident($($required_argument:ty),*) $(-> $required_result:ty)?;)+ }
+        $(cured_by $cure:literal { $($name:ident($($argument:ty),*) -> $result:ty;)+ })+
+    ) => {
         /// The SDK's functions, under their own names.
         #[expect(non_snake_case)]
         pub struct Sdk {
             /// The library that was loaded.
             pub file: String,
-            /// The marker wait works on Linux only, and only NVIDIA needs it, so a library may lack it.
-            pub(super) ADQ_WaitforGPUMarker: Result<WaitForMarker>,
-            $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)+
+            /// The SDK can do without its trace.
+            pub(super) ADQControlUnit_EnableErrorTrace: Option<unsafe extern "C" fn(UnitPointer, u32, *const c_char) -> u32>,
+            $(pub(super) $required: unsafe extern "C" fn($($required_argument),*) $(-> $required_result)?,)+
+            $($(pub(super) $name: Result<unsafe extern "C" fn(UnitPointer, i32 $(, $argument)*) -> $result>,)+)+
         }
 
         impl Sdk {
             fn bind(library: &Library) -> Result<Sdk> {
-                let cure = "install an ADQ SDK that has GPU peer-to-peer streaming for the ADQ7, or use source=external";
+                let cure = "install Teledyne's ADQ SDK, or use source=external";
                 // SAFETY: each field has the signature that the vendor's header gives its function.
                 Ok(unsafe {
                     Sdk {
                         file: library.file.clone(),
-                        ADQ_WaitforGPUMarker: library.function("ADQ_WaitforGPUMarker", cure),
-                        $($name: library.function(stringify!($name), cure)?),+
+                        ADQControlUnit_EnableErrorTrace: library.function("ADQControlUnit_EnableErrorTrace", cure).ok(),
+                        $($required: library.function(stringify!($required), cure)?,)+
+                        $($($name: library.function(stringify!($name), $cure),)+)+
                     }
                 })
             }
@@ -65,41 +62,96 @@ macro_rules! sdk_functions {
     };
 }
 
+// A reference stands for a pointer of which the SDK reads or writes no more than the referred type has.
 sdk_functions! {
-    CreateADQControlUnit() -> UnitPointer;
-    DeleteADQControlUnit(UnitPointer);
-    ADQControlUnit_NofADQ(UnitPointer) -> i32;
-    ADQControlUnit_ListDevices(UnitPointer, *mut *const ListEntry, *mut u32) -> u32;
-    ADQControlUnit_OpenDeviceInterface(UnitPointer, i32) -> u32;
-    ADQControlUnit_SetupDevice(UnitPointer, i32) -> u32;
-    ADQ_SetupDMAP2p2D(UnitPointer, i32, *mut u64, *mut u64, u32, u32, u32, u32, u32, *mut c_void) -> u32;
-    ADQ_StartStreaming(UnitPointer, i32) -> i32;
-    ADQ_StopStreaming(UnitPointer, i32) -> i32;
-    ADQ_GetStreamOverflow(UnitPointer, i32) -> i32;
-    ADQ_SetTriggerMode(UnitPointer, i32, i32) -> i32;
-    ADQ_SetTriggerEdge(UnitPointer, i32, u32, u32) -> i32;
-    ADQ_SetTriggerThresholdVoltage(UnitPointer, i32, u32, f64) -> i32;
-    ADQ_SetInternalTriggerPeriod(UnitPointer, i32, u32) -> u32;
-    ADQ_SetTestPatternMode(UnitPointer, i32, i32) -> u32;
-    ADQ_SetSampleSkip(UnitPointer, i32, u32) -> u32;
-    ADQ_GetProductID(UnitPointer, i32) -> u32;
-    ADQ_GetBoardSerialNumber(UnitPointer, i32) -> *const c_char;
-    ADQ_GetPCIeLinkWidth(UnitPointer, i32) -> u32;
-    ADQ_GetPCIeLinkRate(UnitPointer, i32) -> u32;
+    required {
+        CreateADQControlUnit() -> UnitPointer;
+        DeleteADQControlUnit(UnitPointer);
+        ADQControlUnit_NofADQ(UnitPointer) -> i32;
+        ADQControlUnit_ListDevices(UnitPointer, *mut *const ListEntry, *mut u32) -> u32;
+        ADQControlUnit_OpenDeviceInterface(UnitPointer, i32) -> u32;
+        ADQControlUnit_SetupDevice(UnitPointer, i32) -> u32;
+        ADQ_GetBoardSerialNumber(UnitPointer, i32) -> *const c_char;
+        ADQ_GetProductID(UnitPointer, i32) -> u32;
+    }
+    cured_by "install a newer ADQ SDK" {
+        ADQ_GetPCIeLinkWidth() -> u32;
+        ADQ_GetPCIeLinkRate() -> u32;
+        ADQ_SWTrig() -> i32;
+    }
+    cured_by "install an ADQ SDK that supports the ADQ7" {
+        ADQ_StartStreaming() -> i32;
+        ADQ_StopStreaming() -> i32;
+        ADQ_GetStreamOverflow() -> i32;
+        ADQ_SetStreamConfig(u32, u32) -> i32;
+        ADQ_GetStreamConfig(u32, &mut u32) -> i32;
+        ADQ_SetTriggerMode(i32) -> i32;
+        ADQ_SetTriggerEdge(u32, u32) -> i32;
+        ADQ_SetTriggerThresholdVoltage(u32, f64) -> i32;
+        ADQ_SetLvlTrigLevel(i32) -> i32;
+        ADQ_SetLvlTrigEdge(i32) -> i32;
+        ADQ_SetLvlTrigChannel(i32) -> i32;
+        ADQ_SetTriggerDelay(u32) -> i32;
+        ADQ_SetInternalTriggerPeriod(u32) -> u32;
+        ADQ_SetTestPatternMode(i32) -> u32;
+        ADQ_SetSampleSkip(u32) -> u32;
+        ADQ_SetClockSource(i32) -> i32;
+        ADQ_SetAdjustableBias(u32, i32) -> u32;
+        ADQ_GetSampleRate(i32, &mut f64) -> i32;
+        ADQ_GetInputRange(u32, &mut f32) -> u32;
+        ADQ_GetNofAdcCores(&mut u32) -> i32;
+        ADQ_GetGainAndOffset(u8, &mut i32, &mut i32) -> u32;
+        ADQ_SetGainAndOffset(u8, i32, i32) -> u32;
+    }
+    cured_by "install an ADQ SDK that has GPU peer-to-peer streaming for the ADQ7" {
+        ADQ_SetupDMAP2p2D(&mut [u64; 6], &mut [u64; 6], u32, u32, u32, u32, u32, Option<&mut c_void>) -> u32;
+        ADQ_WaitforGPUMarker(&mut [u32; 16], u32, u32, u32) -> u32;
+    }
+    cured_by "install an ADQ SDK that has triggered streaming for the ADQ7" {
+        ADQ_TriggeredStreamingSetup(u32, u32, u32, u32, u8) -> u32;
+        ADQ_SetStreamStatus(i32) -> i32;
+        ADQ_SetTransferBuffers(u32, u32) -> i32;
+        ADQ_GetTransferBufferStatus(&mut u32) -> u32;
+        ADQ_FlushDMA() -> u32;
+        ADQ_GetDataStreaming(*mut *mut c_void, *mut *mut c_void, u8, *mut u32, *mut u32, *mut u32) -> i32;
+    }
+    cured_by "install an ADQ SDK that supports the ADQ3 series, with API 4.0 or later" {
+        ADQ_InitializeParametersString(i32, *mut u8, usize, i32) -> i32;
+        ADQ_GetParametersString(i32, *mut u8, usize, i32) -> i32;
+        ADQ_SetParametersString(*const c_char, usize) -> i32;
+        ADQ_StartDataAcquisition() -> i32;
+        ADQ_StopDataAcquisition() -> i32;
+        ADQ_GetStatus(i32, &mut StatusRoom) -> i32;
+        ADQ_WaitForP2pBuffers(&mut StatusRoom, i32) -> i32;
+        ADQ_UnlockP2pBuffers(i32, u64) -> i32;
+        ADQ_WaitForRecordBuffer(&mut i32, &mut *mut c_void, i32, &mut StatusRoom) -> i64;
+        ADQ_ReturnRecordBuffer(i32, *mut c_void) -> i32;
+    }
+}
+
+/// Room for a status struct of the ADQ3 series. Those change between SDKs, so this is far larger than any that is known.
+#[repr(C, align(8))]
+pub struct StatusRoom(pub [i32; 1024]);
+
+impl StatusRoom {
+    /// Room that is filled with zeros.
+    pub const EMPTY: StatusRoom = StatusRoom([0; 1024]);
 }
 
 impl Sdk {
-    /// Loads `file`, or the system's library if `file` is empty.
-    pub fn load(file: &str) -> Result<Arc<Sdk>> {
+    /// Loads the library that `settings` name, or else the system's.
+    pub fn load(settings: &CardSettings) -> Result<Arc<Sdk>> {
         static OWNER: DriverOwner = DriverOwner::new("the ADQ SDK");
         OWNER.claim()?;
-        let file = if file.is_empty() {
-            SYSTEM_LIBRARY
-        } else {
-            file
+        let file = match &*settings.library {
+            "" => SYSTEM_LIBRARY,
+            named => named,
         };
-        let cure = "install Teledyne's ADQ SDK, or give the library's path as adq7_library";
-        let library = Library::load(file, "the ADQ SDK", cure)?;
+        let cure = format!(
+            "install Teledyne's ADQ SDK, or give the library's path as {}_library",
+            settings.family.source_name()
+        );
+        let library = Library::load(file, "the ADQ SDK", &cure)?;
         Ok(Arc::new(Sdk::bind(&library)?))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::error::{Error, Result, bail};
-use crate::pipeline::{Element, Plan, Shape, Stage};
+use crate::pipeline::{Element, Plan, Shape};
 use crate::recording::index::{VERSION_1, VERSION_2};
 use crate::recording::{Array, ArrayDescription, AxisDescription, Layout};
 use crate::settings::{
@@ -25,9 +25,13 @@ pub fn recording_layout(path: &str, stream: &StreamFacts) -> Result<Layout> {
         arrays.push(array(SAMPLES, &stream.samples_shape, 1));
     }
     let records_each_buffer = has_only_process(stream) && settings.named_arrays.is_empty();
-    for stage in chosen_results(stream, &settings)? {
-        let buffers_per_row = if records_each_buffer { 1 } else { stage.block };
-        arrays.push(array(&stage.name, &stage.shape, buffers_per_row));
+    for name in chosen_results(stream, &settings)? {
+        let buffers_per_row = match stream.plan.as_ref().and_then(|plan| plan.stage(name)) {
+            Some(stage) if !records_each_buffer => stage.block,
+            _ => 1,
+        };
+        let shape = stream.shape_of(stream.find_array(name)?);
+        arrays.push(array(name, shape, buffers_per_row));
     }
 
     let fits_version_1 = |array: &Array| fits_version_1(&array.description, stream);
@@ -64,15 +68,15 @@ fn fits_version_1(array: &ArrayDescription, stream: &StreamFacts) -> bool {
     array.name == SAMPLES || (is_of_process && !array.has_blocks() && !array.axes.is_empty())
 }
 
-/// The results that are recorded, in the order of their names.
+/// The names of the results that are recorded.
 fn chosen_results<'a>(
     stream: &'a StreamFacts,
     settings: &RecordingSettings,
-) -> Result<Vec<&'a Stage>> {
+) -> Result<Vec<&'a str>> {
     if settings.content == RecordedContent::Samples {
         return Ok(Vec::new());
     }
-    let mut results: Vec<&Stage> = stream.results().collect();
+    let mut results = stream.result_names();
     if results.is_empty() {
         let asked_by = if settings.named_arrays.is_empty() {
             format!("recording_what={}", settings.content.name())
@@ -91,7 +95,7 @@ fn chosen_results<'a>(
         })?;
     }
     if !settings.named_arrays.is_empty() {
-        results.retain(|stage| settings.named_arrays.contains(&stage.name));
+        results.retain(|name| settings.named_arrays.iter().any(|named| named == name));
     }
     Ok(results)
 }
@@ -103,6 +107,7 @@ fn array(name: &str, shape: &Shape, buffers_per_row: u64) -> Array {
         Element::F64 => "<f8",
         Element::Complex => "<c8",
         Element::U8 => "|u1",
+        Element::I64 => "<i8",
     };
     Array {
         description: describe(name, shape, buffers_per_row),

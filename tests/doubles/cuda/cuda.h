@@ -93,7 +93,7 @@ enum { CONDITION, DOWNLOAD_TO, DOWNLOAD_FROM, KEEP_AT, OVERRIDDEN, SAVED, WORD_R
 
 struct work {
     struct work *next;
-    enum { COPY, FILL, RECORD, WAIT, GATE, WAIT_FOR_WORD, STEP } action;
+    enum { COPY, FILL, RECORD, WAIT, GATE, WAIT_FOR_WORD, STEP, INTERLEAVE } action;
     struct lane lane;
     uint64_t ticket;
     unsigned char *to;
@@ -147,5 +147,9 @@ unsigned char *device_end(const char *function, CUdeviceptr address, size_t size
 /* step.c. `submit_step` gives false after a violation. */
 bool submit_step(struct lane lane, const struct step *step);
 void run_step(const struct work *work);
+
+/* interleave.c */
+#define INTERLEAVE_FUNCTION(module) ((module) + 2)
+void run_interleave(const struct work *work);
 
 #endif

@@ -1,4 +1,4 @@
-/* Modules, graphs and captures. The only kernel that this double knows is the product's `chain_step`. */
+/* Modules, graphs and captures. The only kernels that this double knows are the product's `chain_step` and `interleave`. */
 #include "cuda.h"
 
 #include <string.h>
@@ -31,8 +31,9 @@ EXPORT CUresult cuModuleGetFunction(uint64_t *function, uint64_t handle, const c
 {
     ENTER_DRIVER();
     REQUIRE_OBJECT(module, MODULE, handle);
-    REQUIRE(!strcmp(name, "chain_step"), CUDA_ERROR_INVALID_VALUE, "there is no kernel %s", name);
-    *function = FUNCTION(handle);
+    bool interleaves = !strcmp(name, "interleave");
+    REQUIRE(interleaves || !strcmp(name, "chain_step"), CUDA_ERROR_INVALID_VALUE, "there is no kernel %s", name);
+    *function = interleaves ? INTERLEAVE_FUNCTION(handle) : FUNCTION(handle);
     return CUDA_SUCCESS;
 }
 
@@ -117,17 +118,6 @@ EXPORT CUresult cuModuleUnload(uint64_t handle)
     }
 DESTROYS(cuGraphDestroy, GRAPH)
 DESTROYS(cuGraphExecDestroy, RUNNABLE)
-
-/* The product links these, and gets no further than loading their module. */
-#define NO_KERNELS(name)                 \
-    EXPORT CUresult name(void)           \
-    {                                    \
-        return CUDA_ERROR_NOT_SUPPORTED; \
-    }
-NO_KERNELS(cuFuncGetAttribute)
-NO_KERNELS(cuFuncSetAttribute)
-NO_KERNELS(cuOccupancyMaxActiveBlocksPerMultiprocessor)
-NO_KERNELS(cuLaunchKernel)
 
 /* It touches only the thread's own state, so it is not counted and never fails. */
 EXPORT CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode)

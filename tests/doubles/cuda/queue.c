@@ -73,6 +73,8 @@ static void run(const struct work *work)
 {
     if (work->action == STEP)
         run_step(work);
+    if (work->action == INTERLEAVE)
+        run_interleave(work);
     if (work->action == COPY)
         memmove(work->to, work->from, work->size);
     if (work->action == FILL)

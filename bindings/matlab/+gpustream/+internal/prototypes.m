@@ -53,6 +53,7 @@ rows = {
     'gpustream_external_overflow', {'uint64'}
     'gpustream_external_end', {'uint64'}
     'gpustream_card_unlock', {'uint64'}
+    'gpustream_card_trigger', {'uint64', 'uint32'}
     'gpustream_last_error', {'uint64', 'uint8Ptr', 'uint64'}
     'gpustream_version', {'uint8Ptr', 'uint64'}
     'gpustream_devices', {'uint8Ptr', 'uint64'}

@@ -16,7 +16,7 @@ use crate::output::print_line;
 const PREFIXES_WITHOUT_FLAGS: [&str; 11] = [
     "source",
     "file",
-    "adq7_",
+    "adq",
     "external_",
     "sim_",
     "record",

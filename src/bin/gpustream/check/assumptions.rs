@@ -1,26 +1,24 @@
-//! Runs the trials of the assumptions about the card, and lists the assumptions that cannot be tried.
+//! Tries the assumptions about an ADQ7 that writes to the GPU, and lists those that cannot be tried.
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use gpustream::internal::{
-    Adq7Settings, Error, Kind, Marker, MemoryKind, Result, Settings, teledyne,
-};
+use gpustream::internal::teledyne::{Card, adq7};
+use gpustream::internal::{Adq7Settings, Error, Kind, Marker, MemoryKind, Result, Settings};
 
 use super::epoch::{self, Observation};
-use super::prerequisites::{ASSUMED_RECORD_MULTIPLE, Hardware};
+use super::hardware::Hardware;
+use super::probe::wait_for_overflow;
 use super::report::Report;
-use super::rig::{CARD_TIMEOUT, Rig};
-use super::trial_settings::{self, GEOMETRY, ValidFlags};
+use super::rig::Rig;
+use super::trial_settings::{self, GEOMETRY};
 use super::verdicts;
 
 /// The status of a marker wait that has brought a marker.
 const WAIT_SUCCEEDED: u32 = 1;
 
-/// Runs the trials, and leaves the card stopped, without its test pattern.
-pub fn check(report: &mut Report, user: &Settings, hardware: &Hardware) -> Result<()> {
-    report_record_multiple(report, hardware.record_multiple);
-    if !teledyne::has_words(&hardware.context.device, user) {
+/// Runs the trials, and leaves the card stopped.
+pub fn run(report: &mut Report, user: &Settings, hardware: &Hardware) -> Result<()> {
+    if !adq7::has_words(&hardware.context.device, user) {
         report.note(
             "DirectGMA waits",
             "if this report hangs, a pending wait holds up the driver: check again with --adq7-directgma words",
@@ -28,18 +26,7 @@ pub fn check(report: &mut Report, user: &Settings, hardware: &Hardware) -> Resul
     }
     let tried = run_trials(report, user, hardware);
     report_what_cannot_be_tried(report);
-    let restored = configure(&hardware.card, "adq7_test_pattern", "off");
-    tried.and(restored)
-}
-
-fn report_record_multiple(report: &mut Report, multiple: usize) {
-    const TOPIC: &str = "record length";
-    if multiple == ASSUMED_RECORD_MULTIPLE {
-        report.ok(TOPIC, &format!("a multiple of {multiple} is enough"));
-    } else {
-        let found = format!("it must be a multiple of {multiple}");
-        report.advise(TOPIC, &found, "adq7_record_multiple", multiple);
-    }
+    tried
 }
 
 fn report_what_cannot_be_tried(report: &Report) {
@@ -66,24 +53,25 @@ fn report_what_cannot_be_tried(report: &Report) {
 }
 
 /// Changes one of the card's settings, and leaves the others as they are.
-fn configure(card: &teledyne::Card, key: &str, value: &str) -> Result<()> {
+fn configure(card: &Card, key: &str, value: &str) -> Result<()> {
     let mut settings = Settings::default();
     settings.set(key, value)?;
-    card.configure(&settings)
+    adq7::configure(card, &settings)
 }
 
 /// A set-up with which the card has streamed, and what two epochs of it showed.
 struct WorkingSetUp {
     rig: Rig,
-    flags: ValidFlags,
+    has_valid_flags: bool,
     epochs: [Observation; 2],
 }
 
 /// Streams with valid flags, or else without. With them, the card may wait for a B-scan trigger that is not connected.
 fn find_working_set_up(user: &Settings, hardware: &Hardware) -> Result<WorkingSetUp> {
-    for flags in [ValidFlags::On, ValidFlags::Off] {
-        let settings = trial_settings::for_trial(user, GEOMETRY.record_len, flags)?;
-        let mut rig = Rig::new(&hardware.card, &settings, &hardware.context)?;
+    for has_valid_flags in [true, false] {
+        let mut settings = trial_settings::for_trial(user, GEOMETRY)?;
+        settings.set("valid_flags", u64::from(has_valid_flags))?;
+        let mut rig = Rig::new(hardware, &settings)?;
         let Some(first) = epoch::observe(&mut rig)? else {
             continue;
         };
@@ -92,11 +80,11 @@ fn find_working_set_up(user: &Settings, hardware: &Hardware) -> Result<WorkingSe
         };
         return Ok(WorkingSetUp {
             rig,
-            flags,
+            has_valid_flags,
             epochs: [first, second],
         });
     }
-    let cure = "put the card and the GPU on one root complex, and turn off ACS";
+    let cure = verdicts::NO_PEER_WRITES_CURE;
     Err(Error {
         kind: Kind::Card,
         text: format!("no buffers came on the internal trigger; {cure}"),
@@ -107,7 +95,7 @@ fn run_trials(report: &mut Report, user: &Settings, hardware: &Hardware) -> Resu
     let device = &hardware.context.device;
     let WorkingSetUp {
         mut rig,
-        flags,
+        has_valid_flags,
         epochs,
     } = find_working_set_up(user, hardware)?;
     report.ok(
@@ -115,7 +103,7 @@ fn run_trials(report: &mut Report, user: &Settings, hardware: &Hardware) -> Resu
         "the card's samples reach the GPU, and its notices the host",
     );
 
-    if teledyne::has_words(device, user) {
+    if adq7::has_words(device, user) {
         verdicts::first_marker(report, &epochs);
         verdicts::marker_words(report, &epochs);
     } else {
@@ -123,14 +111,17 @@ fn run_trials(report: &mut Report, user: &Settings, hardware: &Hardware) -> Resu
     }
     verdicts::write_order(report, &epochs);
     verdicts::record_layout(report, &epochs[1]);
-    match flags {
-        ValidFlags::On => verdicts::valid_flags(report, &epochs),
-        ValidFlags::Off => report.not_tried(
+    if has_valid_flags {
+        verdicts::valid_flags(report, &epochs);
+    } else {
+        report.not_tried(
             "valid flags",
             "no buffer came with valid_flags=1; connect the B-scan trigger, or set valid_flags=0",
-        ),
+        );
     }
-    verdicts::quiet_interval(report, &epochs, Adq7Settings::new(user).quiet);
+    let longest = epochs[0].wrote_after_stop.max(epochs[1].wrote_after_stop);
+    let allowed = Adq7Settings::new(user).quiet;
+    verdicts::quiet_interval(report, longest, allowed, "adq7_quiet_ms");
 
     // The SDK's marker wait is used only with NVIDIA's GPUs.
     if device.info().kind == MemoryKind::Cuda {
@@ -141,14 +132,14 @@ fn run_trials(report: &mut Report, user: &Settings, hardware: &Hardware) -> Resu
 }
 
 /// Finds the status of a marker wait that times out. With the software trigger, which nothing fires, every wait does.
-fn try_timeout_status(report: &Report, card: &teledyne::Card, rig: &mut Rig) -> Result<()> {
+fn try_timeout_status(report: &Report, card: &Card, rig: &mut Rig) -> Result<()> {
     const TOPIC: &str = "timeout status";
     const TIMEOUT: Duration = Duration::from_millis(20);
     configure(card, "adq7_trigger", "software")?;
     rig.start()?;
     // The first wait may bring the last epoch's notification.
-    card.wait(Marker::FIRST, TIMEOUT);
-    let status = match card.wait(Marker::FIRST, TIMEOUT) {
+    adq7::wait_for_marker(card, Marker::FIRST, TIMEOUT);
+    let status = match adq7::wait_for_marker(card, Marker::FIRST, TIMEOUT) {
         Some((status, _)) => status,
         None => 0,
     };
@@ -163,8 +154,8 @@ fn try_timeout_status(report: &Report, card: &teledyne::Card, rig: &mut Rig) -> 
 }
 
 /// Makes a marker wait with a timeout of 0, and returns the marker if it brings one.
-fn poll_marker(card: &teledyne::Card) -> Option<Marker> {
-    match card.wait(Marker::FIRST, Duration::ZERO) {
+fn poll_marker(card: &Card) -> Option<Marker> {
+    match adq7::wait_for_marker(card, Marker::FIRST, Duration::ZERO) {
         Some((WAIT_SUCCEEDED, marker)) => Some(marker),
         _ => None,
     }
@@ -173,7 +164,7 @@ fn poll_marker(card: &teledyne::Card) -> Option<Marker> {
 /// Finds whether a marker wait with a timeout of 0 blocks.
 ///
 /// A buffer comes every 50 ms, so waits that return at once cannot each bring a new marker.
-fn try_zero_timeout(report: &mut Report, card: &teledyne::Card, rig: &mut Rig) -> Result<()> {
+fn try_zero_timeout(report: &mut Report, card: &Card, rig: &mut Rig) -> Result<()> {
     const TOPIC: &str = "timeout of 0";
     const FURTHER_WAITS: usize = 5;
     rig.start()?;
@@ -197,24 +188,12 @@ fn try_zero_timeout(report: &mut Report, card: &teledyne::Card, rig: &mut Rig) -
     Ok(())
 }
 
-/// Polls the overflow flag until it is set. Returns false if that does not happen in time.
-fn wait_for_overflow(rig: &mut Rig) -> Result<bool> {
-    let began = Instant::now();
-    while began.elapsed() < CARD_TIMEOUT {
-        thread::sleep(Duration::from_millis(5));
-        if rig.overflowed()? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 /// Finds whether reading the overflow flag clears it. Records back to back are more than the link can carry.
-fn try_overflow_flag(report: &Report, card: &teledyne::Card, rig: &mut Rig) -> Result<()> {
+fn try_overflow_flag(report: &Report, card: &Card, rig: &mut Rig) -> Result<()> {
     const TOPIC: &str = "overflow flag";
     configure(card, "adq7_period", &GEOMETRY.record_len.to_string())?;
     rig.start()?;
-    if !wait_for_overflow(rig)? {
+    if !wait_for_overflow(|| rig.overflowed())? {
         report.not_tried(TOPIC, "that it stays set: the card would not overflow");
     } else if rig.overflowed()? {
         report.ok(TOPIC, "it stays set once it has been read");

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use gpustream::internal::{Marker, Result, Snapshot};
 
-use super::rig::{CARD_TIMEOUT, Rig};
+use super::probe::CARD_TIMEOUT;
+use super::rig::Rig;
 
 /// What one epoch showed.
 pub struct Observation {

@@ -1,6 +1,6 @@
 //! Works out from the card's counting test pattern how its records are laid out.
 
-use super::rig::UNTOUCHED;
+use super::probe::UNTOUCHED;
 use super::trial_settings::GEOMETRY;
 
 /// The longest header that is looked for, in samples.
@@ -60,7 +60,7 @@ impl RecordLayout {
 }
 
 /// Whether each sample is one more than the sample `stride` before it.
-fn counts_up(samples: &[u16], stride: usize) -> bool {
+pub fn counts_up(samples: &[u16], stride: usize) -> bool {
     samples
         .windows(stride + 1)
         .all(|window| window[stride] == window[0].wrapping_add(1))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use gpustream::internal::{Result, Settings, find_setting};
+use gpustream::internal::{CardRoute, Result, Settings, find_setting};
 
 use crate::output::print_line;
 
@@ -21,6 +21,7 @@ pub enum Step {
     Gdrcopy = 17,
     Streaming = 18,
     Assumption = 19,
+    Geometry = 20,
 }
 
 fn print_row(outcome: &str, topic: &str, text: &str) {
@@ -31,6 +32,8 @@ fn print_row(outcome: &str, topic: &str, text: &str) {
 pub struct Report<'a> {
     /// The user's settings, which may follow some of the advice already.
     settings: &'a Settings,
+    /// The route that is checked.
+    route: CardRoute,
     first_failure: Option<Step>,
     /// The settings that the user should add, each as `key=value`.
     advice: BTreeSet<String>,
@@ -40,9 +43,20 @@ impl<'a> Report<'a> {
     pub fn new(settings: &'a Settings) -> Report<'a> {
         Report {
             settings,
+            route: CardRoute::Auto,
             first_failure: None,
             advice: BTreeSet::new(),
         }
+    }
+
+    /// Says which route is checked.
+    pub fn set_route(&mut self, route: CardRoute) {
+        self.route = route;
+        let name = match route {
+            CardRoute::Host => "host: the records pass through host memory",
+            _ => "peer: the card writes to the GPU",
+        };
+        self.ok("route", name);
     }
 
     pub fn ok(&self, topic: &str, text: &str) {
@@ -117,6 +131,12 @@ impl<'a> Report<'a> {
             print_line("\nAll that could be tried is well.");
             return ExitCode::SUCCESS;
         };
+        let concerns_any_route = matches!(failed_step, Step::Sdk | Step::Card | Step::Link);
+        if self.route == CardRoute::Peer && !concerns_any_route {
+            print_line(
+                "\nIf this route cannot be made to work, adq_route=host may: check again with --adq-route host.",
+            );
+        }
         if self.advice.is_empty() {
             print_line("\nCure the first failure and check again, or send us this report.");
         } else {

@@ -1,29 +1,16 @@
 //! `Rig`: the card streaming slowly into slots that are marked beforehand, with no acquisition thread in between.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use gpustream::internal::{
-    Marker, Notification, Op, Pinned, Priority, Queue, Result, Settings, Slot, Slots, Snapshot,
-    Source, SourceContext, Span, teledyne,
+    Marker, Notification, Result, Settings, Slot, Slots, Snapshot, Source, Span,
 };
 
+use super::hardware::Hardware;
+use super::probe::{MemoryProbe, QUIET, UNTOUCHED};
 use super::trial_settings::GEOMETRY;
-
-/// The word that memory is marked with, so that the card's writes show.
-///
-/// No test pattern has these two samples side by side, and no flag or early marker has this value.
-pub const UNTOUCHED: u32 = 0x5a3c_a5c3;
-
-/// How long a trial waits for something that the card should do at once.
-pub const CARD_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// The card counts as quiet when it has written nothing for this long.
-const QUIET: Duration = Duration::from_millis(300);
-/// How long a stopped card is watched at most.
-const MAX_QUIET_WAIT: Duration = Duration::from_secs(10);
 
 const WORD_BYTES: usize = size_of::<u32>();
 
@@ -31,29 +18,20 @@ const WORD_BYTES: usize = size_of::<u32>();
 pub struct Rig {
     source: Box<dyn Source>,
     slots: Arc<Slots>,
-    queue: Queue,
-    /// The host memory that slots are read into.
-    download: Pinned,
+    probe: MemoryProbe,
     /// Set from a start until the card has been seen to fall quiet.
     may_be_writing: bool,
 }
 
 impl Rig {
     /// Sets the card up with `settings`, and leaves it stopped.
-    pub fn new(
-        card: &Arc<teledyne::Card>,
-        settings: &Settings,
-        context: &SourceContext,
-    ) -> Result<Rig> {
-        let mut source = teledyne::open(card.clone(), settings, context)?;
+    pub fn new(hardware: &Hardware, settings: &Settings) -> Result<Rig> {
+        let mut source = hardware.open_source(settings)?;
         let (slots, _) = source.set_up(0)?;
-        let queue = context.device.queue(Priority::Urgent)?;
-        let download = context.device.pinned(GEOMETRY.bytes())?;
         Ok(Rig {
             source,
             slots,
-            queue,
-            download,
+            probe: MemoryProbe::new(&hardware.context.device)?,
             may_be_writing: false,
         })
     }
@@ -63,18 +41,14 @@ impl Rig {
         let (slots, _) = self.source.set_up(0)?;
         self.slots = slots;
 
-        let mut fills = Vec::new();
         for slot in Slot::BOTH {
-            fills.push(Op::Fill(
-                self.slots.word(slot),
-                Snapshot::BLANK.0[slot.index()],
-            ));
+            let blank = Snapshot::BLANK.0[slot.index()];
+            self.probe.fill(&[self.slots.word(slot)], blank)?;
+            self.probe.fill(
+                &[self.slots.flags(slot), self.slots.samples(slot)],
+                UNTOUCHED,
+            )?;
         }
-        for slot in Slot::BOTH {
-            fills.push(Op::Fill(self.slots.flags(slot), UNTOUCHED));
-        }
-        self.queue.submit(&fills)?.wait()?;
-        self.mark_samples()?;
 
         self.may_be_writing = true;
         self.source.start()
@@ -83,15 +57,8 @@ impl Rig {
     /// Stops the card and waits until it is quiet. Returns how long it went on writing after the stop.
     pub fn stop(&mut self) -> Result<Duration> {
         self.source.stop()?;
-        let stopped_at = Instant::now();
-        let mut last_write = Duration::ZERO;
-        self.mark_samples()?;
-        while stopped_at.elapsed() < (last_write + QUIET).min(MAX_QUIET_WAIT) {
-            if self.any_sample_written()? {
-                last_write = stopped_at.elapsed();
-                self.mark_samples()?;
-            }
-        }
+        let samples = Slot::BOTH.map(|slot| self.slots.samples(slot));
+        let last_write = self.probe.wait_until_quiet(&samples)?;
         self.may_be_writing = false;
         Ok(last_write)
     }
@@ -156,32 +123,8 @@ impl Rig {
         Ok(self.read(word)? != [UNTOUCHED])
     }
 
-    /// Whether the card has written to either slot since they were marked.
-    fn any_sample_written(&self) -> Result<bool> {
-        for slot in Slot::BOTH {
-            let words = self.read_samples(slot)?;
-            if words.iter().any(|&word| word != UNTOUCHED) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn mark_samples(&self) -> Result<()> {
-        let fills = Slot::BOTH.map(|slot| Op::Fill(self.slots.samples(slot), UNTOUCHED));
-        self.queue.submit(&fills)?.wait()
-    }
-
     fn read(&self, from: Span) -> Result<Vec<u32>> {
-        let count = from.bytes() / WORD_BYTES;
-        self.slots.flush()?;
-        let download = Op::Download(self.download.word_span(0, count), from);
-        self.queue.submit(&[download])?.wait()?;
-        let words = &self.download.words()[..count];
-        Ok(words
-            .iter()
-            .map(|word| word.load(Ordering::Relaxed))
-            .collect())
+        self.probe.read(from)
     }
 }
 

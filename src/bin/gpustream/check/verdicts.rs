@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use super::epoch::Observation;
 use super::layout::{ChannelOrder, RecordLayout};
+use super::probe::UNTOUCHED;
 use super::report::Report;
-use super::rig::UNTOUCHED;
 use super::trial_settings::GEOMETRY;
 
-/// The most that the key `adq7_quiet_ms` takes.
+/// What to do if a card's writes do not reach the GPU.
+pub const NO_PEER_WRITES_CURE: &str = "put the card and the GPU behind one PCIe switch, since a root complex only \
+    sometimes passes such writes on, and turn off ACS";
+
+/// The most that the keys `adq7_quiet_ms` and `adq3_quiet_ms` take.
 const MAX_QUIET_MS: u64 = 10_000;
 
 pub fn first_marker(report: &mut Report, epochs: &[Observation; 2]) {
@@ -22,7 +26,7 @@ pub fn first_marker(report: &mut Report, epochs: &[Observation; 2]) {
         let found = format!("markers begin at {first}");
         report.advise(TOPIC, &found, "adq7_first_marker", first);
     } else {
-        report.ok(TOPIC, "markers begin at 1 after each set-up");
+        report.ok(TOPIC, "markers begin at 1 again after each set-up");
     }
 }
 
@@ -133,19 +137,16 @@ pub fn valid_flags(report: &mut Report, epochs: &[Observation; 2]) {
     }
 }
 
-/// `allowed` is the user's `adq7_quiet_ms`. If that is too short, twice the time that was seen is advised.
-pub fn quiet_interval(report: &mut Report, epochs: &[Observation; 2], allowed: Duration) {
+/// The card wrote for `longest` after a stop, and the user's `key` allows it `allowed`. If that is too short, twice the
+/// time that was seen is advised.
+pub fn quiet_interval(report: &mut Report, longest: Duration, allowed: Duration, key: &str) {
     const TOPIC: &str = "quiet interval";
-    let longest = epochs[0].wrote_after_stop.max(epochs[1].wrote_after_stop);
     let found = format!("the card wrote for {longest:.1?} after a stop");
     if longest <= allowed {
-        report.ok(
-            TOPIC,
-            &format!("{found}, and adq7_quiet_ms allows {allowed:?}"),
-        );
+        report.ok(TOPIC, &format!("{found}, and {key} allows {allowed:?}"));
     } else {
         let doubled_ms = longest.as_millis() as u64 * 2;
         let advised_ms = doubled_ms.next_multiple_of(50).min(MAX_QUIET_MS);
-        report.advise(TOPIC, &found, "adq7_quiet_ms", advised_ms);
+        report.advise(TOPIC, &found, key, advised_ms);
     }
 }

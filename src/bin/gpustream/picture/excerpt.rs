@@ -92,6 +92,7 @@ impl Excerpt {
         match self.element {
             Element::U8 => self.bytes[index].into(),
             Element::I16 => i16::from_ne_bytes(self.item(index)).into(),
+            Element::I64 => i64::from_ne_bytes(self.item(index)) as f64,
             Element::F32 => float(index),
             Element::F64 => f64::from_ne_bytes(self.item(index)),
             Element::Complex => float(2 * index).hypot(float(2 * index + 1)),

@@ -117,6 +117,7 @@ fn reading_functions(input: &Input) -> String {
         Element::I16 => ("short", "float"),
         Element::F32 => ("float", "float"),
         Element::F64 => ("double", "float"),
+        Element::I64 => unreachable!("no stage reads record headers"),
         Element::Complex => ("float2", "float2"),
     };
     let mut element = format!("((GLOBAL const {stored} *)Elements$)[{offset}]");

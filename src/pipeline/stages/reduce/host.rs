@@ -22,6 +22,7 @@ impl HostOperation for Reduce {
             Element::U8 | Element::I16 => for_reals::<i16, IntegerVariance>(self.statistic),
             Element::F32 => for_reals::<f32, FloatVariance<f32>>(self.statistic),
             Element::F64 => for_reals::<f64, FloatVariance<f64>>(self.statistic),
+            Element::I64 => unreachable!("no stage reads record headers"),
             Element::Complex => for_complex_numbers(self.statistic)?,
         };
         construct(self, arrays, threads)

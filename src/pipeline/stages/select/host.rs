@@ -18,6 +18,7 @@ impl HostOperation for CopyElements {
             Element::I16 => host_copy::<i16>(elements, threads),
             Element::F32 => host_copy::<f32>(elements, threads),
             Element::F64 => host_copy::<f64>(elements, threads),
+            Element::I64 => unreachable!("no stage reads record headers"),
             Element::Complex => host_copy::<Complex32>(elements, threads),
         }
     }

@@ -26,6 +26,7 @@ impl HostOperation for Spectrum {
             Element::F32 | Element::F64 => {
                 Box::new(HostSpectrum::<f32>::new(self, input, threads)?)
             }
+            Element::I64 => unreachable!("no stage reads record headers"),
             Element::Complex => Box::new(HostSpectrum::<Complex32>::new(self, input, threads)?),
         })
     }

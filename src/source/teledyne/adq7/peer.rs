@@ -1,65 +1,29 @@
-//! The ADQ7 as a [`Source`]: an open card, joined to a route to the GPU.
+//! The ADQ7's peer-to-peer route as a [`Source`]: the card overwrites two slots in the GPU's memory.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::card::Card;
-use super::sdk::Sdk;
+use super::streaming::{self, StreamContent};
 use crate::device::{Device, MemoryKind};
-use crate::error::{Kind, Result, bail};
-use crate::protocol::{CodeRange, Geometry, Marker};
+use crate::error::{Kind, Result};
+use crate::protocol::{Geometry, Marker};
 use crate::settings::{Adq7Flags, Adq7Settings, Settings};
 use crate::source::capabilities::{Capabilities, Flags, Pace};
 use crate::source::context::SourceContext;
-use crate::source::interface::{Notification, Source};
+use crate::source::interface::{MAY_STILL_WRITE, Notification, Source};
 use crate::source::metadata::SourceMetadata;
-use crate::source::peer::{Route, has_marker_words, open_route};
-use crate::source::slots::Slots;
-
-/// The codes that the card can give. Its samples have 14 bits, at the top of each word.
-pub const CODE_RANGE: CodeRange = CodeRange {
-    highest: 32764,
-    ..CodeRange::INT16
+use crate::source::peer::{
+    DriverWait, GpuMaker, MarkerDriver, Route, Targets, has_marker_words, naming_host_route,
+    open_route,
 };
+use crate::source::slots::Slots;
+use crate::source::teledyne::card::{Card, call_sdk_checked};
+use crate::source::teledyne::sdk::Sdk;
 
-/// The number of inputs that the card has.
-const CARD_CHANNELS: usize = 2;
-
-/// Loads the SDK, checks the channels and the record length, and adopts or opens the card.
-pub fn prepare(settings: &Settings) -> Result<Arc<Card>> {
-    let adq7 = Adq7Settings::new(settings);
-    check_channels(adq7.channels)?;
-    let sdk = Sdk::load(&adq7.library)?;
-    check_record_len(adq7.record_len, adq7.record_multiple)?;
-    Card::open(sdk, settings)
-}
-
-/// Refuses more channels than the card has.
-pub fn check_channels(channels: usize) -> Result<()> {
-    if channels > CARD_CHANNELS {
-        bail!(
-            Value,
-            "stream_channels {channels} is more than the {CARD_CHANNELS} channels that the ADQ7 has; use 1 or 2"
-        );
-    }
+/// Refuses an SDK that cannot set the route up.
+pub fn check_peer_functions(sdk: &Sdk) -> Result<()> {
+    sdk.ADQ_SetupDMAP2p2D.clone().map_err(naming_host_route)?;
     Ok(())
-}
-
-fn check_record_len(length: usize, multiple: usize) -> Result<()> {
-    if length.is_multiple_of(multiple) {
-        return Ok(());
-    }
-    let below = length / multiple * multiple;
-    let above = length.next_multiple_of(multiple);
-    let choices = if below > 0 {
-        format!("{below} or {above}")
-    } else {
-        above.to_string()
-    };
-    bail!(
-        Value,
-        "record_len {length} is not a multiple of {multiple}, as the ADQ7 needs; use {choices}"
-    )
 }
 
 /// Whether the card's markers go to words that can be read.
@@ -76,7 +40,7 @@ pub fn check_room(settings: &Settings, context: &SourceContext) -> Result<usize>
 }
 
 /// Connects the card to the context's device. The card stays unarmed.
-pub fn open(
+pub fn open_peer(
     card: Arc<Card>,
     settings: &Settings,
     context: &SourceContext,
@@ -84,12 +48,11 @@ pub fn open(
     let adq7 = Adq7Settings::new(settings);
     let device = context.device.clone();
     let geometry = settings.geometry()?;
+    check_peer_functions(card.sdk())?;
     let route = open_route(&adq7.peer, geometry, adq7.first_marker, context)?;
-    card.attach(&context.heartbeat);
     if uses_sdk_wait(&device) {
-        card.check_wait()?;
+        card.sdk().ADQ_WaitforGPUMarker.clone()?;
     }
-    card.configure(settings)?;
     let mut source = Adq7Source {
         route,
         card,
@@ -122,6 +85,71 @@ fn capabilities(settings: &Adq7Settings, device: &Device) -> Capabilities {
         stale_notifications: uses_sdk_wait(device),
         quiet: settings.quiet,
         backlog: 0,
+        has_headers: false,
+    }
+}
+
+/// Tells the card where to write, and the shape of its buffers.
+fn send_targets(card: &Card, targets: Targets, geometry: Geometry) -> Result<()> {
+    let [first, second] = targets.slots;
+    let ranges = [
+        first.samples,
+        first.marker,
+        first.flags,
+        second.samples,
+        second.marker,
+        second.flags,
+    ];
+    let mut addresses = ranges.map(|range| range.address);
+    let mut sizes = ranges.map(|range| range.bytes);
+    let destination = match targets.maker {
+        GpuMaker::Nvidia => 0,
+        GpuMaker::Amd => 1,
+    };
+    let cure = format!(
+        "peer-to-peer needs the two-channel FWDAQ firmware, a stopped card, and a geometry that it allows (this is \
+         record_len {}, nof_rec_line {}, nof_lines_buf {}); `gpustream check` tells which",
+        geometry.record_len, geometry.records, geometry.lines
+    );
+    call_sdk_checked!(
+        card,
+        ADQ_SetupDMAP2p2D(
+            &mut addresses,
+            &mut sizes,
+            geometry.record_len as u32,
+            geometry.records as u32,
+            geometry.lines as u32,
+            geometry.channels as u32,
+            destination,
+            None
+        ),
+        &cure
+    )
+}
+
+/// Waits in the SDK for the marker `expected`. Gives the SDK's status and the marker that it reported.
+/// Gives `None` if the application keeps the card locked, or the SDK has no such wait.
+pub fn wait_for_marker(card: &Card, expected: Marker, timeout: Duration) -> Option<(u32, Marker)> {
+    // The SDK is said to ignore the size of the list, so the list has room to spare.
+    // If the SDK writes nothing, the list shows the previous marker, which is no news.
+    let mut markers = [expected.previous().0; 16];
+    let timeout_ms = timeout.as_micros().div_ceil(1000) as u32;
+    let function = &card.sdk().ADQ_WaitforGPUMarker;
+    let status = card.call_within(timeout, function, |wait, unit, number| {
+        // SAFETY: the card is open, the gate keeps other calls out, and the list is longer than the SDK is told.
+        unsafe { wait(unit, number, &mut markers, 1, expected.0, timeout_ms) }
+    });
+    Some((status.ok()??, Marker(markers[0])))
+}
+
+impl MarkerDriver for Card {
+    fn wait_for_marker(&self, expected: Marker, timeout: Duration) -> DriverWait {
+        match wait_for_marker(self, expected, timeout) {
+            Some((1, marker)) => DriverWait::Reported(marker),
+            // A timeout gives the status 0 or 2, and so does a failure.
+            Some(_) => DriverWait::TimedOutOrFailed,
+            None => DriverWait::Unavailable,
+        }
     }
 }
 
@@ -148,7 +176,17 @@ impl Source for Adq7Source {
         if self.capabilities.flags == Flags::Off {
             targets.disable_flags();
         }
-        self.card.set_up(targets, self.geometry)?;
+        let wanted = StreamContent::of_first_inputs(self.geometry.channels, false);
+        if !self.card.is_adopted() {
+            wanted.send_to(&self.card)?;
+        }
+        send_targets(&self.card, targets, self.geometry)?;
+        // The set-up may choose the stream's content itself, so an adopted card is asked only now.
+        if self.card.is_adopted() {
+            let found = StreamContent::of_card(&self.card)?;
+            found.check_headers(wanted)?;
+            found.check_channels(wanted)?;
+        }
         Ok((slots, self.first_marker))
     }
 
@@ -156,7 +194,7 @@ impl Source for Adq7Source {
         self.route.before_start()?;
         // Even a start that fails may have armed the card.
         self.armed = true;
-        self.card.start()
+        streaming::start(&self.card)
     }
 
     fn wait(&mut self, expected: Marker, timeout: Duration) -> Result<Notification> {
@@ -164,20 +202,16 @@ impl Source for Adq7Source {
     }
 
     fn overflowed(&mut self) -> Result<bool> {
-        self.card.overflowed()
+        streaming::overflowed(&self.card)
     }
 
     fn stop(&mut self) -> Result<()> {
         if !self.armed {
             return Ok(());
         }
-        let mut stopped = self.card.stop();
-        if stopped.is_err() {
-            stopped = self.card.stop();
-        }
-        if let Err(mut cause) = stopped {
-            cause.text += ". The card may still write, so unless a later stop succeeds, the stream's GPU memory is leaked \
-                           rather than freed";
+        let stop = || streaming::stop(&self.card);
+        if let Err(mut cause) = stop().or_else(|_| stop()) {
+            cause.text += MAY_STILL_WRITE;
             return Err(cause);
         }
         self.armed = false;

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::error::{Result, bail};
+
 /// The PCI vendor number of Teledyne SP Devices.
 const TELEDYNE_VENDOR: &str = "0x1b37";
 
@@ -18,6 +20,21 @@ pub enum Iommu {
 }
 
 impl Iommu {
+    /// Where Linux mounts sysfs.
+    pub const SYSFS: &str = "/sys";
+
+    /// Refuses an IOMMU that translates. The card's writes would hit memory that is not ours, and no call would fail.
+    pub fn refuse_translating(self) -> Result<()> {
+        if self == Iommu::Translating {
+            bail!(
+                NoDevice,
+                "the IOMMU translates the card's addresses; boot with iommu=pt, or turn off VT-d or AMD-Vi in the \
+                 firmware setup"
+            );
+        }
+        Ok(())
+    }
+
     /// Reads the state from the sysfs that is mounted at `sysfs`.
     pub fn detect(sysfs: &str) -> Iommu {
         let Some(all_groups) = list_folder(&format!("{sysfs}/kernel/iommu_groups")) else {

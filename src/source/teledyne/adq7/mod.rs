@@ -1,0 +1,15 @@
+//! The ADQ7, which the SDK drives by its classic calls.
+
+mod calibration;
+mod controls;
+mod host;
+mod host_channel;
+mod limits;
+mod peer;
+mod streaming;
+
+pub use calibration::CalibrationBypass;
+pub use controls::{configure, signal};
+pub use host::HostFeed;
+pub use limits::{check_channels, check_settings};
+pub use peer::{check_peer_functions, check_room, has_words, open_peer, wait_for_marker};
