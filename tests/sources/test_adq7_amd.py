@@ -1,0 +1,90 @@
+"""source=adq7 on an AMD GPU, against the doubles of the SDK and DirectGMA."""
+
+import numpy as np
+import pytest
+
+from support.binding import K, status_of
+from support.card import RESTARTED, card_stream, next_buffer, nothing_is_left
+from support.devices import needs_driver_doubles
+from support.doubles import Double
+from support.errors import refused
+from support.samples import ramp
+from support.waiting import eventually
+
+pytestmark = needs_driver_doubles
+
+
+def test_an_extension_that_is_exported_but_not_offered_is_not_used():
+    Double("opencl").set(offer=0)
+    with refused(K.ERROR_NO_DEVICE, "cl_amd_bus_addressable_memory", "ROCm"):
+        card_stream("opencl")
+
+
+@pytest.mark.parametrize("first", [0, 1, 3_000_000_001])
+def test_marker_words_on_amd_can_learn_the_first_marker(first):
+    card = Double("adq").set(rate=0, markers_anywhere=1, first_marker=first)
+    with card_stream("opencl", adq7_directgma="words", adq7_first_marker=-1).start() as stream:
+        for count in range(1, 5):
+            card.set(step=1)
+            eventually(lambda count=count: stream["buffers_completed"] >= count)
+        stream.call("stop")
+        buffers = stream.drain()
+        assert stream["buffers_completed"] == 4 and len(buffers) >= 3
+        assert all(np.array_equal(buffer.data, ramp(buffer.sequence, 384)) for buffer in buffers)
+
+
+def test_no_card_is_started_on_a_late_failure_of_the_aperture_or_an_old_marker():
+    for nth in (1, 2, 3):
+        Double("opencl").set(fails_late=nth)
+        with refused(K.ERROR_MEMORY, "aperture"):
+            card_stream("opencl")
+    # The wait passes on a thread of the double's, which may be late.
+    Double("opencl").set(fails_late=0, fresh_marker=9)
+    with card_stream("opencl") as stream, refused(K.ERROR_CARD, "adq7_directgma=words"):
+        for _ in range(1000):
+            stream.start().call("stop")
+
+
+def test_where_a_pending_wait_holds_up_the_driver_close_returns_and_marker_words_need_no_wait():
+    card, driver = Double("adq").set(rate=0, markers_anywhere=1), Double("opencl").set(frees_wait=1)
+    with card_stream("opencl", adq7_directgma="words", adq7_quiet_ms=5).start() as stream:
+        for epoch in range(40):
+            eventually(lambda epoch=epoch: card["epochs"] == epoch + 1 and card["streaming"])
+            buffer = next_buffer(card, stream)
+            assert buffer.flags == RESTARTED * (epoch > 0) and np.array_equal(buffer.data, ramp(epoch, 384))
+            card.set(overflow=3)
+    assert driver["pending_waits"] == 0 and nothing_is_left()
+    stream = card_stream("opencl", watchdog_ms=300).start()
+    assert status_of("close", stream.handle) == K.ERROR_HUNG and card["streaming"] == 0
+
+
+@pytest.mark.parametrize("wait_for_all", [0, 1])
+def test_directgma_survives_the_wrap_and_a_close_with_a_wait_pending(wait_for_all):
+    first, driver = 2**32 - 9, Double("opencl").set(wait_for_all=wait_for_all)
+    card = Double("adq").set(rate=0, first_marker=first)
+    with card_stream("opencl", adq7_first_marker=first).start() as stream:
+        for epoch in range(3):
+            eventually(lambda epoch=epoch: card["epochs"] == epoch + 1 and card["streaming"])
+            for index in range(3):
+                buffer = next_buffer(card, stream)
+                assert (buffer.marker, buffer.epoch) == (first + index, epoch)
+                assert buffer.flags == K.UNVERIFIED | K.AFTER_RESTART * (epoch > 0 == index)
+                assert np.array_equal(buffer.data, ramp(buffer.sequence, 384))
+            card.set(step=1)
+        eventually(lambda: card["epochs"] == 4 and driver["pending_waits"] == 1)
+        assert stream.ints("overflows restarts buffers_lost") == [0, 3, 3]
+    assert driver["pending_waits"] == 1 and nothing_is_left()
+
+
+@pytest.mark.parametrize(
+    ("aperture", "status", "cause"), [(2**27, "ERROR_LIMIT", "cap of 32"), (30_000, "ERROR_MEMORY", "aperture")]
+)
+def test_repeated_directgma_restarts_end_at_a_cap_that_is_named(aperture, status, cause):
+    card, driver = Double("adq").set(rate=0), Double("opencl").set(aperture=aperture)
+    with card_stream("opencl", adq7_quiet_ms=0).start() as stream, refused(getattr(K, status), cause):
+        for epoch in range(1, 100):
+            eventually(lambda epoch=epoch: card["epochs"] == epoch and card["streaming"] or not stream["running"])
+            stream.poll()
+            next_buffer(card, stream)
+            card.set(overflow=3)
+    assert driver["pending_waits"] <= 32 and driver["resident_bytes"] <= 32 * 768
