@@ -111,6 +111,7 @@ static cl_int clEnqueueMakeBuffersResidentAMD(cl_command_queue queue, cl_uint no
 {
     ENTER_EXTENSION();
     REQUIRE(nof_mems && mems && addresses, CL_INVALID_VALUE, "no buffers, or nowhere for their addresses");
+    hold_behind_waits(queue);
     cl_event done;
     cl_int status = real.clEnqueueMarkerWithWaitList(queue, count, after, &done);
     if (status != CL_SUCCESS)

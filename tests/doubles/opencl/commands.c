@@ -9,6 +9,7 @@
 
 #define FORWARD(function, ...)                                                                     \
     ENTER(return code);                                                                            \
+    hold_behind_waits(queue);                                                                      \
     return note_event(real.function(__VA_ARGS__, count, after, event), event)
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, size_t offset,
@@ -62,6 +63,7 @@ void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, c
                          size_t offset, size_t size, EVENTS, cl_int *status)
 {
     ENTER(return fail_with(status, code));
+    hold_behind_waits(queue);
     void *mapping = real.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, size, count, after, event, status);
     note_event(CL_SUCCESS, mapping ? event : NULL);
     return mapping;

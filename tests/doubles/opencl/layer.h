@@ -40,7 +40,7 @@ extern struct knobs {
 } knobs;
 
 extern struct counters {
-    atomic_llong events, mems, queues, contexts, pending_waits, resident_bytes;
+    atomic_llong events, mems, queues, hardware_queues, contexts, pending_waits, resident_bytes;
 } counters;
 
 /* Never held across a call of the system's that may run a callback. */
@@ -65,6 +65,11 @@ cl_mem create_bus_buffer(cl_context context, cl_mem_flags flags, size_t size, vo
 bool is_bus_buffer(cl_mem mem);
 void *amd_function(const char *name);
 
+/* hardware_queues.c */
+cl_command_queue join_hardware_queue(cl_command_queue queue, cl_device_id device); /* passes NULL through */
+void leave_hardware_queue(cl_command_queue queue);
+bool share_hardware_queue(const void *one, const void *other); /* needs the lock */
+
 /* signal.c */
 struct signal { /* a buffer's marker */
     cl_uint value;
@@ -74,6 +79,11 @@ struct signal { /* a buffer's marker */
 void signal_write(struct signal *signal, cl_uint value); /* needs the lock */
 cl_int signal_wait(struct signal *signal, cl_command_queue queue, cl_mem mem, cl_uint value,
                    cl_uint count, const cl_event *after, cl_event *event);
-bool has_pending_wait(const void *queue); /* needs the lock; NULL asks about any queue */
+
+/* Whether a wait is pending on the queue's hardware queue. NULL asks about any queue. Needs the lock. */
+bool has_pending_wait(const void *queue);
+
+/* Call this before each command. The command then waits for what is pending on the same hardware queue. */
+void hold_behind_waits(cl_command_queue queue);
 
 #endif

@@ -27,6 +27,7 @@ const struct key keys[] = {
     COUNTER(events),
     COUNTER(mems),
     COUNTER(queues),
+    COUNTER(hardware_queues),
     COUNTER(contexts),
     COUNTER(pending_waits),
     COUNTER(resident_bytes),
@@ -84,15 +85,16 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties properties, cl_int *status)
 {
     ENTER(return fail_with(status, code));
-    return add_reference(real.clCreateCommandQueue(context, device, properties, status), &counters.queues);
+    cl_command_queue queue = real.clCreateCommandQueue(context, device, properties, status);
+    return add_reference(join_hardware_queue(queue, device), &counters.queues);
 }
 
 cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
                                                     const cl_queue_properties *properties, cl_int *status)
 {
     ENTER(return fail_with(status, code));
-    return add_reference(real.clCreateCommandQueueWithProperties(context, device, properties, status),
-                         &counters.queues);
+    cl_command_queue queue = real.clCreateCommandQueueWithProperties(context, device, properties, status);
+    return add_reference(join_hardware_queue(queue, device), &counters.queues);
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status)
@@ -150,12 +152,15 @@ cl_int clReleaseContext(cl_context context)
 cl_int clReleaseCommandQueue(cl_command_queue queue)
 {
     ENTER(return code);
-    if (is_last_reference(queue)) {
+    bool is_last = is_last_reference(queue);
+    if (is_last) {
         HOLD(&lock);
         if (!block_while(&lock, has_pending_wait, queue))
             return CL_OUT_OF_RESOURCES;
     }
     REQUIRE_REFERENCE(queue, queues, CL_INVALID_COMMAND_QUEUE);
+    if (is_last)
+        leave_hardware_queue(queue);
     return real.clReleaseCommandQueue(queue);
 }
 
