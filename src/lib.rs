@@ -35,6 +35,7 @@ mod sync;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::acquisition::MOST_COPIES_AHEAD;
+    pub use crate::device::opencl::HARDWARE_QUEUES_VARIABLE;
     pub use crate::device::{
         Device, Event, Memory, MemoryKind, Op, Pinned, Priority, Queue, Span, Usage, as_room,
         describe_all, open as open_device,
@@ -59,6 +60,8 @@ pub mod internal {
         split_stage_key, unused_keys,
     };
     pub use crate::source::external::Samples;
-    pub use crate::source::{Notification, Slots, Source, SourceContext, teledyne};
+    pub use crate::source::{
+        ENOUGH_HARDWARE_QUEUES, Notification, Slots, Source, SourceContext, teledyne,
+    };
     pub use crate::stream::{Buffer, BufferArray, Pusher, REPORTS, Stream, open as open_stream};
 }

@@ -153,11 +153,21 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
-    /// Makes a queue that runs its work in order.
+    /// Makes a queue that runs its work in order. A backend that is short of queues may give the same one again.
     fn new_queue(&self, priority: Priority) -> Result<QueueHandle>;
 
-    /// Frees a queue that `new_queue` made.
+    /// Makes the queue on which new memory is filled.
+    fn new_fill_queue(&self) -> Result<QueueHandle> {
+        self.new_queue(Priority::Normal)
+    }
+
+    /// Frees a queue that `new_queue` or `new_fill_queue` made.
     fn free_queue(&self, queue: QueueHandle);
+
+    /// The queues that the backend gives to several users. They live as long as the backend.
+    fn shared_queues(&self) -> Vec<QueueHandle> {
+        Vec::new()
+    }
 
     /// Refuses a queue of the application's that cannot be used with this device.
     fn check_queue(&self, queue: QueueHandle) -> Result<()>;

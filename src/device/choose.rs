@@ -1,7 +1,6 @@
 //! Lists the devices, and opens the one that the settings ask for.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::backend::{Backend, Usage};
 use super::chain::Chain;
@@ -56,7 +55,7 @@ mod cuda {
 pub fn open(settings: &DeviceSettings) -> Result<Arc<Device>> {
     let backend = match (settings.context, settings.kind) {
         (Some(context), _) => open_in_context(context, settings)?,
-        (None, Some(kind)) => open_numbered(kind, settings.number.unwrap_or(0), settings.timeout)?,
+        (None, Some(kind)) => open_numbered(kind, settings.number.unwrap_or(0), settings)?,
         (None, None) => open_best(settings)?,
     };
     Device::new(backend, settings.timeout)
@@ -105,7 +104,7 @@ fn open_in_context(context: Context, settings: &DeviceSettings) -> Result<Box<dy
         }
         (Context::OpenCl(context, device), None | Some(DeviceKind::OpenCl)) => {
             let context = ContextHandle::from_raw(context);
-            Box::new(OpenCl::in_context(context, device, settings.timeout)?)
+            Box::new(OpenCl::in_context(context, device, settings)?)
         }
         _ => bail!(
             Value,
@@ -135,11 +134,15 @@ fn check_exists(kind: DeviceKind, number: usize) -> Result<()> {
 }
 
 /// Opens a device by its position in the list of its kind.
-fn open_numbered(kind: DeviceKind, number: usize, timeout: Duration) -> Result<Box<dyn Backend>> {
+fn open_numbered(
+    kind: DeviceKind,
+    number: usize,
+    settings: &DeviceSettings,
+) -> Result<Box<dyn Backend>> {
     check_exists(kind, number)?;
     match kind {
         DeviceKind::Cuda => cuda::open_primary(number),
-        DeviceKind::OpenCl => Ok(Box::new(OpenCl::in_new_context(number, timeout)?)),
+        DeviceKind::OpenCl => Ok(Box::new(OpenCl::in_new_context(number, settings)?)),
         DeviceKind::Host => Ok(Box::new(Host::default())),
     }
 }
@@ -158,7 +161,7 @@ fn open_best(settings: &DeviceSettings) -> Result<Box<dyn Backend>> {
         }
     }
     log!(Info, "device=auto took the host{reasons}");
-    open_numbered(DeviceKind::Host, 0, settings.timeout)
+    open_numbered(DeviceKind::Host, 0, settings)
 }
 
 /// Opens the first GPU of a kind. A card can write to an OpenCL device only by DirectGMA, so for a card a device that
@@ -169,7 +172,7 @@ fn open_first_gpu(kind: DeviceKind, settings: &DeviceSettings) -> Result<Box<dyn
     let for_card = devices.iter().position(suits_card);
     let first_gpu = devices.iter().position(|device| device.gpu);
     match for_card.or(first_gpu) {
-        Some(number) => open_numbered(kind, number, settings.timeout),
+        Some(number) => open_numbered(kind, number, settings),
         None => bail!(NoDevice, "it shows no GPU"),
     }
 }

@@ -55,7 +55,7 @@ pub struct Connection {
 impl Connection {
     /// Takes over a backend, which may fail to answer for `timeout`.
     pub fn new(backend: Box<dyn Backend>, timeout: Duration) -> Result<Connection> {
-        let fill_queue = backend.new_queue(Priority::Normal)?;
+        let fill_queue = backend.new_fill_queue()?;
         Ok(Connection {
             backend: backend.into(),
             timeout,

@@ -178,6 +178,11 @@ impl Device {
         Queue::new(&self.connection, priority)
     }
 
+    /// The driver's queues, if the device's own share them. They live as long as the device.
+    pub fn shared_queues(&self) -> Vec<QueueHandle> {
+        self.backend().shared_queues()
+    }
+
     /// Compiles `code`, whose kernel has this `name`.
     pub fn compile(&self, code: &Code, name: &CStr) -> Result<Kernel> {
         Kernel::new(&self.connection, code, name)

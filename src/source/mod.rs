@@ -30,5 +30,6 @@ pub use context::SourceContext;
 pub use diagnostics::Diagnostics;
 pub use interface::{Notification, Source};
 pub use metadata::SourceMetadata;
+pub use peer::ENOUGH_HARDWARE_QUEUES;
 pub use prepared::{Ports, Prepared};
 pub use slots::{Slots, WORDS_BYTES};

@@ -7,6 +7,7 @@ mod channels;
 mod check;
 mod config_file;
 mod devices;
+mod hardware_queues;
 mod interrupt;
 mod options;
 mod output;
@@ -59,6 +60,8 @@ fn run_command_line() -> ExitCode {
             return ExitCode::SUCCESS;
         }
     };
+    // SAFETY: only the command line has been parsed so far, which starts no thread.
+    unsafe { hardware_queues::raise_limit_for(matches.subcommand_name()) };
     match run_subcommand(&matches) {
         Ok(status) => status,
         Err(failure) => {

@@ -11,6 +11,8 @@ use opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 use opencl3::error_codes::ClError;
 
 use super::errors::failed;
+use super::hardware_queues::has_signal_queues;
+use super::work_queues::WorkQueues;
 use super::{commands, discover, events, kernels};
 use crate::device::backend::{
     Backend, Block, FoundKernel, HelperQueue, PinnedBlock, Priority, Signal, Usage,
@@ -24,6 +26,7 @@ use crate::device::op::Op;
 use crate::device::span::Span;
 use crate::error::{Result, bail};
 use crate::os::{available_memory, keeping_signals, poll_until};
+use crate::settings::DeviceSettings;
 
 /// DirectGMA's flag for a buffer that another card may write to.
 const MEM_BUS_ADDRESSABLE_AMD: u64 = 1 << 30;
@@ -41,6 +44,7 @@ struct Region {
 /// One device in one context. It holds a reference to the context.
 pub struct OpenCl {
     info: Info,
+    queues: WorkQueues,
     /// The queue that maps and unmaps pinned memory. It is null only while the device is being opened.
     map_queue: QueueHandle,
     timeout: Duration,
@@ -48,7 +52,7 @@ pub struct OpenCl {
 
 impl OpenCl {
     /// Opens the device with this number in the list of OpenCL devices, in a new context.
-    pub fn in_new_context(number: usize, timeout: Duration) -> Result<OpenCl> {
+    pub fn in_new_context(number: usize, settings: &DeviceSettings) -> Result<OpenCl> {
         let Some(device) = discover::devices()?.get(number).map(Device::id) else {
             bail!(
                 NoDevice,
@@ -59,14 +63,18 @@ impl OpenCl {
             keeping_signals(|| contexts::create_context(&[device], null(), None, null_mut()))
                 .map_err(failed("clCreateContext"))?;
         let handle = ContextHandle::from_pointer(context);
-        let opened = OpenCl::in_context(handle, device as u64, timeout);
+        let opened = OpenCl::in_context(handle, device as u64, settings);
         // SAFETY: `create_context` has just made this reference, and `in_context` has taken one of its own.
         let _ = unsafe { contexts::release_context(context) };
         opened
     }
 
     /// Opens a device in an existing context. `device` is a `cl_device_id`, or 0 for the context's first device.
-    pub fn in_context(context: ContextHandle, device: u64, timeout: Duration) -> Result<OpenCl> {
+    pub fn in_context(
+        context: ContextHandle,
+        device: u64,
+        settings: &DeviceSettings,
+    ) -> Result<OpenCl> {
         let listed = discover::devices()?;
         let device = find_in_context(context, device)?;
         let info = describe(context, device, &listed)
@@ -74,12 +82,18 @@ impl OpenCl {
         // SAFETY: the context is alive, since it has just answered a query.
         unsafe { contexts::retain_context(context.pointer()) }
             .map_err(failed("clRetainContext"))?;
+        let queues = if settings.uses_signal_waits || has_signal_queues(&info) {
+            WorkQueues::shared()
+        } else {
+            WorkQueues::separate()
+        };
         let mut opened = OpenCl {
             info,
+            queues,
             map_queue: QueueHandle::NULL,
-            timeout,
+            timeout: settings.timeout,
         };
-        opened.map_queue = opened.new_queue(Priority::Normal)?;
+        opened.map_queue = opened.new_queue(Priority::Urgent)?;
         Ok(opened)
     }
 
@@ -192,9 +206,8 @@ fn release_buffer(buffer: MemoryHandle) {
 
 impl Drop for OpenCl {
     fn drop(&mut self) {
-        if self.map_queue != QueueHandle::NULL {
-            self.free_queue(self.map_queue);
-        }
+        // This releases the remaining queues, before their context.
+        self.queues = WorkQueues::separate();
         // SAFETY: `in_context` took this reference before it made `self`.
         let _ = unsafe { contexts::release_context(self.info.context.pointer()) };
     }
@@ -299,18 +312,21 @@ impl Backend for OpenCl {
         false
     }
 
-    /// OpenCL 1.2 has no priorities.
-    fn new_queue(&self, _: Priority) -> Result<QueueHandle> {
-        let context = self.info.context.pointer();
-        // SAFETY: `in_context` found the device among those of the context.
-        let queue = unsafe { queues::create_command_queue(context, self.device_id(), 0) };
-        let queue = queue.map_err(failed("clCreateCommandQueue"))?;
-        Ok(QueueHandle::from_pointer(queue))
+    fn new_queue(&self, priority: Priority) -> Result<QueueHandle> {
+        self.queues.take(&self.info, priority, self.timeout)
+    }
+
+    /// Where queues are shared, only a stream with stages should need a second one.
+    fn new_fill_queue(&self) -> Result<QueueHandle> {
+        self.new_queue(Priority::Urgent)
     }
 
     fn free_queue(&self, queue: QueueHandle) {
-        // SAFETY: `new_queue` made this reference, and its owner releases it once.
-        let _ = unsafe { queues::release_command_queue(queue.pointer()) };
+        self.queues.give_back(queue);
+    }
+
+    fn shared_queues(&self) -> Vec<QueueHandle> {
+        self.queues.shared_handles()
     }
 
     fn check_queue(&self, queue: QueueHandle) -> Result<()> {

@@ -42,6 +42,8 @@ pub struct DeviceSettings {
     pub context: Option<Context>,
     /// Whether a digitizer card will write to the device's memory.
     pub written_by_card: bool,
+    /// Whether the card's markers will be awaited with DirectGMA's signal waits, if the device is an OpenCL one.
+    pub uses_signal_waits: bool,
     /// How long the device may fail to answer.
     pub timeout: Duration,
 }
@@ -61,12 +63,14 @@ impl DeviceSettings {
             "opencl" => Some(DeviceKind::OpenCl),
             _ => Some(DeviceKind::Host),
         };
+        let written_by_card = settings.text(Key::Source) == "adq7";
         DeviceSettings {
             name,
             kind,
             number,
             context: settings.context,
-            written_by_card: settings.text(Key::Source) == "adq7",
+            written_by_card,
+            uses_signal_waits: written_by_card && settings.text(Key::Adq7DirectGma) == "signals",
             timeout: settings.millis(Key::WatchdogMs),
         }
     }

@@ -14,6 +14,7 @@ mod signal_queue;
 mod targets;
 
 pub use choose::{check_device, has_marker_words, open_route};
+pub use directgma::ENOUGH_HARDWARE_QUEUES;
 pub use gdrcopy::Gdrcopy;
 pub use route::{DriverWait, MarkerDriver, Route};
 pub use targets::{GpuMaker, Targets};

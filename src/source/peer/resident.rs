@@ -141,7 +141,7 @@ fn aperture_full(gave: &str, slots: &Slots, parked: usize) -> Error {
         Memory,
         "clEnqueueMakeBuffersResidentAMD gave {gave}: the DirectGMA aperture has no room for two slots of {} bytes, \
          beside the {parked} that earlier stops and restarts left behind; use smaller buffers, enlarge the \
-         aperture, or restart the program",
+         aperture, restart the program, or set adq_route=host",
         slots.slot_bytes()
     )
 }

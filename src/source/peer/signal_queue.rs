@@ -1,7 +1,7 @@
 //! An OpenCL queue for DirectGMA's marker waits.
 //!
 //! Such a wait cannot be cancelled, and releasing its queue could block. A queue that is dropped with a wait pending
-//! is therefore parked: the process keeps it until the wait has passed, which may be never.
+//! is therefore parked: the process keeps it, and its hardware queue, until the wait has passed, which may be never.
 
 use std::ptr::null;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use cl3::command_queue;
 
 use super::resident::{ClPointer, extension_function};
 use crate::device::Device;
-use crate::device::opencl::{event_finished, failed, release_event};
+use crate::device::opencl::{OwnedQueue, QueuePurpose, event_finished, failed, release_event};
 use crate::error::Result;
 use crate::os::Mutex;
 use crate::protocol::Marker;
@@ -34,7 +34,7 @@ pub fn find_wait_signal(device: &Device) -> Result<WaitSignal> {
 
 /// A queue whose wait may never pass.
 struct ParkedQueue {
-    queue: u64,
+    _queue: OwnedQueue,
     event: u64,
 }
 
@@ -46,16 +46,10 @@ pub fn sweep_parked() -> usize {
     let mut queues = std::mem::take(&mut *PARKED.lock());
     for passed in queues.extract_if(.., |parked| event_finished(parked.event) == Ok(true)) {
         release_event(passed.event);
-        release_queue(passed.queue);
     }
     let mut parked = PARKED.lock();
     parked.append(&mut queues);
     parked.len()
-}
-
-fn release_queue(queue: u64) {
-    // SAFETY: this is the reference that `SignalQueue::new` made, it is released once, and no wait is pending.
-    let _ = unsafe { command_queue::release_command_queue(queue as _) };
 }
 
 /// A wait that has been submitted.
@@ -69,7 +63,8 @@ pub struct PendingWait {
 
 /// Waits for one marker after another. At most one wait is pending at a time.
 pub struct SignalQueue {
-    queue: u64,
+    /// It is `None` only once the queue has been parked.
+    queue: Option<OwnedQueue>,
     wait_signal: WaitSignal,
     next_marker: Marker,
     /// The wait for `next_marker`, once it has been submitted.
@@ -83,12 +78,9 @@ impl SignalQueue {
         wait_signal: WaitSignal,
         first_marker: Marker,
     ) -> Result<SignalQueue> {
-        let info = device.info();
-        // SAFETY: the OpenCL device is one of the context's, and both live as long as `device`.
-        let queue =
-            unsafe { command_queue::create_command_queue(info.context.pointer(), info.id as _, 0) };
+        let queue = OwnedQueue::new(device.info(), QueuePurpose::SignalWaits, device.timeout())?;
         Ok(SignalQueue {
-            queue: queue.map_err(failed("clCreateCommandQueue"))? as u64,
+            queue: Some(queue),
             wait_signal,
             next_marker: first_marker,
             pending: None,
@@ -97,7 +89,7 @@ impl SignalQueue {
 
     /// The `cl_command_queue`.
     pub fn raw(&self) -> u64 {
-        self.queue
+        self.queue.as_ref().map_or(0, |queue| queue.handle().raw())
     }
 
     /// The marker that is waited for next.
@@ -116,7 +108,7 @@ impl SignalQueue {
         // SAFETY: the queue and the buffer are live, the wait list is empty, and `event` has room for a handle.
         let code = unsafe {
             (self.wait_signal)(
-                self.queue as _,
+                self.raw() as _,
                 buffer as _,
                 marker.0,
                 0,
@@ -133,7 +125,7 @@ impl SignalQueue {
         };
         // The wait is pending even if the flush fails.
         self.pending = Some(wait);
-        command_queue::flush(self.queue as _).map_err(failed("clFlush"))?;
+        command_queue::flush(self.raw() as _).map_err(failed("clFlush"))?;
         Ok(wait)
     }
 
@@ -150,12 +142,13 @@ impl SignalQueue {
 
 impl Drop for SignalQueue {
     fn drop(&mut self) {
-        match self.pending.take() {
-            Some(wait) => PARKED.lock().push(ParkedQueue {
-                queue: self.queue,
+        if let Some(wait) = self.pending
+            && let Some(queue) = self.queue.take()
+        {
+            PARKED.lock().push(ParkedQueue {
+                _queue: queue,
                 event: wait.event,
-            }),
-            None => release_queue(self.queue),
+            });
         }
         sweep_parked();
     }
