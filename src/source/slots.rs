@@ -1,6 +1,5 @@
 //! The device memory that a card writes to.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -15,13 +14,20 @@ pub const WORDS_BYTES: usize = WORD_STRIDE + 4;
 const PAGE_BYTES: usize = 4096;
 /// Spare bytes after a slot's last flag, because a card may write a flag as 32 bytes.
 const FLAGS_SLACK: usize = 28;
+/// The number of allocations in [`Slots`].
+pub const ALLOCATIONS: usize = 5;
 
 /// Both slots, with their marker words and valid flags.
+///
+/// One queue may read the marker words while another resets a slot's flags. OpenCL leaves it undefined what happens when
+/// one queue writes to an allocation that another uses, so each of these parts has an allocation of its own.
 pub struct Slots {
     /// The samples, by slot.
     samples: [Memory; 2],
-    /// One page with both marker words, and then whole pages for each slot's flags.
-    control: Memory,
+    /// One page with both marker words.
+    words: Memory,
+    /// The valid flags, by slot. Each has whole pages.
+    flags: [Memory; 2],
     lines: usize,
     /// The device, if a card writes to the slots without the knowledge of the device's driver.
     peer_device: Option<Arc<Device>>,
@@ -32,11 +38,6 @@ fn flags_area_bytes(lines: usize) -> usize {
     4 * lines + FLAGS_SLACK
 }
 
-/// The bytes from one slot's flags to the next slot's.
-fn flags_stride(lines: usize) -> usize {
-    flags_area_bytes(lines).next_multiple_of(PAGE_BYTES)
-}
-
 impl Slots {
     /// Allocates the slots, filled with zeros.
     pub fn new(device: &Arc<Device>, geometry: Geometry, usage: Usage) -> Result<Slots> {
@@ -44,11 +45,16 @@ impl Slots {
             device.alloc(geometry.bytes(), usage, 0)?,
             device.alloc(geometry.bytes(), usage, 0)?,
         ];
-        let control_bytes = PAGE_BYTES + 2 * flags_stride(geometry.lines);
-        let control = device.alloc(control_bytes, usage, 0)?;
+        let words = device.alloc(PAGE_BYTES, usage, 0)?;
+        let flags_bytes = flags_area_bytes(geometry.lines).next_multiple_of(PAGE_BYTES);
+        let flags = [
+            device.alloc(flags_bytes, usage, 0)?,
+            device.alloc(flags_bytes, usage, 0)?,
+        ];
         Ok(Slots {
             samples,
-            control,
+            words,
+            flags,
             lines: geometry.lines,
             peer_device: (usage == Usage::Peer).then(|| device.clone()),
         })
@@ -77,18 +83,17 @@ impl Slots {
 
     /// A slot's marker word.
     pub fn word(&self, slot: Slot) -> Span<'_> {
-        self.control.span().part(Slots::word_offset(slot), 4)
+        self.words.span().part(Slots::word_offset(slot), 4)
     }
 
     /// A slot's valid flags, one word for each line.
     pub fn flags(&self, slot: Slot) -> Span<'_> {
-        let offset = self.flags_area(slot).start;
-        self.control.span().part(offset, 4 * self.lines)
+        self.flags[slot.index()].span().part(0, 4 * self.lines)
     }
 
     /// The step that downloads both marker words into `to`, from its word `at` on.
     pub fn snapshot_step<'a>(&'a self, to: &'a Pinned, at: usize) -> Step<'a> {
-        let words = self.control.span().part(0, WORDS_BYTES);
+        let words = self.words.span().part(0, WORDS_BYTES);
         Step {
             download: Some((to.word_span(at, WORDS_BYTES / 4), words)),
             ..Step::default()
@@ -116,24 +121,54 @@ impl Slots {
         self.samples[0].bytes()
     }
 
+    /// Every allocation that a card writes to: the samples by slot, the marker words, and the flags by slot.
+    pub(super) fn allocations(&self) -> [&Memory; ALLOCATIONS] {
+        [
+            &self.samples[0],
+            &self.samples[1],
+            &self.words,
+            &self.flags[0],
+            &self.flags[1],
+        ]
+    }
+
     /// The allocation that has a slot's samples.
     pub(super) fn sample_memory(&self, slot: Slot) -> &Memory {
         &self.samples[slot.index()]
     }
 
-    /// The allocation that has the marker words and the flags, which is called the control block.
-    pub(super) fn control_memory(&self) -> &Memory {
-        &self.control
-    }
-
-    /// The offset of a slot's marker word in the control block.
+    /// The offset of a slot's marker word in the allocation of the marker words.
     pub fn word_offset(slot: Slot) -> usize {
         slot.index() * WORD_STRIDE
     }
 
-    /// The bytes of the control block that a card may write for a slot's flags.
-    pub(super) fn flags_area(&self, slot: Slot) -> Range<usize> {
-        let start = PAGE_BYTES + slot.index() * flags_stride(self.lines);
-        start..start + flags_area_bytes(self.lines)
+    /// The bytes that a card may write for the flags of one slot.
+    pub(super) fn flags_area_bytes(&self) -> usize {
+        flags_area_bytes(self.lines)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::device::testing::Host;
+
+    #[test]
+    fn the_marker_words_and_each_slots_flags_have_allocations_of_their_own() {
+        let device = Device::new(Box::new(Host::default()), Duration::from_secs(60)).unwrap();
+        let geometry = Geometry {
+            record_len: 32,
+            records: 2,
+            lines: 3,
+            channels: 1,
+        };
+        let slots = Slots::new(&device, geometry, Usage::Plain).unwrap();
+        let [first, second] = Slot::BOTH;
+        let spans = [slots.word(first), slots.flags(first), slots.flags(second)];
+        // Each part begins an allocation, and no two allocations begin at one address.
+        let beginnings = slots.allocations().map(Memory::raw);
+        assert_eq!(spans.map(|span| span.address()), beginnings[2..]);
     }
 }

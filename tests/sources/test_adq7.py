@@ -144,7 +144,7 @@ def test_memory_is_leaked_rather_than_freed_under_a_card_that_cannot_be_stopped(
     with refused(K.ERROR_CARD, "gone from the bus", "leaked"):
         stream.poll(PATIENCE)
     assert status_of("close", stream.handle) < 0 and "could not be stopped" in last_error()
-    assert Double("gdr")["pinned"] == 3 and Double("cuda")["device_bytes"] > 0
+    assert Double("gdr")["pinned"] == 5 and Double("cuda")["device_bytes"] > 0
 
 
 @needs_cuda

@@ -61,7 +61,7 @@ def test_marker_words_on_amd_can_learn_the_first_marker(first):
 
 def test_no_card_is_started_on_a_late_failure_of_the_aperture_or_an_old_marker():
     allow_hardware_queues(34)
-    for nth in (1, 2, 3):
+    for nth in range(1, 6):
         Double("opencl").set(fails_late=nth)
         with refused(K.ERROR_MEMORY, "aperture"):
             card_stream("opencl")

@@ -9,7 +9,7 @@ use super::targets::{BusAddresses, GpuMaker, Targets};
 use crate::device::Usage;
 use crate::error::Result;
 use crate::os::Wakeup;
-use crate::protocol::{Geometry, Marker, Slot};
+use crate::protocol::{Geometry, Marker};
 use crate::source::context::SourceContext;
 use crate::source::interface::Notification;
 use crate::source::slots::Slots;
@@ -41,19 +41,10 @@ impl GpuDirect {
         let slots = Arc::new(Slots::new(device, geometry, Usage::Peer)?);
 
         let mut pins = Vec::new();
-        let mut pin = |memory| -> Result<u64> {
-            let pinned = BarPin::new(&gdrcopy, device, memory)?;
-            let address = pinned.bus_address();
-            pins.push(pinned);
-            Ok(address)
-        };
-        let bus = BusAddresses {
-            samples: [
-                pin(slots.sample_memory(Slot::BOTH[0]))?,
-                pin(slots.sample_memory(Slot::BOTH[1]))?,
-            ],
-            control: pin(slots.control_memory())?,
-        };
+        for memory in slots.allocations() {
+            pins.push(BarPin::new(&gdrcopy, device, memory)?);
+        }
+        let bus = BusAddresses::new(std::array::from_fn(|index| pins[index].bus_address()));
         Ok(GpuDirect {
             _pins: pins,
             targets: Targets::new(&slots, bus, GpuMaker::Nvidia),

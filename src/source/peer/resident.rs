@@ -9,8 +9,7 @@ use crate::device::Device;
 use crate::device::opencl::{event_finished, failed, release_event};
 use crate::error::{Error, Result, bail, error};
 use crate::os::poll_until;
-use crate::protocol::Slot;
-use crate::source::slots::Slots;
+use crate::source::slots::{ALLOCATIONS, Slots};
 
 /// An OpenCL handle, as the extension's functions take it.
 pub type ClPointer = *mut c_void;
@@ -65,7 +64,7 @@ pub unsafe fn extension_function<F: Copy>(device: &Device, name: &CStr) -> Resul
     Ok(unsafe { std::mem::transmute_copy(&address) })
 }
 
-/// Makes both slots' samples and the control block resident, so that a card can write to them.
+/// Makes all the allocations of the slots resident, so that a card can write to them.
 ///
 /// `parked` is the number of slots that earlier epochs have left in the aperture. Only an error's text uses it.
 pub fn make_resident(
@@ -77,19 +76,15 @@ pub fn make_resident(
     // SAFETY: `MakeResident` is the signature in the extension's specification.
     let enqueue: MakeResident =
         unsafe { extension_function(device, c"clEnqueueMakeBuffersResidentAMD") }?;
-    let buffers = [
-        slots.sample_memory(Slot::BOTH[0]).raw() as ClPointer,
-        slots.sample_memory(Slot::BOTH[1]).raw() as ClPointer,
-        slots.control_memory().raw() as ClPointer,
-    ];
+    let buffers = slots.allocations().map(|memory| memory.raw() as ClPointer);
     // The driver may write the addresses at any time until the event finishes, so they are leaked if it does not.
-    let mut addresses = ManuallyDrop::new(Box::new([BufferAddresses::default(); 3]));
+    let mut addresses = ManuallyDrop::new(Box::new([BufferAddresses::default(); ALLOCATIONS]));
     let mut event = 0;
-    // SAFETY: the queue and the three buffers are live, and `addresses` has three entries that outlive the command.
+    // SAFETY: the queue and the buffers are live, and `addresses` has an entry for each buffer and outlives the command.
     let code = unsafe {
         enqueue(
             queue as _,
-            3,
+            ALLOCATIONS as u32,
             buffers.as_ptr(),
             0,
             addresses.as_mut_ptr(),
@@ -108,25 +103,18 @@ pub fn make_resident(
         return Err(device.timeout_error());
     }
 
-    let [first, second, control] = *ManuallyDrop::into_inner(addresses);
+    let addresses = *ManuallyDrop::into_inner(addresses);
+    let surfaces = addresses.map(|buffer| buffer.surface);
+    // The slots' samples are the first two allocations.
+    let signals = [addresses[0].marker, addresses[1].marker];
     // A call that does not block learns of a failure too late to report it, and leaves the addresses at 0.
     // The SDK's own check would miss a 0 to which an offset has been added.
-    let needed = [
-        first.surface,
-        second.surface,
-        control.surface,
-        first.marker,
-        second.marker,
-    ];
-    if needed.contains(&0) {
+    if surfaces.contains(&0) || signals.contains(&0) {
         return Err(aperture_full("an address of 0", slots, parked));
     }
     Ok(ResidentAddresses {
-        memory: BusAddresses {
-            samples: [first.surface, second.surface],
-            control: control.surface,
-        },
-        signals: [first.marker, second.marker],
+        memory: BusAddresses::new(surfaces),
+        signals,
     })
 }
 

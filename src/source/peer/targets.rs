@@ -1,7 +1,7 @@
 //! The bus addresses that a card writes to.
 
 use crate::protocol::Slot;
-use crate::source::slots::Slots;
+use crate::source::slots::{ALLOCATIONS, Slots};
 
 /// The maker of the GPU, which the card has to be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,13 +12,33 @@ pub enum GpuMaker {
     Amd,
 }
 
-/// The bus addresses of the three allocations in [`Slots`].
+/// The bus addresses of the allocations in [`Slots`].
 #[derive(Clone, Copy, Debug)]
 pub struct BusAddresses {
     /// The samples, by slot.
-    pub samples: [u64; 2],
-    /// The control block, which has the marker words and the flags.
-    pub control: u64,
+    samples: [u64; 2],
+    /// The marker words.
+    words: u64,
+    /// The valid flags, by slot.
+    flags: [u64; 2],
+}
+
+impl BusAddresses {
+    /// Takes the addresses in the order of [`Slots::allocations`].
+    pub fn new(addresses: [u64; ALLOCATIONS]) -> BusAddresses {
+        let [
+            first_samples,
+            second_samples,
+            words,
+            first_flags,
+            second_flags,
+        ] = addresses;
+        BusAddresses {
+            samples: [first_samples, second_samples],
+            words,
+            flags: [first_flags, second_flags],
+        }
+    }
 }
 
 /// A range of bus addresses.
@@ -53,22 +73,19 @@ pub struct Targets {
 impl Targets {
     /// The targets of `slots`, which are at `bus`. The markers go to the slots' own marker words.
     pub fn new(slots: &Slots, bus: BusAddresses, maker: GpuMaker) -> Targets {
-        let targets_of = |slot: Slot| {
-            let flags = slots.flags_area(slot);
-            SlotTargets {
-                samples: BusRange {
-                    address: bus.samples[slot.index()],
-                    bytes: slots.slot_bytes() as u64,
-                },
-                marker: BusRange {
-                    address: bus.control + Slots::word_offset(slot) as u64,
-                    bytes: 4,
-                },
-                flags: BusRange {
-                    address: bus.control + flags.start as u64,
-                    bytes: flags.len() as u64,
-                },
-            }
+        let targets_of = |slot: Slot| SlotTargets {
+            samples: BusRange {
+                address: bus.samples[slot.index()],
+                bytes: slots.slot_bytes() as u64,
+            },
+            marker: BusRange {
+                address: bus.words + Slots::word_offset(slot) as u64,
+                bytes: 4,
+            },
+            flags: BusRange {
+                address: bus.flags[slot.index()],
+                bytes: slots.flags_area_bytes() as u64,
+            },
         };
         Targets {
             slots: Slot::BOTH.map(targets_of),
