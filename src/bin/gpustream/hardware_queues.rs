@@ -8,7 +8,7 @@ use std::env;
 use gpustream::internal::{ENOUGH_HARDWARE_QUEUES, HARDWARE_QUEUES_VARIABLE};
 
 /// Raises the limit for the subcommands that use the card. `run` keeps a limit that the user has set. `check` does not,
-/// as it cannot do with fewer starts.
+/// so that its verdict on the card does not depend on the limit.
 ///
 /// # Safety
 /// The process must have no other thread.
