@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.binding import PATIENCE, Error, K, Stream, call, last_error, status_of
-from support.card import RESTARTED, card_stream, next_buffer, nothing_is_left
+from support.card import RESTARTED, allow_hardware_queues, card_stream, next_buffer, nothing_is_left
 from support.devices import CARD_DEVICES, needs_cuda, needs_driver_doubles
 from support.doubles import DOUBLES, Double
 from support.errors import refused
@@ -181,6 +181,7 @@ def test_a_stream_that_records_closes_with_the_card_locked(tmp_path):
 @every_route
 @needs_driver_doubles
 def test_any_one_call_to_the_sdk_may_fail(device):
+    allow_hardware_queues(34)
     card = Double("adq")
     for nth in range(1, 100):
         card.set(reset=1)

@@ -1,13 +1,12 @@
 """source=adq7 on an AMD GPU, against the doubles of the SDK and DirectGMA."""
 
 import ctypes as c
-import os
 
 import numpy as np
 import pytest
 
 from support.binding import PATIENCE, K, Stream, status_of
-from support.card import RESTARTED, card_stream, next_buffer, nothing_is_left
+from support.card import RESTARTED, allow_hardware_queues, card_stream, next_buffer, nothing_is_left
 from support.command import command
 from support.devices import needs_driver_doubles
 from support.doubles import Double
@@ -20,11 +19,6 @@ pytestmark = needs_driver_doubles
 
 CURES = ("adq7_directgma=words", "adq_route=host", "GPU_MAX_HW_QUEUES", "restart the program")
 WITH_STAGES = {"process": "spectrum"}
-
-
-def allow_hardware_queues(count):
-    """Call this before the first stream. Each test has a process of its own."""
-    os.environ["GPU_MAX_HW_QUEUES"] = str(count)
 
 
 def run_once(card, stream):

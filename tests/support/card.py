@@ -1,10 +1,17 @@
 """Streams from the card's double."""
 
+import os
+
 from support.binding import K, Stream
 from support.doubles import Double
 from support.samples import SMALL
 
 RESTARTED = K.AFTER_OVERFLOW | K.AFTER_RESTART
+
+
+def allow_hardware_queues(count):
+    """On AMD, each start of the card uses one up. Call this before the test's first stream."""
+    os.environ["GPU_MAX_HW_QUEUES"] = str(count)
 
 
 def card_stream(device, **keys):
