@@ -19,6 +19,8 @@ mod scheduling;
 mod signals;
 mod stall_timer;
 mod task;
+#[cfg(windows)]
+mod timed_event;
 mod uncached_copy;
 mod wakeup;
 mod worker;

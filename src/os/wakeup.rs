@@ -4,15 +4,32 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::lock::{Condvar, Mutex};
+#[cfg(windows)]
+use super::{deadline::Deadline, timed_event::TimedEvent};
 
 /// Wakes one thread. A wakeup stays pending until a wait has ended on it, so none is missed.
-#[derive(Default)]
 pub struct Wakeup {
     pending: AtomicBool,
     spin: AtomicBool,
     /// Whether the thread is asleep. A notification is a system call, so it is made only then.
     sleeping: Mutex<bool>,
     woken: Condvar,
+    /// Takes the place of `woken`, whose timeouts are too coarse on Windows.
+    #[cfg(windows)]
+    event: Option<TimedEvent>,
+}
+
+impl Default for Wakeup {
+    fn default() -> Wakeup {
+        Wakeup {
+            pending: AtomicBool::new(false),
+            spin: AtomicBool::new(false),
+            sleeping: Mutex::new(false),
+            woken: Condvar::default(),
+            #[cfg(windows)]
+            event: TimedEvent::new(),
+        }
+    }
 }
 
 impl Wakeup {
@@ -22,7 +39,7 @@ impl Wakeup {
         // Taking the lock keeps the notification from falling between the thread's check and its sleep.
         let sleeping = *self.sleeping.lock();
         if sleeping {
-            self.woken.notify_all();
+            self.end_sleep();
         }
     }
 
@@ -59,12 +76,35 @@ impl Wakeup {
         }
     }
 
+    fn end_sleep(&self) {
+        #[cfg(windows)]
+        if let Some(event) = &self.event {
+            return event.set();
+        }
+        self.woken.notify_all();
+    }
+
     fn wait_sleeping(&self, timeout: Duration) {
+        #[cfg(windows)]
+        if let Some(event) = &self.event {
+            return self.wait_for_event(event, timeout);
+        }
         let mut sleeping = self.sleeping.lock();
         *sleeping = true;
         sleeping = self
             .woken
             .wait_timeout_while(sleeping, timeout, |_| !self.is_pending());
         *sleeping = false;
+    }
+
+    #[cfg(windows)]
+    fn wait_for_event(&self, event: &TimedEvent, timeout: Duration) {
+        let deadline = Deadline::after(timeout);
+        *self.sleeping.lock() = true;
+        // The event may still be set from a wakeup that came as an earlier wait timed out.
+        while !self.is_pending() && !deadline.passed() {
+            event.wait(deadline.left());
+        }
+        *self.sleeping.lock() = false;
     }
 }
