@@ -1,4 +1,5 @@
-//! Gives the shared library its SONAME, keeps it mapped while its threads may run, and makes the PTX of the CUDA backend.
+//! Gives the shared library its SONAME, keeps it mapped while its threads may run, keeps the command's debug symbols apart
+//! from the library's, and makes the PTX of the CUDA backend.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -62,7 +63,17 @@ fn make_ptx(out_dir: &Path) {
     assert!(status.success(), "nvcc failed");
 }
 
+/// MSVC's linker names the file of debug symbols after its output, so the command's would overwrite the library's
+/// `gpustream.pdb`. This gives the command's another name, in the folder in which cargo puts the command.
+fn rename_symbols_of_command(out_dir: &Path) {
+    // `out_dir` is `build/<package>/out` within that folder.
+    let folder = out_dir.ancestors().nth(3).unwrap_or(out_dir);
+    let symbols = folder.join("gpustream_command.pdb");
+    println!("cargo::rustc-link-arg-bins=/PDB:{}", symbols.display());
+}
+
 fn main() {
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     println!("cargo::rerun-if-changed={STEP_SOURCE}");
     println!("cargo::rerun-if-env-changed=NVCC");
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
@@ -70,8 +81,10 @@ fn main() {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libgpustream.so.1");
         println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
     }
+    if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|toolchain| toolchain == "msvc") {
+        rename_symbols_of_command(&out_dir);
+    }
     if env::var_os("CARGO_FEATURE_CUDA").is_some() {
-        let out_dir = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
-        make_ptx(Path::new(&out_dir));
+        make_ptx(&out_dir);
     }
 }
