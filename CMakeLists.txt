@@ -11,6 +11,7 @@ set(GPUSTREAM_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo b
 set(GPUSTREAM_RUST_TARGET "" CACHE STRING "Rust's name for the target, if it is not the one that cargo runs on")
 option(GPUSTREAM_INSTALL "Install gpustream" ${top_level})
 
+include(cmake/Cuda.cmake)
 include(cmake/Cargo.cmake)
 include(cmake/Targets.cmake)
 

@@ -13,12 +13,17 @@ write_basic_package_version_file(gpustreamConfigVersion.cmake COMPATIBILITY AnyN
 
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 list(JOIN GPUSTREAM_STATIC_NEEDS " -l" pc_static_needs)
+set(pc_static_folders "")
+if("cuda" IN_LIST GPUSTREAM_STATIC_NEEDS)
+  set(pc_static_folders "-L\${cuda_libdir} ")
+endif()
 configure_file(cmake/gpustream.pc.in gpustream.pc @ONLY)
 
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/" DESTINATION "${CMAKE_INSTALL_LIBDIR}" USE_SOURCE_PERMISSIONS)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/bin/" DESTINATION "${CMAKE_INSTALL_BINDIR}" USE_SOURCE_PERMISSIONS)
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(FILES "${PROJECT_BINARY_DIR}/gpustreamConfig.cmake" "${PROJECT_BINARY_DIR}/gpustreamConfigVersion.cmake" cmake/Targets.cmake
+install(FILES "${PROJECT_BINARY_DIR}/gpustreamConfig.cmake" "${PROJECT_BINARY_DIR}/gpustreamConfigVersion.cmake"
+              cmake/Cuda.cmake cmake/Targets.cmake
         DESTINATION "${package}")
 install(FILES "${PROJECT_BINARY_DIR}/gpustream.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(DIRECTORY c_examples DESTINATION "${CMAKE_INSTALL_DATADIR}/gpustream")
