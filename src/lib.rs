@@ -35,6 +35,7 @@ mod sync;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::acquisition::MOST_COPIES_AHEAD;
+    pub use crate::device::opencl::HARDWARE_QUEUES_VARIABLE;
     pub use crate::device::{
         Device, Event, Memory, MemoryKind, Op, OwnedSpan, Pinned, Priority, Queue, Span, Usage,
         as_room, describe_all, open as open_device,
@@ -61,7 +62,8 @@ pub mod internal {
     };
     pub use crate::source::external::Samples;
     pub use crate::source::{
-        Destination, HeldBuffers, Notification, Slots, Source, SourceContext, teledyne,
+        Destination, ENOUGH_HARDWARE_QUEUES, HeldBuffers, Notification, Slots, Source,
+        SourceContext, teledyne,
     };
     pub use crate::stream::{Buffer, BufferArray, Pusher, REPORTS, Stream, open as open_stream};
 }

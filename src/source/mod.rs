@@ -34,5 +34,6 @@ pub use diagnostics::Diagnostics;
 pub use held::{HEADER_DAMAGED, HEADER_FIELDS, HEADER_MISSING};
 pub use interface::{Destination, HeldBuffers, Notification, Source};
 pub use metadata::SourceMetadata;
+pub use peer::ENOUGH_HARDWARE_QUEUES;
 pub use prepared::{Ports, Prepared};
 pub use slots::{Slots, WORDS_BYTES};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::card::CardRoute;
+use super::card::{CardRoute, card_holds_buffers};
 use crate::settings::adopted::Context;
 use crate::settings::store::Settings;
 use crate::settings::table::Key;
@@ -43,6 +43,8 @@ pub struct DeviceSettings {
     pub context: Option<Context>,
     /// Whether a digitizer card will write to the device's memory.
     pub written_by_card: bool,
+    /// Whether the card's markers will be awaited with DirectGMA's signal waits, if the device is an OpenCL one.
+    pub uses_signal_waits: bool,
     /// How long the device may fail to answer.
     pub timeout: Duration,
 }
@@ -62,13 +64,17 @@ impl DeviceSettings {
             "opencl" => Some(DeviceKind::OpenCl),
             _ => Some(DeviceKind::Host),
         };
+        let written_by_card =
+            CardRoute::of_stream(settings).is_some_and(|route| route != CardRoute::Host);
         DeviceSettings {
             name,
             kind,
             number,
             context: settings.context,
-            written_by_card: CardRoute::of_stream(settings)
-                .is_some_and(|route| route != CardRoute::Host),
+            written_by_card,
+            uses_signal_waits: written_by_card
+                && !card_holds_buffers(settings)
+                && settings.text(Key::Adq7DirectGma) == "signals",
             timeout: settings.millis(Key::WatchdogMs),
         }
     }

@@ -15,6 +15,7 @@ mod signal_queue;
 mod targets;
 
 pub use choose::{check_device, has_marker_words, naming_host_route, open_route};
+pub use directgma::ENOUGH_HARDWARE_QUEUES;
 pub use gdrcopy::{BarPin, Gdrcopy};
 pub use iommu::Iommu;
 pub use route::{DriverWait, MarkerDriver, Route};
