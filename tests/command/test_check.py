@@ -6,21 +6,12 @@ import numpy as np
 import pytest
 
 from support.binding import K, Stream
-from support.command import command
+from support.command import check
 from support.devices import needs_cuda, needs_driver_doubles
 from support.doubles import DOUBLES, Double
 from support.samples import SMALL, ramp
 
 pytestmark = needs_cuda
-
-
-def check(folder, knobs="", *arguments, **environment):
-    (folder / "kernel/iommu_groups").mkdir(parents=True, exist_ok=True)
-    # Five buffers a second, so that even a busy machine sees each one.
-    done = command(
-        "check", "--sysfs", folder, *arguments, ADQ_DOUBLE=f"rate=5e6,linger_us=0,{knobs}".strip(","), **environment
-    )
-    return done.returncode, done.stdout
 
 
 @pytest.mark.parametrize("device", ["cuda", pytest.param("opencl", marks=needs_driver_doubles)])
@@ -53,7 +44,8 @@ def test_records_with_headers_fail_even_when_the_advice_is_followed(tmp_path):
         ("", ["--device", "host"], 14, "device=cuda"),
         ("", ["--nof-lines-buf", 64], 15, "Resizable BAR"),
         ("", ["--adq7-gdrcopy", DOUBLES / "libgdrapi_nvidia.so"], 17, "NVIDIA's gdrcopy"),
-        ("rate=0", [], 18, "root complex"),
+        ("rate=0", [], 18, "PCIe switch"),
+        ("max_line_samples=1000000", ["--record-len", 4096], 20, "too many samples per line"),
     ],
 )
 def test_each_failure_has_its_cure_and_its_exit_status(knobs, arguments, status, cure, tmp_path):

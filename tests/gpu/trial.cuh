@@ -108,6 +108,8 @@ public:
         check_samples<<<(count_ + 2047) / 2048, 256, 0, queue>>>(samples, count_, sequence, any_number, wrong_);
         CUDA(cudaGetLastError());
     }
+    // The count of wrong samples on the GPU, for a kernel of the caller's on `queue`.
+    unsigned long long *counter() const { return wrong_; }
     // The wrong samples so far. This waits for the queue.
     unsigned long long wrong()
     {
@@ -129,14 +131,15 @@ struct Tally {
 };
 
 // Takes buffers from a started stream for so long, never waiting for the GPU, and then stops it.
-inline Tally check_for(gpustream::Stream &stream, Checker &checker, double seconds, bool any_number = false)
+// `check` puts the check of a buffer on the checker's queue.
+template <typename Check> Tally check_each_for(gpustream::Stream &stream, Checker &checker, double seconds, Check check)
 {
     Tally tally;
     const double bytes = stream.get_int("buffer_bytes");
     double began = 0;
     bool has_stopped = false;
     for (auto &buffer : stream.on(checker.queue)) {
-        checker.check(buffer, any_number);
+        check(buffer);
         tally.flagged += buffer->flags != 0;
         if (tally.delivered++ == 0) began = now();
         // The time that the stop takes is no part of the rate.
@@ -149,6 +152,12 @@ inline Tally check_for(gpustream::Stream &stream, Checker &checker, double secon
     tally.lost = stream.get_int("buffers_lost");
     tally.wrong = checker.wrong();
     return tally;
+}
+
+// Does that for buffers that hold the simulator's ramp.
+inline Tally check_for(gpustream::Stream &stream, Checker &checker, double seconds, bool any_number = false)
+{
+    return check_each_for(stream, checker, seconds, [&](const gpustream::Buffer &buffer) { checker.check(buffer, any_number); });
 }
 
 // The same from open to close. `kept` says whether the simulator kept its rate.

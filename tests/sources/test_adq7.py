@@ -43,6 +43,9 @@ def test_an_adopted_card_can_be_borrowed_and_stays_the_applications(device):
     card.dll.CreateADQControlUnit.restype = c.c_void_p
     own = c.c_void_p(card.dll.CreateADQControlUnit())
     card.dll.ADQControlUnit_FindDevices(own)
+    # The stream has raw data from input A.
+    card.dll.ADQ_SetStreamConfig(own, 1, 2, 1)
+    card.dll.ADQ_SetStreamConfig(own, 1, 3, 1)
     with refused(K.ERROR_CARD, "adq_num 2"):
         Stream(lambda config: call("config_adopt_card", config, own, 2), device=device)
     with Stream(lambda config: call("config_adopt_card", config, own, 1), device=device, **SMALL).start() as stream:
@@ -106,6 +109,8 @@ def test_what_is_missing_or_wrong_is_named_with_its_cure_and_leaks_nothing():
             "looked for /no/libadq.so",
         ),
         ({}, {"adq7_library": DOUBLES / "libadq_old.so"}, K.ERROR_LIBRARY, "does not export ADQ_SetupDMAP2p2D"),
+        ({}, {"adq7_library": DOUBLES / "libadq_old.so"}, K.ERROR_LIBRARY, "adq_route=host"),
+        ({"product": 0x31}, {}, K.ERROR_CARD, "set source=adq3"),
         ({}, {"record_len": 1000}, K.ERROR_VALUE, "use 992 or 1024"),
         ({"cards": 0}, {}, K.ERROR_CARD, "finds no card"),
         ({}, {"adq7_card": 2}, K.ERROR_CARD, "no card 2"),
@@ -113,7 +118,7 @@ def test_what_is_missing_or_wrong_is_named_with_its_cure_and_leaks_nothing():
         ({"product": 0x20}, {}, K.ERROR_CARD, "0x20, not an ADQ7"),
         ({"no_p2p_firmware": 1}, {}, K.ERROR_CARD, "FWDAQ"),
         ({}, {"adq7_edge": "rising"}, K.ERROR_VALUE, "adq7_trigger"),
-        ({}, {"device": "host"}, K.ERROR_NO_DEVICE, "source=external"),
+        ({}, {"device": "host"}, K.ERROR_NO_DEVICE, "adq_route=host"),
         ({}, {"adq7_gdrcopy": DOUBLES / "libgdrapi_nvidia.so"}, K.ERROR_LIBRARY, "NVIDIA's gdrcopy"),
         ({}, {"record_len": 2**16, "nof_rec_line": 300, "ring_buffers": 0}, K.ERROR_MEMORY, "BAR1"),
     ]

@@ -9,6 +9,7 @@ from support.binding import PATIENCE, BufferStruct, K, Stream, status_of
 from support.devices import RING_AND_DIRECT, needs_cuda, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
+from support.holding_cards import RECORD_LEN, holding_card, route_keys
 from support.samples import SMALL, joined, padded, ramp, real_data
 from support.waiting import Waiter, eventually
 
@@ -24,6 +25,11 @@ PAIRS = [
     for device in ("host", "cuda", "ahead", "opencl")
     if (source, device) != ("adq7", "host")
 ]
+# The routes of a card that holds its buffers. With those, `engine_mode=auto` is the same as `notice`.
+HOLDING_PAIRS = [("adq3_peer", "cuda")] + [
+    (route, device) for route in ("adq7_host", "adq3_host") for device in ("host", "cuda", "opencl")
+]
+PAIRS += [pytest.param(pair, id="-".join(pair), marks=[needs_cuda] * (pair[1] == "cuda")) for pair in HOLDING_PAIRS]
 MEMORY_KINDS = {"host": 0, "cuda": 1, "ahead": 1, "opencl": 2}
 pytestmark = pytest.mark.parametrize("pair", PAIRS)
 
@@ -33,26 +39,39 @@ class Bench(Stream):
 
     def __init__(self, pair, folder, data=None, count=12, **keys):
         (self.source, device), keys = pair, SMALL | keys
+        if pair in HOLDING_PAIRS:
+            keys["record_len"] = max(keys["record_len"], RECORD_LEN)
         if device == "ahead":
             device = "cuda"
             keys["engine_mode"] = "auto"
         size = keys["record_len"] * keys["nof_rec_line"] * keys["nof_lines_buf"] * keys.get("stream_channels", 1)
         data = np.concatenate([ramp(n, size) for n in range(count)]) if data is None else data.ravel()
         self.pieces = [data[first : first + size] for first in range(0, data.size, size)]
+        self.records = keys["nof_rec_line"] * keys["nof_lines_buf"]
+        self.card = None
+        if self.source == "adq7":
+            self.card = Double("adq").set(rate=0)
+            keys["source"] = "adq7"
+        elif pair in HOLDING_PAIRS:
+            self.card = holding_card(self.source)
+            keys |= route_keys(self.source)
+        else:
+            keys |= {"source": self.source, "rate": 0}
+        if self.card:
+            self.card.feed(data)
         if self.source == "file":
             data.tofile(keys.setdefault("file", folder / "samples.raw"))
-        elif self.source == "adq7":
-            self.card = Double("adq").set(rate=0)
-            self.card.feed(data)
-        if self.source in ("sim", "adq7"):
+        elif self.source != "external":
             keys["buffers"] = len(self.pieces)
-        super().__init__(source=self.source, device=device, **keys, **({} if self.source == "adq7" else {"rate": 0}))
+        super().__init__(device=device, **keys)
         self.flags, self.offered = K.UNVERIFIED * (pair == ("adq7", "opencl")), 0
 
     def offer(self):
         self.offered += 1
         if self.source == "adq7":
             self.card.set(step=1)
+        elif self.card:
+            self.card.set(step_records=self.records)
         elif self.source == "external":
             assert self.push(self.pieces[self.offered - 1])[0] == K.OK
             if self.offered == len(self.pieces):
@@ -96,13 +115,14 @@ def test_every_buffer_comes_whole_in_order_and_truly_described(pair, ring, chann
 def test_the_radar_recording_comes_out_bit_for_bit(pair, ring, tmp_path):
     if pair[0] == "sim":
         return pytest.skip("the simulator plays no recordings")
-    radar = np.load(real_data("radar.npy"))[:, : 1472 if pair[0] == "adq7" else 1500]
+    is_card = pair[0].startswith("adq")
+    radar = np.load(real_data("radar.npy"))[:, : 1472 if is_card else 1500]
     with Bench(
         pair, tmp_path, radar, ring_buffers=ring, record_len=radar.shape[1], nof_rec_line=2, nof_lines_buf=5
     ) as bench:
         buffers = bench.start().play()
     assert len(buffers) == 54 and np.array_equal(joined(buffers), padded(radar, buffers[0].data.size))
-    assert buffers[-1].lines.tolist() == [pair[0] == "adq7"] * 5
+    assert buffers[-1].lines.tolist() == [is_card] * 5
 
 
 def test_held_buffers_stay_good_and_are_released_in_any_order(pair, tmp_path):
@@ -131,7 +151,7 @@ def test_a_second_start_begins_anew_and_leaves_held_buffers_alone(pair, tmp_path
         with refused(K.ERROR_STATE, "running"):
             bench.start()
         bench.offer().call("stop")
-        if pair[0] == "adq7":
+        if bench.card:
             bench.card.feed(np.concatenate(bench.pieces))
         bench.offered = 0
         assert np.array_equal(joined(bench.start().play()), np.concatenate(bench.pieces))

@@ -23,3 +23,13 @@ def run_json(*arguments, **more):
     done = command("run", "--json", *arguments, **more)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def check(folder, knobs="", *arguments, **environment):
+    """Runs `gpustream check` with these knobs of the card's double. Returns its exit status and its report."""
+    (folder / "kernel/iommu_groups").mkdir(parents=True, exist_ok=True)
+    # Five buffers a second, so that even a busy machine sees each one.
+    done = command(
+        "check", "--sysfs", folder, *arguments, ADQ_DOUBLE=f"rate=5e6,linger_us=0,{knobs}".strip(","), **environment
+    )
+    return done.returncode, done.stdout

@@ -140,6 +140,8 @@ EXPORT void DeleteADQControlUnit(void *unit)
         REQUIRE(card->calls_in_progress == 0, , "concurrent with %s", card->latest_call);
     listed = nof_opened = 0;
     EACH_CARD(card) {
+        if (card->ready && !calibration_is_factory(&card->calibration))
+            violation(__func__, "%s is left without its factory calibration", card->serial);
         card->ready = false;
         card_stop(card, 0);
         link_close(&card->link);

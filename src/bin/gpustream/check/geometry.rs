@@ -2,7 +2,7 @@
 
 use gpustream::internal::teledyne::adq7;
 use gpustream::internal::{
-    CardFamily, CardSettings, Geometry, Kind, Result, Settings, card_holds_buffers,
+    CardFamily, CardSettings, Geometry, Key, Kind, Result, Settings, card_holds_buffers,
 };
 
 use super::hardware::Hardware;
@@ -99,11 +99,17 @@ fn try_users_geometry(user: &Settings, hardware: &Hardware) -> Result<()> {
     if CardSettings::new(user).family == CardFamily::Adq7 {
         adq7::check_settings(user)?;
     }
-    let mut source = hardware.open_source(user)?;
-    if card_holds_buffers(user) {
-        // The SDK compares its sets of parameters, and allocates its buffers, only at a start.
-        source.start()?;
-        source.stop()?;
+    if !card_holds_buffers(user) {
+        return hardware.open_source(user).map(drop);
     }
-    Ok(())
+    // The SDK compares its sets of parameters, and allocates its buffers, only at a start. How long the card writes after
+    // a stop is not known yet, so it gets a trigger that nothing fires.
+    let mut settings = user.clone();
+    trial_settings::set_card_key(&mut settings, "trigger", "software")?;
+    for key in [Key::Adq7Edge, Key::Adq7Level] {
+        settings.copy(key, &Settings::default());
+    }
+    let mut source = hardware.open_source(&settings)?;
+    source.start()?;
+    source.stop()
 }

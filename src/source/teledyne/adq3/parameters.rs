@@ -169,7 +169,9 @@ impl ParameterSet {
     /// Gives a key a whole number. It is an error if the set lacks the key.
     pub fn set_whole(&mut self, pointer: &str, number: i64) -> Result<()> {
         let value = match self.text(pointer) {
-            Some(old) if old.starts_with("0x") => Value::from(format!("{number:#x}")),
+            Some(old) if old.starts_with("0x") && number >= 0 => {
+                Value::from(format!("{number:#x}"))
+            }
             Some(_) => Value::from(number.to_string()),
             None => Value::from(number),
         };

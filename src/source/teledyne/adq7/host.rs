@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::host_channel::HostChannel;
 use super::limits::INPUTS;
 use super::streaming::{self, StreamContent};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::settings::{Adq7Controls, Adq7Settings, HoldingSettings, Settings};
 use crate::source::context::SourceContext;
 use crate::source::held::{HOST_TRANSFER_BYTES, Inbox, RecordFeed};
@@ -19,6 +19,8 @@ use crate::source::teledyne::card::{CARD_GONE, Card, call_sdk_checked};
 const TRANSFER_BUFFERS: u32 = 16;
 /// A transfer buffer is a multiple of so many bytes.
 const TRANSFER_STEP: usize = 1024;
+/// The fewest samples in a record.
+const LEAST_RECORD_LEN: usize = 64;
 /// The number of records that stands for no end.
 const ENDLESS: u32 = u32::MAX;
 /// The SDK's arrays have an entry for each input. They are given the most entries that any card needs.
@@ -46,6 +48,13 @@ impl HostFeed {
         card.sdk().ADQ_FlushDMA.clone()?;
 
         let geometry = settings.geometry()?;
+        if geometry.record_len < LEAST_RECORD_LEN {
+            bail!(
+                Value,
+                "record_len {} is too short for an ADQ7 with adq_route=host; use {LEAST_RECORD_LEN} or more",
+                geometry.record_len
+            );
+        }
         let input_mask = choose_inputs(&card, geometry.channels)?;
         let limit = HoldingSettings::new(settings).transfer_bytes;
         let wanted_bytes = limit.unwrap_or(HOST_TRANSFER_BYTES).min(geometry.bytes());
