@@ -148,7 +148,7 @@ settings! {
          milliseconds. After that the reader loses buffers, until it has caught up.";
     AdqTransferBytes "adq_transfer_bytes": Int(0, 1 << 31), "0",
         "For `adq3`, and for `adq_route=host`: the most bytes in each of the card's transfer buffers. 0 chooses 1 MiB for \
-         `host`, and for `peer` 8 MiB over all channels.";
+         `host`, or 2 MiB without headers, and for `peer` 8 MiB over all channels.";
     AdqFirstRecord "adq_first_record": Int(-1, U32), "0",
         "The number in the header of the card's first record after each start. -1 takes whichever record comes first \
          for the first.";
@@ -206,9 +206,12 @@ settings! {
         "How long the card may go on writing after a stop, in milliseconds.";
     Adq7RecordMultiple "adq7_record_multiple": Int(1, 1 << 16), "32",
         "For an ADQ7, `record_len` must be a multiple of this number.";
+    Adq7HostHeaders "adq7_host_headers": SWITCH, "1",
+        "With `adq_route=host`, 1 takes records with headers, which the SDK copies on one thread. 0 takes them without, \
+         which is faster.";
     Adq7FlushMs "adq7_flush_ms": Int(0, 3_600_000), "50",
-        "With `adq_route=host`, the card is asked for a partly filled transfer buffer when none has come for so many \
-         milliseconds. 0 never asks.";
+        "With `adq_route=host` and headers, the card is asked for a partly filled transfer buffer when none has come for \
+         so many milliseconds. 0 never asks.";
 
     // The ADQ3 series
     Adq3Card "adq3_card": Int(1, 255), "1",

@@ -68,7 +68,7 @@ const RULES: &[Rule] = &[
         need: Need::OneOf(Key::AdqRoute, &["peer", "auto"]),
     },
     Rule {
-        keys: &["adq7_flush_ms"],
+        keys: &["adq7_host_headers", "adq7_flush_ms"],
         need: Need::OneOf(Key::AdqRoute, &["host", "auto"]),
     },
     Rule {

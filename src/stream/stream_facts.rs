@@ -92,7 +92,8 @@ impl StreamFacts {
         if name == HEADERS {
             bail!(
                 Key,
-                "this stream's source gives no record headers; a card does with adq_route=host, or with adq3_peer_headers=1"
+                "this stream's source gives no record headers; a card does with adq_route=host unless adq7_host_headers=0, \
+                 and with adq3_peer_headers=1"
             );
         }
         let names = self.result_names().into_iter();

@@ -13,14 +13,15 @@ ADQ3 = "product=0x31"
 QUICK = "rate=2e7,dram_bytes=8e6"
 ROUTES = {
     "adq7_host": ("product=0x23", "--adq-route", "host", "--device", "host"),
+    "adq7_pages": ("product=0x23", "--adq-route", "host", "--device", "host", "--adq7-host-headers", 0),
     "adq3_host": (ADQ3, "--adq-route", "host", "--device", "host"),
     "adq3_peer": (ADQ3, "--adq-route", "peer", "--device", "cuda"),
 }
 
 
-def check_route(folder, route, knobs="", *arguments):
+def check_route(folder, route, knobs):
     product, *flags = ROUTES[route]
-    return check(folder, f"{product},{QUICK},{knobs}", *flags, *arguments)
+    return check(folder, f"{product},{QUICK},{knobs}", *flags, "--stream-channels", 2)
 
 
 def cases(*rows):
@@ -30,9 +31,9 @@ def cases(*rows):
 
 @pytest.mark.parametrize(("route", "knobs"), cases(*[(route, "") for route in ROUTES]))
 def test_a_card_that_is_as_assumed_passes(route, knobs, tmp_path):
-    status, report = check_route(tmp_path, route, knobs, "--stream-channels", 2)
+    status, report = check_route(tmp_path, route, knobs)
     assert status == 0 and "DIFFERS" not in report, report
-    for topic in ("geometry", "streaming", "restart", "samples", "overflow flag"):
+    for topic in ("geometry", "streaming", "restart", "samples", "triggers", "overflow flag"):
         assert re.search(f"ok +{topic}", report), report
 
 
@@ -42,6 +43,8 @@ def test_a_card_that_is_as_assumed_passes(route, knobs, tmp_path):
         ("adq7_host", "no_endless_records=1", 12, "TriggeredStreamingSetup"),
         ("adq7_host", "first_record_number=1", 19, "Advised settings: adq_first_record=1"),
         ("adq7_host", "damaged_record_every=100", 19, "missing or damaged"),
+        ("adq7_pages", "planar=1", 19, "lay them out otherwise"),
+        ("adq7_pages", "raw_is_endless=1", 19, "more records came than were triggered"),
         ("adq3_host", "record_numbers_continue=1", 19, "Advised settings: adq_first_record=-1"),
         ("adq3_host", "firmware_atd=1", 12, "load FWDAQ"),
         ("adq3_host", "max_transfer_bytes=600000", 20, "adq_transfer_bytes"),

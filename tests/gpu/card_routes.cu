@@ -21,11 +21,20 @@ struct Route {
     int product;
     int channels;
     double rate;
+    bool has_headers;
 };
 
-const Route ADQ3_PEER = {"adq3", "peer", 0x35, 2, 14e9};
-const Route ADQ3_HOST = {"adq3", "host", 0x31, 2, 7e9};
-const Route ADQ7_HOST = {"adq7", "host", 0x23, 2, 7e9};
+constexpr int ADQ7 = 0x23;
+const Route ADQ3_PEER = {"adq3", "peer", 0x35, 2, 14e9, false};
+const Route ADQ3_HOST = {"adq3", "host", 0x31, 2, 7e9, true};
+const Route ADQ7_HOST = {"adq7", "host", ADQ7, 2, 7e9, false};
+// With headers the SDK copies each sample on one thread, which sets the rate. So this route is held to a lower one.
+const Route ADQ7_HOST_WITH_HEADERS = {"adq7", "host", ADQ7, 2, 3e9, true};
+
+static std::string name_of(const Route &route)
+{
+    return std::string(route.source) + " " + route.route + (route.has_headers ? " with headers" : "");
+}
 
 // The SDK's double, reset to be the card of a route.
 class CardDouble {
@@ -93,6 +102,7 @@ static gpustream::Config config_of(const Route &route, size_t bytes)
     gpustream::Config config;
     config.set("source", route.source).set("adq_route", route.route).set("device", "cuda");
     config.set("stream_channels", route.channels).set("record_len", RECORD_LEN).set("nof_lines_buf", LINES);
+    if (route.product == ADQ7) config.set("adq7_host_headers", int(route.has_headers));
     config.set("nof_rec_line", bytes / (2 * RECORD_LEN * LINES * route.channels));
     return config;
 }
@@ -125,8 +135,8 @@ static void hold_rate(const Route &route, double seconds, bool has_stalls)
     const Tally got = check_route(config_of(route, BUFFER_BYTES), seconds, has_stalls);
     const bool is_whole = !got.lost && !got.wrong && !got.flagged && !card.get("overflows") && !card.was_misused();
     report(is_whole && got.rate > 0.99 * route.rate,
-           "%s %s%s: %.2f GB/s for %.0f s: %lld buffers, %lld lost, %lld flagged, %llu wrong samples; the card's memory held %.0f MiB at most",
-           route.source, route.route, has_stalls ? ", with stalls" : "", got.rate / 1e9, seconds, got.delivered, got.lost, got.flagged, got.wrong,
+           "%s%s: %.2f GB/s for %.0f s: %lld buffers, %lld lost, %lld flagged, %llu wrong samples; the card's memory held %.0f MiB at most",
+           name_of(route).c_str(), has_stalls ? ", with stalls" : "", got.rate / 1e9, seconds, got.delivered, got.lost, got.flagged, got.wrong,
            double(card.get("dram_peak")) / MiB);
 }
 
@@ -142,8 +152,8 @@ static void recover(const Route &route, double seconds)
         const long long happened = card.get("overflows");
         // The last overflow may come after the stop has been asked for, and have no buffer after it.
         report(!got.wrong && seen > 1 && seen == happened && got.flagged >= seen - 1 && !card.was_misused(),
-               "%s %s, overflowing and %s: %lld of the double's %lld overflows seen; %lld buffers, %lld flagged, %llu wrong samples", route.source,
-               route.route, goes_on ? "garbling" : "halting", seen, happened, got.delivered, got.flagged, got.wrong);
+               "%s, overflowing and %s: %lld of the double's %lld overflows seen; %lld buffers, %lld flagged, %llu wrong samples", name_of(route).c_str(),
+               goes_on ? "garbling" : "halting", seen, happened, got.delivered, got.flagged, got.wrong);
     }
 }
 
@@ -153,21 +163,21 @@ static void flat_out(Route route, double seconds)
     route.rate = 200e9;
     for (const size_t bytes : {1 * MiB, 16 * MiB}) {
         const double bare = bare_copy(bytes, seconds / 4);
-        for (const int channels : {1, route.product == ADQ7_HOST.product ? 2 : 4}) {
+        for (const int channels : {1, route.product == ADQ7 ? 2 : 4}) {
             route.channels = channels;
             CardDouble card(route);
             if (channels == 4) card.set("product", 0x33);
             card.set("dram_bytes", 1LL << 50);
             const Tally got = check_route(config_of(route, bytes).set("adq_hold_ms", 3'600'000), seconds, false);
-            report(!got.wrong && !got.flagged && !card.was_misused(), "%s %s, flat out, %zu MiB, %d channel(s): %.1f GB/s, %.2f of the bare copy",
-                   route.source, route.route, bytes / MiB, channels, got.rate / 1e9, got.rate / bare);
+            report(!got.wrong && !got.flagged && !card.was_misused(), "%s, flat out, %zu MiB, %d channel(s): %.1f GB/s, %.2f of the bare copy",
+                   name_of(route).c_str(), bytes / MiB, channels, got.rate / 1e9, got.rate / bare);
         }
     }
 }
 
 template <typename Run> static void each_route(Run run)
 {
-    for (const Route &route : {ADQ3_PEER, ADQ3_HOST, ADQ7_HOST}) run(route);
+    for (const Route &route : {ADQ3_PEER, ADQ3_HOST, ADQ7_HOST, ADQ7_HOST_WITH_HEADERS}) run(route);
 }
 
 static void routes(double seconds)

@@ -113,7 +113,7 @@ OF_BOTH_ROUTES = [
     {"hex_strings": 1},
     {"plain_numbers": 1},
     {"short_channel_arrays": 1},
-    {"chunk": 1024},
+    {"chunk": 2048},
     {"stop_status": -5},
     {"channel_skew": 3},
     {"continue_on_overflow_default": 1},
@@ -126,7 +126,7 @@ OF_HOST = [{"follow_constant": -2}, {"array_count_first": 1}, {"scattered_record
 def test_the_other_reading_works_too(route):
     for knobs in OF_BOTH_ROUTES + (OF_PEER if route == "adq3_peer" else OF_HOST):
         card = holding_card(route, reset=1, **knobs)
-        keys = {"stream_channels": 2, "adq_transfer_bytes": 512, "adq3_peer_headers": route == "adq3_peer"}
+        keys = {"stream_channels": 2, "adq_transfer_bytes": 1024, "adq3_peer_headers": route == "adq3_peer"}
         with holding_stream(route, **keys) as stream:
             for epoch in range(2):
                 # That is more than the card's 16 transfer buffers hold.
@@ -160,7 +160,7 @@ def test_what_is_missing_or_wrong_is_named_with_its_cure_and_starts_nothing():
         ({}, {"stream_channels": 3}, "VALUE", "more than the 2"),
         ({}, {"record_len": 33}, "VALUE", "use 34"),
         ({}, {"stream_channels": 2, "adq3_trigger": "level"}, "VALUE", "each input by itself"),
-        ({"rounds_record_length": 128}, {}, "CARD", 'record_length of its Acquisition parameters from "64" to "128"'),
+        ({"rounds_record_length": 256}, {}, "CARD", 'record_length of its Acquisition parameters from "128" to "256"'),
         ({}, {"device": "opencl"}, "NO_DEVICE", "adq_route=host"),
         ({}, {"adq3_gdrcopy": DOUBLES / "libgdrapi_nvidia.so"}, "LIBRARY", "adq_route=host"),
         ({"no_json_addresses": 1}, {}, "LIBRARY", "adq_route=host"),

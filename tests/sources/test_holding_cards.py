@@ -17,6 +17,7 @@ from support.holding_cards import (
     HOST_ROUTES,
     RECORD_LEN,
     RECORDS,
+    ROUTES_WITH_HEADERS,
     card_records,
     holding_card,
     holding_stream,
@@ -91,7 +92,7 @@ def test_a_stop_accounts_for_every_complete_buffer_that_the_card_has_handed_over
         assert stream.ints("buffers_completed lost_ring_full") == [5, 3]
 
 
-@EVERY_ROUTE
+@ROUTES_WITH_HEADERS
 @pytest.mark.parametrize(("fault", "bit"), [("missing", "HEADER_MISSING"), ("damaged", "HEADER_DAMAGED")])
 def test_a_missing_or_damaged_record_makes_its_line_invalid_and_later_records_keep_their_place(route, fault, bit):
     card = holding_card(route, fault_channels=2, **{f"{fault}_record_every": 7})
@@ -218,7 +219,7 @@ def test_any_one_call_to_the_sdk_may_fail(route):
     assert nth > 20
 
 
-@EVERY_ROUTE
+@ROUTES_WITH_HEADERS
 def test_a_card_that_the_application_has_opened_is_adopted_without_naming_its_family(route):
     card = holding_card(route)
     card.dll.CreateADQControlUnit.restype = c.c_void_p

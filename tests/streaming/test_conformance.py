@@ -27,7 +27,7 @@ PAIRS = [
 ]
 # The routes of a card that holds its buffers. With those, `engine_mode=auto` is the same as `notice`.
 HOLDING_PAIRS = [("adq3_peer", "cuda")] + [
-    (route, device) for route in ("adq7_host", "adq3_host") for device in ("host", "cuda", "opencl")
+    (route, device) for route in ("adq7_host", "adq7_pages", "adq3_host") for device in ("host", "cuda", "opencl")
 ]
 PAIRS += [pytest.param(pair, id="-".join(pair), marks=[needs_cuda] * (pair[1] == "cuda")) for pair in HOLDING_PAIRS]
 MEMORY_KINDS = {"host": 0, "cuda": 1, "ahead": 1, "opencl": 2}
@@ -116,7 +116,9 @@ def test_the_radar_recording_comes_out_bit_for_bit(pair, ring, tmp_path):
     if pair[0] == "sim":
         return pytest.skip("the simulator plays no recordings")
     is_card = pair[0].startswith("adq")
-    radar = np.load(real_data("radar.npy"))[:, : 1472 if is_card else 1500]
+    # A card needs a multiple of 32. An ADQ7's pages must also make a buffer out of whole steps of 1024 bytes.
+    record_len = 1280 if pair[0] == "adq7_pages" else 1472 if is_card else 1500
+    radar = np.load(real_data("radar.npy"))[:, :record_len]
     with Bench(
         pair, tmp_path, radar, ring_buffers=ring, record_len=radar.shape[1], nof_rec_line=2, nof_lines_buf=5
     ) as bench:

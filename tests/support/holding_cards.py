@@ -1,4 +1,7 @@
-"""Streams from the double of a card that holds its buffers. A route is named as in `adq3_peer`."""
+"""Streams from the double of a card that holds its buffers.
+
+A route is named as in `adq3_peer`. `adq7_pages` is the ADQ7's route through the host without headers.
+"""
 
 import numpy as np
 import pytest
@@ -10,14 +13,15 @@ from support.samples import SMALL
 
 PRODUCTS = {"adq7": 0x23, "adq3": 0x31}
 RECORDS = SMALL["nof_rec_line"] * SMALL["nof_lines_buf"]
-# The shortest record that every route takes.
-RECORD_LEN = 64
+# With this length, a buffer is a whole number of transfer buffers on every route.
+RECORD_LEN = 128
 # The longest `adq_hold_ms`. With it, no test depends on how soon its reader comes.
 FOR_GOOD = 3_600_000
 
 PEER = pytest.param("adq3_peer", marks=needs_cuda)
 HOST_ROUTES = pytest.mark.parametrize("route", ["adq7_host", "adq3_host"])
-EVERY_ROUTE = pytest.mark.parametrize("route", ["adq7_host", "adq3_host", PEER])
+ROUTES_WITH_HEADERS = pytest.mark.parametrize("route", ["adq7_host", "adq3_host", PEER])
+EVERY_ROUTE = pytest.mark.parametrize("route", ["adq7_host", "adq7_pages", "adq3_host", PEER])
 
 
 def holding_card(route, **knobs):
@@ -30,6 +34,8 @@ def route_keys(route):
     """The settings that choose a route."""
     source, way = route.split("_")
     keys = {"source": source, "adq_route": way, "adq_hold_ms": FOR_GOOD}
+    if way == "pages":
+        return keys | {"adq_route": "host", "adq7_host_headers": 0}
     return keys | ({"adq7_flush_ms": 1} if route in ("adq7_host", "adq7_auto") else {})
 
 

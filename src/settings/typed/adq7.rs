@@ -58,6 +58,8 @@ pub struct Adq7Settings {
     pub verify: bool,
     /// How long the card may go on writing after a stop.
     pub quiet: Duration,
+    /// Whether the records have headers on the route through the host.
+    pub host_headers: bool,
     /// On the route through the host, a transfer buffer is flushed when none has come for this long.
     pub flush_after: Option<Duration>,
     /// The way to the GPU.
@@ -82,6 +84,7 @@ impl Adq7Settings {
             first_marker: first_marker.map(Marker),
             verify: settings.on(Key::Adq7Verify),
             quiet: settings.millis(Key::Adq7QuietMs),
+            host_headers: settings.on(Key::Adq7HostHeaders),
             flush_after: (!flush_after.is_zero()).then_some(flush_after),
             peer: PeerSettings {
                 gdrcopy: settings.text(Key::Adq7Gdrcopy),

@@ -18,6 +18,11 @@ pub trait RecordFeed: Send {
     /// Whether the records come with headers.
     fn has_headers(&self) -> bool;
 
+    /// Whether the card interleaves the channels itself. They then arrive as one channel of longer records.
+    fn is_interleaved(&self) -> bool {
+        false
+    }
+
     /// How long the card may go on writing to the device's memory after a stop. It is `None` if it never writes there.
     fn quiet_time(&self) -> Option<Duration> {
         None

@@ -14,9 +14,11 @@ mod headers;
 mod host_blocks;
 mod inbox;
 mod source;
+mod transfer_size;
 
 pub use feed::{RecordFeed, check_geometry};
 pub use headers::{HEADER_DAMAGED, HEADER_FIELDS, HEADER_MISSING, RecordHeader};
 pub use host_blocks::{HOST_TRANSFER_BYTES, HostBlocks};
 pub use inbox::Inbox;
 pub use source::open;
+pub use transfer_size::TransferSize;

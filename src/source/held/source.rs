@@ -44,7 +44,12 @@ pub fn open(
     } else {
         UNUSED_SLOTS
     };
-    let assembler = Assembler::new(device, geometry, &*feed)?;
+    let mut arriving = geometry;
+    if feed.is_interleaved() {
+        arriving.record_len = geometry.record_samples();
+        arriving.channels = 1;
+    }
+    let assembler = Assembler::new(device, arriving, &*feed)?;
     let mut source = HoldingSource {
         capabilities: Capabilities {
             pace: Pace::Held(settings.hold_for_readers),

@@ -8,7 +8,9 @@ use super::{adq3, adq7};
 use crate::device::{Device, MemoryKind};
 use crate::error::{Result, bail};
 use crate::protocol::CodeRange;
-use crate::settings::{CardFamily, CardRoute, CardSettings, HoldingSettings, Settings};
+use crate::settings::{
+    Adq7Settings, CardFamily, CardRoute, CardSettings, HoldingSettings, Settings,
+};
 use crate::source::context::SourceContext;
 use crate::source::held::{self, RecordFeed};
 use crate::source::interface::Source;
@@ -114,8 +116,11 @@ impl PreparedCard {
         let geometry = settings.geometry()?;
         held::check_geometry(geometry)?;
         let feed: Box<dyn RecordFeed> = match self {
+            PreparedCard::Adq7(card) if Adq7Settings::new(settings).host_headers => {
+                Box::new(adq7::HeaderFeed::new(card.clone(), settings, context)?)
+            }
             PreparedCard::Adq7(card) => {
-                Box::new(adq7::HostFeed::new(card.clone(), settings, context)?)
+                Box::new(adq7::PageFeed::new(card.clone(), settings, context)?)
             }
             PreparedCard::Adq3(card) => adq3::open_feed(card, settings, context)?,
         };

@@ -113,6 +113,8 @@ sdk_functions! {
         ADQ_SetTransferBuffers(u32, u32) -> i32;
         ADQ_GetTransferBufferStatus(&mut u32) -> u32;
         ADQ_FlushDMA() -> u32;
+        ADQ_CollectDataNextPage() -> i32;
+        ADQ_GetPtrStream() -> *const i16;
         ADQ_GetDataStreaming(*mut *mut c_void, *mut *mut c_void, u8, *mut u32, *mut u32, *mut u32) -> i32;
     }
     cured_by "install an ADQ SDK that supports the ADQ3 series, with API 4.0 or later" {

@@ -121,7 +121,7 @@ extern struct knobs {
     atomic_llong first_record_number, record_numbers_continue, number_jump;
 
     /* The ADQ7's route to host memory. */
-    atomic_llong headers_rewritten, flush_gives_empty_buffer, no_endless_records, keeps_old_buffers;
+    atomic_llong headers_rewritten, flush_gives_empty_buffer, no_endless_records, keeps_old_buffers, raw_is_endless;
 
     /* The ADQ3. */
     atomic_llong api, chunk, firmware_atd, hex_strings, plain_numbers, short_channel_arrays;

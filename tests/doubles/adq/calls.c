@@ -33,8 +33,9 @@ EXPORT int ADQ_SWTrig(void *unit, int adq_num)
     ENTER_CARD(ANY_FAMILY, unit, adq_num, is_adq3 ? adq3_claim_error() : 0);
     counters.software_triggers++;
     if (card->streaming && card->trigger == TRIGGER_SOFTWARE) {
+        bool begins_stream = !is_adq3 && knobs.raw_is_endless && !has_record_headers(card);
         if (card->acquisition.route)
-            acquisition_trigger(card, 1);
+            acquisition_trigger(card, begins_stream ? 100 : 1);
         else
             card->unwritten_triggers++;
         announce();

@@ -186,6 +186,7 @@ const struct key keys[] = {
     KNOB(flush_gives_empty_buffer, 0),
     KNOB(no_endless_records, 0),
     KNOB(keeps_old_buffers, 0),
+    KNOB(raw_is_endless, 0),
 
     KNOB(api, 10),
     KNOB(chunk, 64),

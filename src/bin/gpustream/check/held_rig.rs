@@ -8,7 +8,7 @@ use gpustream::internal::{
 };
 
 use super::hardware::Hardware;
-use super::probe::{CARD_TIMEOUT, MemoryProbe, QUIET};
+use super::probe::{MemoryProbe, QUIET};
 
 /// One buffer that the card has sent.
 pub struct HeldBuffer {
@@ -65,10 +65,10 @@ impl HeldRig {
         Ok(wrote_for)
     }
 
-    /// Takes the next buffer, if it comes in time.
-    pub fn next_buffer(&mut self) -> Result<Option<HeldBuffer>> {
+    /// Takes the next buffer, if it comes within `timeout`.
+    pub fn next_buffer(&mut self, timeout: Duration) -> Result<Option<HeldBuffer>> {
         let marker = self.next_marker;
-        if !self.wait_for(marker)? {
+        if !self.wait_for(marker, timeout)? {
             return Ok(None);
         }
         self.next_marker = marker.plus(1);
@@ -86,10 +86,10 @@ impl HeldRig {
         }))
     }
 
-    fn wait_for(&mut self, marker: Marker) -> Result<bool> {
+    fn wait_for(&mut self, marker: Marker, timeout: Duration) -> Result<bool> {
         self.source.allow(marker)?;
         let began = Instant::now();
-        while began.elapsed() < CARD_TIMEOUT {
+        while began.elapsed() < timeout {
             match self.source.wait(marker, Duration::from_millis(1))? {
                 Notification::Marker(_) => return Ok(true),
                 Notification::Restart(why) => return Err(card_error(why)),

@@ -7,7 +7,7 @@ use gpustream::internal::{Adq3Settings, CardRoute, Geometry, Result, Settings};
 
 use super::hardware::Hardware;
 use super::held_rig::{HeldBuffer, HeldRig, card_error};
-use super::probe::wait_for_overflow;
+use super::probe::{CARD_TIMEOUT, wait_for_overflow};
 use super::report::{Report, Step};
 use super::trial_settings::{self, GEOMETRY, set_card_key};
 use super::{layout, verdicts};
@@ -18,6 +18,9 @@ const TRANSFERS_PER_BUFFER: usize = 4;
 const BUFFERS: usize = 6;
 /// The period of the internal trigger, in samples.
 const TRIGGER_PERIOD: u64 = 250_000;
+
+/// How long a buffer that should not come is waited for.
+const WAIT_FOR_SURPLUS: Duration = Duration::from_millis(100);
 
 /// What one epoch showed.
 struct Observation {
@@ -49,6 +52,7 @@ pub fn run(report: &mut Report, user: &Settings, hardware: &Hardware) -> Result<
         let allowed = Adq3Settings::new(user).quiet;
         verdicts::quiet_interval(report, longest, allowed, "adq3_quiet_ms");
     }
+    try_software_trigger(report, hardware, settings.clone())?;
     try_overflow_flag(report, hardware, settings)?;
     report.not_tried(
         "overflow timing",
@@ -91,7 +95,7 @@ fn observe(rig: &mut HeldRig) -> Result<Option<Observation>> {
     let began = Instant::now();
     let mut buffers = Vec::new();
     for _ in 0..BUFFERS {
-        match rig.next_buffer()? {
+        match rig.next_buffer(CARD_TIMEOUT)? {
             Some(buffer) => buffers.push(buffer),
             None => return Ok(None),
         }
@@ -121,8 +125,8 @@ fn report_samples(report: &mut Report, epochs: &[Observation; 2], geometry: Geom
             "each record was whole and in its place when it was reported",
         );
     } else {
-        let found = "they are not the counting test pattern, so the card may report a transfer buffer before its samples \
-                     have landed; do not use this route";
+        let found = "they are not the counting test pattern: the card may lay them out otherwise, or report a transfer \
+                     buffer before its samples have landed; do not use this route";
         report.failed(Step::Assumption, TOPIC, found);
     }
 }
@@ -151,11 +155,37 @@ fn report_first_record(report: &mut Report, epochs: &[Observation; 2]) {
             let found = format!("numbers began at {first}, then at {next}");
             report.advise(TOPIC, &found, "adq_first_record", -1);
         }
-        _ => report.not_tried(
-            "headers",
-            "they are off; check again with --adq3-peer-headers",
-        ),
+        _ => report.not_tried("headers", "they are off with these settings"),
     }
+}
+
+/// Fires as many triggers as one buffer has records. That buffer must come, and no other.
+fn try_software_trigger(
+    report: &mut Report,
+    hardware: &Hardware,
+    mut settings: Settings,
+) -> Result<()> {
+    const TOPIC: &str = "triggers";
+    set_card_key(&mut settings, "trigger", "software")?;
+    let mut rig = HeldRig::new(hardware, &settings)?;
+    rig.start()?;
+    for _ in 0..GEOMETRY.buffer_records() {
+        hardware.card.trigger(CARD_TIMEOUT)?;
+    }
+    if rig.next_buffer(CARD_TIMEOUT)?.is_none() {
+        let found = "the last records of a buffer did not come without more triggers";
+        report.failed(Step::Assumption, TOPIC, found);
+    } else if rig.next_buffer(WAIT_FOR_SURPLUS)?.is_some() {
+        let found = "more records came than were triggered; do not use this route";
+        report.failed(Step::Assumption, TOPIC, found);
+    } else {
+        report.ok(
+            TOPIC,
+            "each gives one record, and a buffer comes after its last",
+        );
+    }
+    rig.stop()?;
+    Ok(())
 }
 
 /// Lets the card's memory fill with records back to back, which nobody takes.

@@ -13,11 +13,12 @@ pub const GEOMETRY: Geometry = Geometry {
 const TRIGGER_PERIOD: u64 = 1_000_000;
 
 /// The user's keys that a trial keeps. They choose the card and its route, and say nothing of how the card behaves.
-const KEPT_KEYS: [Key; 8] = [
+const KEPT_KEYS: [Key; 9] = [
     Key::Source,
     Key::AdqRoute,
     Key::Adq7Gdrcopy,
     Key::Adq7DirectGma,
+    Key::Adq7HostHeaders,
     Key::Adq7FlushMs,
     Key::Adq3Gdrcopy,
     Key::Adq3PeerHeaders,

@@ -7,7 +7,7 @@ use super::transfer::{MOST_BUFFERS, TransferBuffers};
 use crate::error::Result;
 use crate::settings::{Adq3Settings, CardRoute, CardSettings, HoldingSettings, Settings};
 use crate::source::context::SourceContext;
-use crate::source::held::{HOST_TRANSFER_BYTES, RecordFeed};
+use crate::source::held::{HOST_TRANSFER_BYTES, RecordFeed, TransferSize};
 use crate::source::peer::Gdrcopy;
 
 /// The GPU memory that the card writes to, over all channels. It fits in the smallest BAR1 of a professional GPU.
@@ -24,38 +24,31 @@ pub fn open_feed(
     let geometry = settings.geometry()?;
     let device = &context.device;
     let choose_buffers = |default_bytes: usize| {
-        let most_bytes = HoldingSettings::new(settings).transfer_bytes;
-        TransferBuffers::choose(
-            geometry,
-            most_bytes.unwrap_or(default_bytes),
-            card.transfer_step(),
-        )
-    };
-
-    let buffers;
-    let feed: Box<dyn RecordFeed>;
-    if CardRoute::of_stream(settings) == Some(CardRoute::Host) {
-        buffers = choose_buffers(HOST_TRANSFER_BYTES);
-        feed = Box::new(HostFeed::new(card, buffers, device)?);
-    } else {
-        let gdrcopy = Gdrcopy::open(&CardSettings::new(settings).gdrcopy)?;
-        let channel_bytes = PEER_BYTES / geometry.channels;
-        let chosen = choose_buffers(channel_bytes / MOST_BUFFERS);
-        buffers = TransferBuffers {
-            count: (channel_bytes / chosen.bytes()).clamp(FEWEST_BUFFERS, MOST_BUFFERS),
-            ..chosen
+        let size = TransferSize {
+            buffer_records: geometry.buffer_records(),
+            record_bytes: geometry.record_len * size_of::<i16>(),
+            most_bytes: HoldingSettings::new(settings)
+                .transfer_bytes
+                .unwrap_or(default_bytes),
+            step: card.transfer_step(),
         };
-        let adq3 = Adq3Settings::new(settings);
-        feed = Box::new(PeerFeed::new(card, buffers, gdrcopy, &adq3, device)?);
+        TransferBuffers {
+            count: MOST_BUFFERS,
+            records: size.records(&context.diagnostics),
+            record_len: geometry.record_len,
+        }
+    };
+    if CardRoute::of_stream(settings) == Some(CardRoute::Host) {
+        let buffers = choose_buffers(HOST_TRANSFER_BYTES);
+        return Ok(Box::new(HostFeed::new(card, buffers, device)?));
     }
 
-    if !geometry.buffer_records().is_multiple_of(buffers.records) {
-        context.diagnostics.add_warning(format!(
-            "the card hands over {0} records at a time, so the end of a buffer of {1} records may wait for triggers of \
-             the next; make nof_rec_line x nof_lines_buf a multiple of {0}",
-            buffers.records,
-            geometry.buffer_records()
-        ));
-    }
-    Ok(feed)
+    let gdrcopy = Gdrcopy::open(&CardSettings::new(settings).gdrcopy)?;
+    let channel_bytes = PEER_BYTES / geometry.channels;
+    let mut buffers = choose_buffers(channel_bytes / MOST_BUFFERS);
+    buffers.count = (channel_bytes / buffers.bytes()).clamp(FEWEST_BUFFERS, MOST_BUFFERS);
+    let adq3 = Adq3Settings::new(settings);
+    Ok(Box::new(PeerFeed::new(
+        card, buffers, gdrcopy, &adq3, device,
+    )?))
 }

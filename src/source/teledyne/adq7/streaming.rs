@@ -71,7 +71,7 @@ impl StreamContent {
             ),
             (false, true) => bail!(
                 Card,
-                "the adopted card's records have no headers, and adq_route=host needs them; call ADQ_SetStreamConfig \
+                "the adopted card's records have no headers, and adq7_host_headers=1 needs them; change that key, or call ADQ_SetStreamConfig \
                  with the value 0 for the options {RAW_DATA} and {NO_RECORD_HEADERS} before you hand the card over"
             ),
             _ => Ok(()),

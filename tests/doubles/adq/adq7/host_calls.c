@@ -65,6 +65,7 @@ EXPORT unsigned ADQ_FlushDMA(void *unit, int adq_num)
 {
     ENTER_ADQ7(unit, adq_num, 0);
     REQUIRE(!card->host.latest_read_failed, 0, "a flush after a failed GetDataStreaming crashes the SDK");
+    REQUIRE(has_record_headers(card), 0, "without headers, nothing would tell how much a flushed buffer has");
     counters.flushes++;
     host_route_flush(card);
     return 1;

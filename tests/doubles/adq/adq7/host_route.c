@@ -18,7 +18,7 @@ static long long untransferred_bytes(const struct record_stream *stream)
     long long unread = stream->record_bytes_left;
     for (int input = 0; input < ADQ7_INPUTS; input++) {
         const struct backlog *backlog = &stream->backlogs[input];
-        unread += backlog->records * HEADER_SPACE + backlog->samples * sizeof(int16_t);
+        unread += backlog->records * stream->header_space + backlog->samples * sizeof(int16_t);
     }
     return unread - stream->filled_bytes;
 }
@@ -63,15 +63,25 @@ void host_route_flush(struct card *card)
         add_filled_buffer(&host->current, bytes);
 }
 
-void host_route_read(struct card *card, const struct read_targets *targets)
+static struct record_stream *oldest_stream(struct host_route *host)
 {
-    struct host_route *host = &card->host;
-    struct record_stream *stream = host->old.filled_buffers > 0 ? &host->old : &host->current;
-    unsigned bytes = stream->buffer_sizes[stream->oldest_buffer];
+    return host->old.filled_buffers > 0 ? &host->old : &host->current;
+}
+
+struct record_stream *host_route_take_buffer(struct card *card)
+{
+    struct record_stream *stream = oldest_stream(&card->host);
+    stream->filled_bytes -= stream->buffer_sizes[stream->oldest_buffer];
     stream->oldest_buffer = (stream->oldest_buffer + 1) % MAX_TRANSFER_BUFFERS;
     stream->filled_buffers--;
-    stream->filled_bytes -= bytes;
-    unpack_transfer_buffer(card, stream, bytes, targets);
+    return stream;
+}
+
+void host_route_read(struct card *card, const struct read_targets *targets)
+{
+    const struct record_stream *oldest = oldest_stream(&card->host);
+    unsigned bytes = oldest->buffer_sizes[oldest->oldest_buffer];
+    unpack_transfer_buffer(card, host_route_take_buffer(card), bytes, targets);
 }
 
 void host_route_drop_old_buffers(struct card *card)
@@ -107,7 +117,7 @@ static long long memory_fill(struct card *card, uint64_t more_triggers)
 {
     const struct host_route *host = &card->host;
     size_t active_inputs = __builtin_popcount(card->stream_config.mask);
-    size_t per_trigger = card->acquisition.bytes_per_trigger + active_inputs * HEADER_SPACE;
+    size_t per_trigger = card->acquisition.bytes_per_trigger + active_inputs * host->current.header_space;
     long long waiting = untransferred_bytes(&host->current) + more_triggers * per_trigger;
     long long room = (long long)free_buffers(host) * host->buffer_bytes;
     return waiting > room ? waiting - room : 0;
@@ -120,6 +130,7 @@ static const struct route route_to_host = {.memory_fill = memory_fill, .held = h
 void host_route_start(struct card *card)
 {
     struct host_route *host = &card->host;
+    bool has_headers = has_record_headers(card);
     struct acquisition_settings settings = {
         .sample_bytes = sizeof(int16_t),
         .sample_rate = ADQ7_SAMPLE_RATE,
@@ -127,11 +138,13 @@ void host_route_start(struct card *card)
     };
     for (int input = 0; input < ADQ7_INPUTS; input++) {
         if (card->stream_config.mask >> input & 1)
-            settings.inputs[input] = (struct input_settings){host->records, host->record_len, .has_headers = true};
+            settings.inputs[input] = (struct input_settings){host->records, host->record_len, .has_headers = has_headers};
     }
     if (host->buffer_bytes >= LARGE_BUFFER_BYTES)
         ramp_prepare_large_store();
     host->current = (struct record_stream){.backlogs = card->acquisition.backlogs};
+    host->current.header_space = has_headers ? HEADER_SPACE : 0;
+    host->page = NULL;
     host->latest_read_failed = false;
     acquisition_start(card, &route_to_host, &settings);
 }

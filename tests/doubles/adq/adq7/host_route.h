@@ -13,6 +13,7 @@
 /* The part of one epoch's stream that the caller has not read. */
 struct record_stream {
     struct backlog *backlogs; /* by input */
+    size_t header_space;      /* HEADER_SPACE, or 0 if the records have no headers */
 
     /* The record that the latest transfer buffer ended in. It has left its backlog. */
     struct record_run record;
@@ -33,6 +34,7 @@ struct host_route {
     size_t record_len;
     unsigned buffer_count;
     unsigned buffer_bytes;
+    const int16_t *page; /* what CollectDataNextPage has collected */
     bool latest_read_failed;
     bool is_copying; /* GetDataStreaming is at work without the lock. */
 
@@ -57,6 +59,9 @@ void host_route_start(struct card *card);
 void host_route_drop_old_buffers(struct card *card);
 unsigned host_route_filled_buffers(struct card *card);
 void host_route_flush(struct card *card);
+
+/* Frees the oldest filled buffer, which must exist, and returns the stream whose records it had. */
+struct record_stream *host_route_take_buffer(struct card *card);
 
 /* Reads the oldest filled buffer, which must exist. It lets go of the lock while it copies. */
 void host_route_read(struct card *card, const struct read_targets *targets);

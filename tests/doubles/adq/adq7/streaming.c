@@ -9,7 +9,6 @@ EXPORT int ADQ_StartStreaming(void *unit, int adq_num)
     REQUIRE(!card->streaming, 0, "the card is streaming already");
     if (card->host.is_selected) {
         REQUIRE(card->host.is_enabled, 0, "SetStreamStatus has turned streaming off");
-        REQUIRE(has_record_headers(card), 0, "the stream configuration has turned the headers off");
         card_stop(card, 0);
         host_route_start(card);
         return 1;
