@@ -66,6 +66,18 @@ assert(isequaln({recording.samples, recording.result, [recording.buffers.valid],
 recording = gpustream.readRecording('größe 1.npy', [4 2]);
 assert(recording.samples, cat(5, buffers([4 2]).samples));
 
+% A card's records come on the software trigger, and their headers are read and recorded as int64.
+stream = gpustream.Stream('device', 'host', 'source', 'adq7', 'adq_route', 'host', 'adq7_trigger', 'software', 'record_len', 64, ...
+                          'nof_rec_line', 3, 'nof_lines_buf', 2, 'record', 'card.npy', 'recording_results', 'headers');
+stream.start();
+stream.trigger(5);
+stream.trigger();
+buffer = stream.acquire(20);
+stream.close();
+assert(squeeze(buffer.results.headers(1, 1, :, :)), int64(reshape(0:5, 3, 2)));
+recording = gpustream.readRecording('card.npy');
+assert(recording.results.headers, buffer.results.headers);
+
 % Stages are nested structs. Each result comes by its name, in its own type, with its axes reversed.
 stages = struct();
 stages.part = struct('kind', 'select', 'record', '1:3', 'channel', 1, 'keep', true);

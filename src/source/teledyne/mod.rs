@@ -1,7 +1,7 @@
 //! The sources `adq7` and `adq3`: Teledyne's digitizers, and their SDK.
 //!
 //! The files of this folder find and open a card of either family. The folders `adq7` and `adq3` configure it, and
-//! each has a file for each route. `docs/cards.md` lists what is only assumed of the cards.
+//! each has a file for each route. `docs/adq7.md` and `docs/adq3.md` list what is only assumed of the cards.
 
 mod adq3;
 pub mod adq7;

@@ -1,4 +1,4 @@
-/* Around the fragment of docs/adq7.md: the double's card, opened as an application opens its own. */
+/* Around the fragment of docs/cards.md: the double's card, opened as an application opens its own. */
 #include "expect.h"
 #include <dlfcn.h>
 
@@ -10,6 +10,11 @@ int main(void)
     int (*find_devices)(void *) = dlsym(sdk, "ADQControlUnit_FindDevices");
     void *const own_unit = create_unit();
     EXPECT(find_devices(own_unit) == 1);
+    /* No headers, and one channel. */
+    int (*set_stream_config)(void *, int, unsigned, unsigned) = dlsym(sdk, "ADQ_SetStreamConfig");
+    EXPECT(set_stream_config(own_unit, 1, 2, 1) == 1);
+    EXPECT(set_stream_config(own_unit, 1, 5, 1) == 1);
+    EXPECT(set_stream_config(own_unit, 1, 3, 1) == 1);
 
     void *control_unit = own_unit;
     int32_t adq_num = 1;
