@@ -35,11 +35,14 @@ impl<'a> HeldPath<'a> {
     pub fn must_wait(&mut self, readers_are_busy: bool, limit: Duration, now: Duration) -> bool {
         let marker = self.epoch.tracker().expected_marker();
         let held_buffers = self.parts.source.held_buffers();
-        let buffer_waits = held_buffers.is_some_and(|held| held.has_complete_buffer(marker));
+        let (buffer_waits, is_drained) = match held_buffers {
+            Some(held) => (held.has_complete_buffer(marker), held.is_drained()),
+            None => (false, true),
+        };
         let has_taken_all = || self.parts.shared.lock().ring.readers_have_taken_all();
         let progress = match (readers_are_busy, buffer_waits) {
             (true, true) => ReaderProgress::Blocking,
-            (false, false) if has_taken_all() => ReaderProgress::CaughtUp,
+            (false, false) if is_drained && has_taken_all() => ReaderProgress::CaughtUp,
             _ => ReaderProgress::Behind,
         };
         let has_grace = self.run.reader_grace().remains(progress, now, limit);

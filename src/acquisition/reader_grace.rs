@@ -10,7 +10,7 @@ use crate::os::StallTimer;
 /// How the readers stand, when the acquisition thread is ready for the next buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReaderProgress {
-    /// No buffer waits for any reader, in the ring or in the source.
+    /// No buffer waits for any reader, in the ring, in the source or in the card.
     CaughtUp,
     /// A complete buffer waits in the source, and a reader has no room for it.
     Blocking,

@@ -98,7 +98,9 @@ pub fn stream_to_json(
     to_json(&settings, |key| {
         // A new stream takes these keys as the user's word on its files, even at their defaults.
         let only_if_given = RAW_KEYS.contains(&key) || key == Key::ResampleMeaning;
-        !NOT_RECORDED.contains(&key) && (!only_if_given || settings.given(key).is_some())
+        // What a card has supplied is in the line's own fields. It must not overrule the card of a new stream.
+        let is_left_out = NOT_RECORDED.contains(&key) || settings.supplied_by_card.contains(&key);
+        !is_left_out && (!only_if_given || settings.given(key).is_some())
     })
 }
 

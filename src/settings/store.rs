@@ -22,6 +22,8 @@ pub struct Settings {
     pub context: Option<Context>,
     /// The card to adopt, if the application has opened one.
     pub card: Option<CardAddress>,
+    /// The keys whose values the card has supplied.
+    pub supplied_by_card: Vec<Key>,
 }
 
 impl Default for Settings {
@@ -31,6 +33,7 @@ impl Default for Settings {
             stages: StageTexts::default(),
             context: None,
             card: None,
+            supplied_by_card: Vec::new(),
         }
     }
 }

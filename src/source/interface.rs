@@ -92,6 +92,9 @@ pub trait HeldBuffers {
     /// Whether the buffer with this marker is complete, and waits to be allowed.
     fn has_complete_buffer(&self, marker: Marker) -> bool;
 
+    /// Whether no records were waiting in the card when it was last asked.
+    fn is_drained(&self) -> bool;
+
     /// Submits the copy of the buffer that was notified last, and lets go of it. Without a `destination` it is dropped.
     /// The event must have finished before the next call.
     fn copy_buffer(&mut self, destination: Option<Destination>) -> Result<Event>;

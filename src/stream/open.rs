@@ -98,7 +98,8 @@ fn check_settings(
     diagnostics: &Arc<Diagnostics>,
     disk: DiskTimeout,
 ) -> Result<CheckedSettings> {
-    let mut settings = disk.run("settings_from", move || supply_from_recording(settings))?;
+    let (mut settings, recorded_signal) =
+        disk.run("settings_from", move || supply_from_recording(settings))?;
 
     let replays_file = RecordingSettings::new(&settings).replayed_file.is_some();
     let source_diagnostics = diagnostics.clone();
@@ -111,6 +112,8 @@ fn check_settings(
     } else {
         prepare_source()?
     };
+
+    recorded_signal.supply_to(&mut settings)?;
 
     let samples = source.known_samples(&settings);
     let (plan, settings) = disk.run("a calibration file", move || {

@@ -40,11 +40,12 @@ impl SourceOpener<'_> {
         let open_by = |route: CardRoute| {
             self.open_as_set(Prepared::Card(card.clone()), route.applied_to(settings)?)
         };
-        let iommu = Iommu::detect(Iommu::SYSFS);
-        match iommu
-            .refuse_translating()
-            .and_then(|()| open_by(CardRoute::Peer))
-        {
+        let open_peer = || {
+            Iommu::detect(Iommu::SYSFS).refuse_translating()?;
+            card.check_before_peer(settings)?;
+            open_by(CardRoute::Peer)
+        };
+        match open_peer() {
             Err(cause) if !matches!(cause.kind, Kind::Hung | Kind::Internal) => {
                 log!(
                     Info,

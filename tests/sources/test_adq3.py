@@ -64,7 +64,12 @@ def test_a_file_that_is_wrong_is_named_with_the_sdks_own_reason(tmp_path):
     holding_card("adq3_host", product=0x33)
     differing = acquisition_set([0, 1])
     differing["channel"][1] = differing["channel"][1] | {"trigger_source": "ADQ_EVENT_SOURCE_TRIG"}
+    lengths = acquisition_set([0, 1])
+    lengths["channel"][1] = lengths["channel"][1] | {"record_length": "128"}
+    skips = {"id": "ADQ_PARAMETER_ID_SAMPLE_SKIP", "channel": [{"skip_factor": "1"}, {"skip_factor": "4"}]}
     cases = [
+        (json.dumps(lengths), {}, K.ERROR_VALUE, ["differ in their record_length"]),
+        (json.dumps(skips), {"stream_channels": 2}, K.ERROR_VALUE, ["skip_factor", "adq3_sample_skip"]),
         ('{"id": 1,}', {}, K.ERROR_FILE, ["card.json", "not JSON", "line 1"]),
         ('{"record_len": 5}', {}, K.ERROR_FILE, ['without an "id"']),
         (json.dumps(acquisition_set([0], colour="red")), {}, K.ERROR_CARD, ["the SDK says", "colour", "card.json"]),

@@ -161,6 +161,73 @@ def test_record_numbers_that_cannot_be_followed_restart_the_card(route, jump):
         assert np.array_equal(samples_of([after]), card_records(0, RECORDS, epoch=1))
 
 
+@pytest.mark.parametrize(
+    ("route", "knobs"),
+    [("adq7_host", {"missing_record_every": RECORDS + 1}), ("adq3_host", {"discard": 1})],
+)
+def test_a_reported_loss_that_the_numbers_do_not_show_restarts_the_card(route, knobs):
+    card = holding_card(route)
+    with holding_stream(route).start() as stream:
+        next_buffers(card, stream, 1)
+        if route == "adq7_host":
+            # The next record is lost, and the one after it takes its number.
+            knobs = knobs | {"number_jump": -1}
+        card.set(**knobs).set(step_records=2 * RECORDS)
+        eventually(lambda: card["epochs"] == 2 and card["streaming"])
+        (after,) = next_buffers(card, stream, 1)
+        assert after.flags == K.AFTER_RESTART
+        assert np.array_equal(samples_of([after]), card_records(0, RECORDS, epoch=1))
+
+
+@HOST_ROUTES
+def test_channels_that_begin_with_different_records_are_never_interleaved(route):
+    card = holding_card(route, fault_channels=2, missing_record_every=1)
+    with holding_stream(route, stream_channels=2, adq_first_record=-1).start() as stream:
+        card.set(step_records=1).set(missing_record_every=0).set(step_records=3 * RECORDS)
+        eventually(lambda: card["epochs"] == 2 and card["streaming"])
+        (first,) = next_buffers(card, stream, 1)
+        assert np.array_equal(samples_of([first], 2), card_records(0, RECORDS, inputs=(0, 1), epoch=1))
+
+
+def test_a_stop_asks_the_adq7_for_its_partly_filled_transfer_buffer():
+    card = holding_card("adq7_host")
+    with holding_stream("adq7_host", adq7_flush_ms=FOR_GOOD).start() as stream:
+        card.set(step_records=RECORDS)
+        stream.call("stop")
+        assert np.array_equal(samples_of(stream.drain()), card_records(0, RECORDS))
+
+
+def test_pages_of_another_size_than_was_asked_for_are_refused():
+    holding_card("adq7_pages", short_pages=1)
+    with refused(K.ERROR_CARD, "ADQ_GetSamplesPerPage", "adq7_host_headers=1"):
+        holding_stream("adq7_pages")
+
+
+@HOST_ROUTES
+def test_settings_from_a_cards_recording_give_its_rate_only_to_a_source_that_has_none(route, tmp_path):
+    card, path = holding_card(route), tmp_path / "x.npy"
+    with holding_stream(route, record=path, volts_per_code=0.25).start() as stream:
+        next_buffers(card, stream, 1)
+        recorded_rate = stream.real("sample_rate")
+    with holding_stream(route, settings_from=path, **{route[:4] + "_sample_skip": 4}) as stream:
+        assert (stream.real("sample_rate"), stream.real("volts_per_code")) == (recorded_rate / 4, 0.25)
+    with holding_stream(route, settings_from=path, source="sim") as stream:
+        assert stream.real("sample_rate") == recorded_rate
+
+
+@needs_cuda
+def test_auto_gives_no_address_of_the_gpu_to_an_adopted_adq7_that_has_headers():
+    card = holding_card("adq7_auto")
+    card.dll.CreateADQControlUnit.restype = c.c_void_p
+    unit = c.c_void_p(card.dll.CreateADQControlUnit())
+    card.dll.ADQControlUnit_FindDevices(unit)
+    with holding_stream(
+        "adq7_auto", lambda config: call("config_adopt_card", config, unit, 1), device="cuda"
+    ) as stream:
+        assert (stream.text("adq_route"), card["calls:ADQ_SetupDMAP2p2D"]) == ("host", 0)
+    card.dll.DeleteADQControlUnit(unit)
+
+
 @EVERY_ROUTE
 @pytest.mark.parametrize(
     ("record_len", "records", "transfer_bytes"),
@@ -204,7 +271,7 @@ def test_a_card_that_vanishes_is_an_error_and_only_memory_that_it_writes_to_is_l
 def test_any_one_call_to_the_sdk_may_fail(route):
     # From about the 40th call on, all calls are polls, or those of the stop.
     for nth in range(1, 45):
-        card = holding_card(route, reset=1, rate=-1)
+        card = holding_card(route, reset=1, rate=-1, linger_us=0)
         card.fail("*", nth, -6 if route.startswith("adq3") else 0)
         try:
             with holding_stream(route, buffers=1, **{route[:4] + "_quiet_ms": 0}) as stream:

@@ -198,8 +198,11 @@ impl CardSignal {
             (Key::TriggerDelay, self.trigger_delay),
         ];
         for (key, value) in values {
-            if let Some(value) = value.filter(|value| value.is_normal()) {
-                settings.supply(key, Value::Real(value))?;
+            if let Some(value) = value.filter(|value| value.is_normal())
+                && settings.given(key).is_none()
+            {
+                settings.set_key(key, Value::Real(value))?;
+                settings.supplied_by_card.push(key);
             }
         }
         Ok(())

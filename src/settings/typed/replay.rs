@@ -54,7 +54,7 @@ impl ReplaySettings {
 }
 
 /// What a replayed recording says about its signal.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ReplayedSignal<'a> {
     /// Samples a second, in each channel.
     pub sample_rate: Option<f64>,

@@ -40,6 +40,11 @@ pub trait RecordFeed: Send {
     /// It does not wait.
     fn collect(&mut self, inboxes: &mut [Inbox]) -> Result<bool>;
 
+    /// Asks the running card for a partly filled transfer buffer, and says whether this route has such a request.
+    fn flush(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Lets the running card fill a block again.
     fn give_back(&mut self, _channel: usize, _block: usize) -> Result<()> {
         Ok(())

@@ -26,6 +26,8 @@ pub struct RecordHeader {
     pub card_status: u16,
     /// Whether samples are missing from the record, or are not to be trusted.
     pub is_damaged: bool,
+    /// Whether the card says that it has lost records just before this one.
+    pub follows_loss: bool,
 }
 
 /// The fields of a record in the array, apart from its number.

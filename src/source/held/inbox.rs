@@ -46,7 +46,7 @@ pub struct Inbox {
     first_seen: Option<u32>,
     /// The number that the next record should have. It is `None` until the epoch's first record has come.
     next_number: Option<u32>,
-    /// Set once the numbers have gone backwards or too far ahead. No later record has a known place.
+    /// Set once the numbers have gone backwards or too far ahead, or do not show a loss. No later record has a known place.
     has_lost_count: bool,
     /// How many blocks have been filled in this epoch.
     filled_blocks: u64,
@@ -93,7 +93,9 @@ impl Inbox {
     pub fn add_record(&mut self, header: RecordHeader, offset: usize) -> Result<()> {
         let missing = self.missing_before(header.number)?;
         self.first_seen.get_or_insert(header.number);
-        self.has_lost_count |= missing > MOST_MISSING;
+        // A card that does not number the records that it loses leaves their count unknown.
+        let is_loss_uncounted = header.follows_loss && missing == 0;
+        self.has_lost_count |= missing > MOST_MISSING || is_loss_uncounted;
         if self.has_lost_count {
             return Ok(());
         }
@@ -130,6 +132,11 @@ impl Inbox {
             );
         }
         Ok(0)
+    }
+
+    /// Notes that an unknown number of records is missing here. No later record has a known place.
+    pub fn note_uncounted_loss(&mut self) {
+        self.has_lost_count = true;
     }
 
     /// Adds `count` records that have no headers, from the start of the free block on.
@@ -220,6 +227,7 @@ mod tests {
             timestamp: 0,
             card_status: 0,
             is_damaged: false,
+            follows_loss: false,
         }
     }
 

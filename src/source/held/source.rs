@@ -23,6 +23,9 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(10);
 /// The longest pause between two polls.
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
+/// The time that a card is given to send a partly filled transfer buffer.
+const FLUSH_TIME: Duration = Duration::from_millis(2);
+
 /// With a ring, a buffer is copied straight to its entry. The slots then stay unused, and have this size.
 const UNUSED_SLOTS: Geometry = Geometry {
     record_len: 1,
@@ -67,6 +70,7 @@ pub fn open(
         context: context.clone(),
         card: CardState::Stopped,
         has_overflowed: false,
+        is_drained: true,
         allowed: None,
         last_records_at: Instant::now(),
         finished_writes: 0,
@@ -96,6 +100,8 @@ struct HoldingSource {
     card: CardState,
     /// Set once the overflow flag has been seen in this epoch, since reading the flag may clear it.
     has_overflowed: bool,
+    /// Whether the card had nothing to give when it was last asked, although there was room.
+    is_drained: bool,
     /// The marker of the buffer that the acquisition thread is ready for.
     allowed: Option<Marker>,
     last_records_at: Instant,
@@ -119,6 +125,11 @@ impl HoldingSource {
         let exchanged = self
             .give_back_blocks()
             .and_then(|()| self.feed.collect(&mut self.inboxes));
+        let has_free_blocks = self
+            .inboxes
+            .iter()
+            .all(|inbox| inbox.free_block().is_some());
+        self.is_drained = has_free_blocks && exchanged == Ok(false);
         let Err(failure) = exchanged else {
             return exchanged;
         };
@@ -142,16 +153,36 @@ impl HoldingSource {
         Ok(())
     }
 
+    /// Whether the channels have begun with different records. That can happen if any first number is accepted.
+    fn channels_are_out_of_step(&self) -> bool {
+        let mut first_numbers = self.inboxes.iter().filter_map(Inbox::first_seen);
+        let of_one_channel = first_numbers.next();
+        first_numbers.any(|number| Some(number) != of_one_channel)
+    }
+
+    /// Takes the records that the card has completed, before it is stopped. It says whether there were any.
+    fn collect_last_records(&mut self) -> Result<bool> {
+        let had_records = self.exchange_blocks()?;
+        let may_flush = self.card == CardState::Running && !self.has_overflowed;
+        if may_flush && self.feed.flush()? {
+            std::thread::sleep(FLUSH_TIME);
+            return Ok(self.exchange_blocks()? || had_records);
+        }
+        Ok(had_records)
+    }
+
     /// What the acquisition thread should be told now.
     fn notification(&self) -> Notification {
         // After a stop, the acquisition thread accounts for every complete buffer, whether it has room or not.
         let is_wanted = self.allowed == Some(self.marker()) || self.card == CardState::Stopped;
-        if self.assembler.is_complete() && is_wanted {
+        if self.channels_are_out_of_step() {
+            Notification::Restart("the first records of the card's channels have different numbers")
+        } else if self.assembler.is_complete() && is_wanted {
             Notification::Marker(self.marker())
         } else if self.card == CardState::Failed {
             Notification::Alarm
         } else if !self.assembler.is_complete() && self.inboxes.iter().any(Inbox::has_lost_count) {
-            Notification::Restart("the numbers of the card's records have jumped or gone backwards")
+            Notification::Restart("the numbers of the card's records no longer tell their places")
         } else {
             Notification::Nothing
         }
@@ -243,7 +274,7 @@ impl Source for HoldingSource {
             return Ok(());
         }
         // The buffers that the card has completed by now are still accounted for. The card must stop even if this fails.
-        let collected = self.exchange_blocks();
+        let collected = self.collect_last_records();
         self.card = CardState::Failed;
         self.stop_card()?;
         self.card = CardState::Stopped;
@@ -272,6 +303,10 @@ impl Source for HoldingSource {
 impl HeldBuffers for HoldingSource {
     fn has_complete_buffer(&self, marker: Marker) -> bool {
         self.assembler.is_complete() && self.marker() == marker
+    }
+
+    fn is_drained(&self) -> bool {
+        self.is_drained
     }
 
     fn copy_buffer(&mut self, destination: Option<Destination>) -> Result<Event> {

@@ -88,6 +88,15 @@ impl PreparedCard {
         }
     }
 
+    /// Refuses a card that would turn out unfit for `peer` only after it had been given the GPU's addresses.
+    /// Such a card could not safely go on to the route through the host.
+    pub fn check_before_peer(&self, settings: &Settings) -> Result<()> {
+        match self {
+            PreparedCard::Adq7(card) => adq7::check_adopted_stream(card, settings.geometry()?),
+            PreparedCard::Adq3(_) => Ok(()),
+        }
+    }
+
     /// Joins the card to the context's device, by the route that `settings` have chosen. The card stays unarmed.
     pub fn open(&self, settings: &Settings, context: &SourceContext) -> Result<Box<dyn Source>> {
         let source = match CardRoute::of_stream(settings) {

@@ -114,6 +114,7 @@ sdk_functions! {
         ADQ_GetTransferBufferStatus(&mut u32) -> u32;
         ADQ_FlushDMA() -> u32;
         ADQ_CollectDataNextPage() -> i32;
+        ADQ_GetSamplesPerPage() -> u32;
         ADQ_GetPtrStream() -> *const i16;
         ADQ_GetDataStreaming(*mut *mut c_void, *mut *mut c_void, u8, *mut u32, *mut u32, *mut u32) -> i32;
     }

@@ -11,7 +11,7 @@ use crate::pipeline::Plan;
 use crate::recording::Layout;
 use crate::recording::index::{FORMAT, Index, Line, Start};
 use crate::recording::paths::file_or_parts;
-use crate::settings::{RecordingSettings, Settings, SettingsFrom, recorded};
+use crate::settings::{RecordingSettings, ReplayedSignal, Settings, SettingsFrom, recorded};
 
 /// The first line of the index of a recording with this `layout`. Its stream was opened with the
 /// settings `opened_with`, and now has this `calibration`.
@@ -49,10 +49,11 @@ pub fn first_line(
     })
 }
 
-/// Fills in the keys that were not given from the recording that `settings_from` names, if any.
-pub fn supply_from_recording(given: Settings) -> Result<Settings> {
+/// Fills in the keys that were not given from the recording that `settings_from` names, if any. It also gives what that
+/// recording says of its signal, for the keys that the new stream's source does not supply either.
+pub fn supply_from_recording(given: Settings) -> Result<(Settings, ReplayedSignal<'static>)> {
     let Some(from) = SettingsFrom::new(&given)? else {
-        return Ok(given);
+        return Ok((given, ReplayedSignal::default()));
     };
     let index = Index::require(&file_or_parts(Path::new(&from.path))[0])?;
     let mut from_recording = recorded::from_json(&index.start().settings, &from.path)?;
@@ -60,7 +61,15 @@ pub fn supply_from_recording(given: Settings) -> Result<Settings> {
         let calibration = recorded::from_json(&find_calibration(&from.path, number)?, &from.path)?;
         recorded::replace_calibration(&mut from_recording, &calibration);
     }
-    Ok(recorded::fill_in(&given, &from_recording))
+    let start = index.start();
+    let signal = ReplayedSignal {
+        sample_rate: start.sample_rate,
+        volts_per_code: start.volts_per_code,
+        volts_offset: start.volts_offset,
+        trigger_delay: start.trigger_delay,
+        text: "",
+    };
+    Ok((recorded::fill_in(&given, &from_recording), signal))
 }
 
 /// The keys of the calibration with this `number`, from the first part of the recording that has them.

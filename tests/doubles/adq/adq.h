@@ -121,14 +121,14 @@ extern struct knobs {
     atomic_llong first_record_number, record_numbers_continue, number_jump;
 
     /* The ADQ7's route to host memory. */
-    atomic_llong headers_rewritten, flush_gives_empty_buffer, no_endless_records, keeps_old_buffers, raw_is_endless;
+    atomic_llong headers_rewritten, flush_gives_empty_buffer, no_endless_records, keeps_old_buffers, raw_is_endless, short_pages;
 
     /* The ADQ3. */
     atomic_llong api, chunk, firmware_atd, hex_strings, plain_numbers, short_channel_arrays;
     atomic_llong no_json_addresses, ignores_json_addresses, truncates_addresses, address_slots;
     atomic_llong rounds_record_length, continue_on_overflow_default, stop_status, channel_skew;
     atomic_llong listed_until_unlocked, odd_p2p_status, first_buffer_index, locks_survive_start, report_first;
-    atomic_llong follow_constant, array_count_first, scattered_records, starving_flags;
+    atomic_llong follow_constant, array_count_first, scattered_records, starving_flags, discard;
 } knobs;
 
 extern struct counters {

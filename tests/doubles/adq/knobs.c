@@ -186,6 +186,7 @@ const struct key keys[] = {
     KNOB(flush_gives_empty_buffer, 0),
     KNOB(no_endless_records, 0),
     KNOB(keeps_old_buffers, 0),
+    KNOB(short_pages, 0),
     KNOB(raw_is_endless, 0),
 
     KNOB(api, 10),
@@ -211,6 +212,7 @@ const struct key keys[] = {
     KNOB(array_count_first, 0),
     KNOB(scattered_records, 0),
     KNOB(starving_flags, 0),
+    KNOB(discard, 0),
 
     {"buffers", .get = buffers},
     {"streaming", .get = streaming},

@@ -43,6 +43,11 @@ pub fn run(report: &mut Report, user: &Settings, hardware: &Hardware) -> Result<
 
     let epochs = observe_two_epochs(report, hardware, &settings)?;
     report_samples(report, &epochs, geometry);
+    if geometry.channels == 1 {
+        let untried =
+            "the layout of several; if you will use them, check again with --stream-channels 2";
+        report.not_tried("channels", untried);
+    }
     report_first_record(report, &epochs);
     if let Some(longest) = epochs
         .iter()

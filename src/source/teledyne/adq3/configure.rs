@@ -73,7 +73,10 @@ pub fn configure(card: Arc<Card>, settings: &mut Settings) -> Result<ConfiguredC
     acquisition.apply(&card, cure)?;
     send_other_sets(&card, &inputs, &adq3)?;
 
-    signal(&card, &constants, &acquisition, &inputs)?.supply_to(settings)?;
+    let sample_skip = ParameterSet::current(&card, SetId::SampleSkip)?;
+    check_alike(&sample_skip, &inputs, "skip_factor", "set adq3_sample_skip")?;
+
+    signal(&card, &constants, &acquisition, &sample_skip, &inputs).supply_to(settings)?;
     Ok(ConfiguredCard {
         transfer_step: constants.transfer_step(),
         card,
@@ -92,6 +95,12 @@ fn choose_inputs(
     let is_on = |&input: &usize| number(input, "nof_records") != 0;
     let turned_on: Vec<usize> = (0..card_inputs).filter(is_on).collect();
     if let Some(&first) = turned_on.first() {
+        check_alike(
+            acquisition,
+            &turned_on,
+            "record_length",
+            "give them the same",
+        )?;
         let record_len = u64::try_from(number(first, "record_length")).ok();
         supply_card_geometry(settings, turned_on.len(), record_len.filter(|&len| len > 0))?;
     }
@@ -142,28 +151,34 @@ fn turn_on(
     Ok(())
 }
 
-/// Refuses inputs that are triggered apart. Their records would be interleaved as if they were simultaneous.
-fn check_common_trigger(acquisition: &ParameterSet, inputs: &[usize]) -> Result<()> {
+/// Refuses `inputs` that differ in a `key` of this `set`. Their records would be interleaved as if they were simultaneous.
+fn check_alike(set: &ParameterSet, inputs: &[usize], key: &str, cure: &str) -> Result<()> {
     for pair in inputs.windows(2) {
-        for key in ["trigger_source", "trigger_edge"] {
-            let [first, second] =
-                [0, 1].map(|which| acquisition.value(&of_input(pair[which], key)));
-            if first != second {
-                bail!(
-                    Value,
-                    "the card's inputs differ in their {key} ({first} and {second}), so their records would not belong \
-                     together; give them the same, or set adq3_trigger and adq3_edge"
-                );
-            }
-        }
-        let source = acquisition.text(&of_input(pair[0], "trigger_source"));
-        if source == Some(trigger_name(Trigger::Level)) {
+        let first = set.value(&of_input(pair[0], key));
+        let second = set.value(&of_input(pair[1], key));
+        if first != second {
             bail!(
                 Value,
-                "the level trigger fires for each input by itself, so their records would not belong together; stream \
-                 one channel, or give all inputs the level of one as their trigger_source in adq3_parameters"
+                "the card's inputs differ in their {key} ({first} and {second}), so their records would not belong \
+                 together; {cure}"
             );
         }
+    }
+    Ok(())
+}
+
+/// Refuses inputs that are triggered apart.
+fn check_common_trigger(acquisition: &ParameterSet, inputs: &[usize]) -> Result<()> {
+    let cure = "give them the same, or set adq3_trigger and adq3_edge";
+    check_alike(acquisition, inputs, "trigger_source", cure)?;
+    check_alike(acquisition, inputs, "trigger_edge", cure)?;
+    let source = acquisition.text(&of_input(inputs[0], "trigger_source"));
+    if inputs.len() > 1 && source == Some(trigger_name(Trigger::Level)) {
+        bail!(
+            Value,
+            "the level trigger fires for each input by itself, so their records would not belong together; stream \
+             one channel, or give all inputs the level of one as their trigger_source in adq3_parameters"
+        );
     }
     Ok(())
 }

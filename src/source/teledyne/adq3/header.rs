@@ -70,6 +70,7 @@ impl SdkHeader {
             timestamp: self.timestamp,
             card_status: self.status,
             is_damaged,
+            follows_loss: false,
         })
     }
 }

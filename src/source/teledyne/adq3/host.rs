@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::acquisition;
 use super::configure::ConfiguredCard;
 use super::parameters::{ParameterSet, SetId, of_input};
-use super::record_buffer::{Lending, LentRecord, Loan};
+use super::record_buffer::{Answer, Lending, LentRecord, Loan};
 use super::transfer::TransferBuffers;
 use crate::device::{Device, as_room};
 use crate::error::{Kind, Result};
@@ -66,8 +66,9 @@ impl HostFeed {
         })
     }
 
-    /// Borrows as many of a channel's records as are ready and as fit in a block.
-    fn borrow_records(&mut self, channel: usize) -> Result<()> {
+    /// Borrows as many of a channel's records as are ready and as fit in a block. It says whether the SDK has
+    /// discarded the records that follow them.
+    fn borrow_records(&mut self, channel: usize) -> Result<bool> {
         // Loans that a failure has left here have ended with the stop that followed it.
         self.loans.clear();
         self.records.clear();
@@ -80,11 +81,12 @@ impl HostFeed {
         while self.records.len() + records_per_loan <= block_records {
             let records = &mut self.records;
             match Loan::take(&self.card, input, self.lending, records_per_loan, records)? {
-                Some(loan) => self.loans.push(loan),
-                None => break,
+                Answer::Lent(loan) => self.loans.push(loan),
+                Answer::Nothing => break,
+                Answer::Discarded => return Ok(true),
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Copies the borrowed records to a free `block`, end to end, and adds them to the `inbox`.
@@ -184,15 +186,17 @@ impl RecordFeed for HostFeed {
             let Some(block) = inbox.free_block() else {
                 continue;
             };
-            self.borrow_records(channel)?;
-            if self.records.is_empty() {
-                continue;
+            let has_discarded = self.borrow_records(channel)?;
+            if !self.records.is_empty() {
+                self.copy_records(channel, block, inbox)?;
+                has_records = true;
             }
-            self.copy_records(channel, block, inbox)?;
             for loan in self.loans.drain(..) {
                 loan.end(&self.card)?;
             }
-            has_records = true;
+            if has_discarded {
+                inbox.note_uncounted_loss();
+            }
         }
         Ok(has_records)
     }

@@ -9,6 +9,9 @@ use crate::error::{Result, bail};
 use crate::source::teledyne::card::{CARD_GONE, Card, call_sdk};
 use crate::source::teledyne::sdk::StatusRoom;
 
+/// The flag of a wait that says that the SDK has thrown records away.
+const DISCARDED: i32 = 4;
+
 /// `struct ADQGen4Record`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -42,6 +45,16 @@ pub struct Loan {
     address: usize,
 }
 
+/// What a request for records has brought.
+pub enum Answer {
+    /// Records, which have to be returned.
+    Lent(Loan),
+    /// No records are ready.
+    Nothing,
+    /// The SDK has thrown records away. Any that came with this news stay lent until the card is stopped.
+    Discarded,
+}
+
 impl Loan {
     /// Takes the next records of an `input`, if there are any, and adds them to `records`. Their samples can be read
     /// until the loan ends. A loan has `most_records` at most.
@@ -51,7 +64,7 @@ impl Loan {
         lending: Lending,
         most_records: usize,
         records: &mut Vec<LentRecord>,
-    ) -> Result<Option<Loan>> {
+    ) -> Result<Answer> {
         let mut channel = input as i32;
         let mut lent: *mut c_void = null_mut();
         let mut flags = StatusRoom::EMPTY;
@@ -59,9 +72,12 @@ impl Loan {
             card,
             ADQ_WaitForRecordBuffer(&mut channel, &mut lent, 0, &mut flags)
         )?;
-        // The amount 0 brings only flags. Any loss that they tell of also shows in the numbers of the records.
+        if amount >= 0 && flags.0[0] & DISCARDED != 0 {
+            return Ok(Answer::Discarded);
+        }
+        // The amount 0 brings only flags.
         if amount == 0 || amount == TIMED_OUT {
-            return Ok(None);
+            return Ok(Answer::Nothing);
         }
         if amount < 0 {
             return Err(failure(card, "ADQ_WaitForRecordBuffer", amount, CARD_GONE));
@@ -80,7 +96,7 @@ impl Loan {
                 }
             }
         }
-        Ok(Some(Loan {
+        Ok(Answer::Lent(Loan {
             input: input as i32,
             address: lent as usize,
         }))

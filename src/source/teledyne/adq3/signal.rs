@@ -2,7 +2,6 @@
 
 use super::constants::Constants;
 use super::parameters::{ParameterSet, SetId, of_input};
-use crate::error::Result;
 use crate::settings::CardSignal;
 use crate::source::teledyne::card::Card;
 
@@ -14,17 +13,18 @@ pub fn signal(
     card: &Card,
     constants: &Constants,
     acquisition: &ParameterSet,
+    sample_skip: &ParameterSet,
     inputs: &[usize],
-) -> Result<CardSignal> {
-    let sample_skip = ParameterSet::current(card, SetId::SampleSkip)?;
-    let front_end = ParameterSet::current(card, SetId::AnalogFrontEnd)?;
+) -> CardSignal {
+    // The number of this set is only assumed. Without it the volts stay unknown, which is no reason to refuse the card.
+    let front_end = ParameterSet::current(card, SetId::AnalogFrontEnd).ok();
     let whole = |set: &ParameterSet, key: &str| {
         common_value(inputs, |input| {
             Some(set.whole(&of_input(input, key))? as f64)
         })
     };
     let volts = |key: &str| {
-        let millivolts = |input| front_end.value(&of_input(input, key)).as_f64();
+        let millivolts = |input| front_end.as_ref()?.value(&of_input(input, key)).as_f64();
         common_value(inputs, millivolts).map(|millivolts| millivolts / 1000.0)
     };
 
@@ -35,7 +35,7 @@ pub fn signal(
         ..CardSignal::default()
     };
     let base_rate = common_value(inputs, |input| constants.base_sample_rate(input));
-    if let (Some(base_rate), Some(skip)) = (base_rate, whole(&sample_skip, "skip_factor")) {
+    if let (Some(base_rate), Some(skip)) = (base_rate, whole(sample_skip, "skip_factor")) {
         signal.sample_rate = Some(base_rate / skip);
         // It is not known whether the offset counts skipped samples, so it gives a time only where none are skipped.
         if skip == 1.0 {
@@ -43,7 +43,7 @@ pub fn signal(
             signal.trigger_delay = offset.map(|samples| samples / base_rate);
         }
     }
-    Ok(signal)
+    signal
 }
 
 /// The value that all `inputs` have, if they have the same.

@@ -12,6 +12,8 @@ use crate::source::piece::Piece;
 
 /// Each record takes at least so many bytes of a transfer buffer.
 const LEAST_RECORD_BYTES: usize = 32;
+/// The bit of a header's status that says that records before it were lost.
+const EARLIER_RECORDS_LOST: u8 = 0b1;
 /// The bits of a header's status that say that the record's start, middle or end was lost.
 const SAMPLES_LOST: u8 = 0b1110;
 
@@ -177,6 +179,7 @@ impl HostChannel {
             timestamp: sdk_header.timestamp,
             card_status: sdk_header.status.into(),
             is_damaged: has_lost_samples,
+            follows_loss: sdk_header.status & EARLIER_RECORDS_LOST != 0,
         };
         inbox.add_record(header, self.record_start * size_of::<i16>())?;
         self.record_start += length;

@@ -53,6 +53,22 @@ impl PageFeed {
         })
     }
 
+    /// Refuses an SDK whose pages do not have the size that was asked for.
+    fn check_page_size(&self) -> Result<()> {
+        let card = self.stream.card();
+        let found = call_sdk!(card, ADQ_GetSamplesPerPage())? as usize;
+        // It is not known whether the SDK counts the samples of all channels, or of one.
+        let channels = self.stream.input_mask().count_ones() as usize;
+        if found != self.page_samples && found * channels != self.page_samples {
+            let mismatch = format!(
+                "ADQ_GetSamplesPerPage gave {found}, and {} was asked for",
+                self.page_samples
+            );
+            return Err(card.failure(&mismatch, "set adq7_host_headers=1"));
+        }
+        Ok(())
+    }
+
     /// Copies the oldest filled page to `to`, which has a page's length.
     fn read_page(&self, to: &mut [i16]) -> Result<()> {
         let card = self.stream.card();
@@ -86,7 +102,8 @@ impl RecordFeed for PageFeed {
     }
 
     fn set_up(&mut self) -> Result<()> {
-        self.stream.set_up()
+        self.stream.set_up()?;
+        self.check_page_size()
     }
 
     fn start(&mut self) -> Result<()> {

@@ -70,9 +70,7 @@ impl HeaderFeed {
         if self.flush_after.is_none_or(|limit| idle_for < limit) {
             return Ok(());
         }
-        self.active_at = Instant::now();
-        let cure = "set adq7_flush_ms=0 if the card is still there";
-        call_sdk_checked!(self.stream.card(), ADQ_FlushDMA(), cure)
+        self.flush().map(drop)
     }
 
     /// Has the SDK sort one transfer buffer into the channels' open blocks, each of which has room for it.
@@ -159,6 +157,16 @@ impl RecordFeed for HeaderFeed {
         for (channel, inbox) in self.channels.iter_mut().zip(inboxes) {
             channel.close_block(inbox);
         }
+        Ok(true)
+    }
+
+    fn flush(&mut self) -> Result<bool> {
+        if self.flush_after.is_none() {
+            return Ok(false);
+        }
+        self.active_at = Instant::now();
+        let cure = "set adq7_flush_ms=0 if the card is still there";
+        call_sdk_checked!(self.stream.card(), ADQ_FlushDMA(), cure)?;
         Ok(true)
     }
 

@@ -15,4 +15,6 @@ pub use controls::{configure, signal};
 pub use host_pages::PageFeed;
 pub use host_records::HeaderFeed;
 pub use limits::{check_channels, check_settings};
-pub use peer::{check_peer_functions, check_room, has_words, open_peer, wait_for_marker};
+pub use peer::{
+    check_adopted_stream, check_peer_functions, check_room, has_words, open_peer, wait_for_marker,
+};

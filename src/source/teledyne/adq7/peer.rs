@@ -26,6 +26,17 @@ pub fn check_peer_functions(sdk: &Sdk) -> Result<()> {
     Ok(())
 }
 
+/// Refuses an adopted card whose stream has headers, or another number of channels than the `geometry`.
+pub fn check_adopted_stream(card: &Card, geometry: Geometry) -> Result<()> {
+    if !card.is_adopted() {
+        return Ok(());
+    }
+    let wanted = StreamContent::of_first_inputs(geometry.channels, false);
+    let found = StreamContent::of_card(card)?;
+    found.check_headers(wanted)?;
+    found.check_channels(wanted)
+}
+
 /// Whether the card's markers go to words that can be read.
 pub fn has_words(device: &Device, settings: &Settings) -> bool {
     has_marker_words(device, &Adq7Settings::new(settings).peer)
@@ -176,17 +187,12 @@ impl Source for Adq7Source {
         if self.capabilities.flags == Flags::Off {
             targets.disable_flags();
         }
-        let wanted = StreamContent::of_first_inputs(self.geometry.channels, false);
         if !self.card.is_adopted() {
-            wanted.send_to(&self.card)?;
+            StreamContent::of_first_inputs(self.geometry.channels, false).send_to(&self.card)?;
         }
         send_targets(&self.card, targets, self.geometry)?;
         // The set-up may choose the stream's content itself, so an adopted card is asked only now.
-        if self.card.is_adopted() {
-            let found = StreamContent::of_card(&self.card)?;
-            found.check_headers(wanted)?;
-            found.check_channels(wanted)?;
-        }
+        check_adopted_stream(&self.card, self.geometry)?;
         Ok((slots, self.first_marker))
     }
 

@@ -5,6 +5,7 @@
 #include "host_buffer.h"
 
 #define FLAG_STARVING 1
+#define FLAG_DISCARDED 4
 #define STARVING_EVERY 3
 
 struct input_readout {
@@ -126,6 +127,8 @@ EXPORT int64_t ADQ_WaitForRecordBuffer(void *unit, int adq_num, int *channel, vo
     *channel = input;
     if (flags)
         *flags = gives_flags_only ? FLAG_STARVING : 0;
+    if (flags && atomic_exchange(&knobs.discard, 0))
+        *flags |= FLAG_DISCARDED;
     if (gives_flags_only) {
         *buffer = NULL;
         return 0;

@@ -110,3 +110,9 @@ EXPORT const void *ADQ_GetPtrStream(void *unit, int adq_num)
     REQUIRE(card->host.page, NULL, "no page has been collected");
     return card->host.page;
 }
+
+EXPORT unsigned ADQ_GetSamplesPerPage(void *unit, int adq_num)
+{
+    ENTER_ADQ7(unit, adq_num, 0);
+    return card->host.buffer_bytes / sizeof(int16_t) - (knobs.short_pages ? 32 : 0);
+}
