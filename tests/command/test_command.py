@@ -92,7 +92,7 @@ def test_a_terminal_gets_a_live_line_and_ctrl_c_ends_the_run_cleanly(arguments, 
 
 def test_devices_lists_each_kind_or_says_why_it_has_none():
     kinds = [line[:4] for line in command("devices").stdout.splitlines() if line[0] != " "]
-    assert list(dict.fromkeys(kinds)) == ["cuda", "open", "host"]
+    assert list(dict.fromkeys(kinds)) == ["cuda", "open", "host", "card"]
     assert "none: " in command("devices", OCL_ICD_VENDORS="/none", OCL_ICD_FILENAMES="").stdout
 
 
