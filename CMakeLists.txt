@@ -15,6 +15,11 @@ include(cmake/Cuda.cmake)
 include(cmake/Cargo.cmake)
 include(cmake/Targets.cmake)
 
+if(SKBUILD_PROJECT_NAME STREQUAL "gpustream" AND top_level)
+  include(cmake/Wheel.cmake)
+  return()
+endif()
+
 gpustream_cargo_build("${PROJECT_BINARY_DIR}")
 gpustream_import_targets("${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/lib" "${PROJECT_BINARY_DIR}/bin"
                          "${GPUSTREAM_STATIC_NEEDS}" GLOBAL)

@@ -27,6 +27,7 @@ install(FILES "${PROJECT_BINARY_DIR}/gpustreamConfig.cmake" "${PROJECT_BINARY_DI
         DESTINATION "${package}")
 install(FILES "${PROJECT_BINARY_DIR}/gpustream.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(DIRECTORY c_examples DESTINATION "${CMAKE_INSTALL_DATADIR}/gpustream")
-install(DIRECTORY bindings/ DESTINATION "${CMAKE_INSTALL_DATADIR}/gpustream" PATTERN "*.mex" EXCLUDE)
+install(DIRECTORY bindings/ DESTINATION "${CMAKE_INSTALL_DATADIR}/gpustream" PATTERN "*.mex" EXCLUDE
+        PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DATADIR}/gpustream")
 install(FILES README.md LICENSE-APACHE LICENSE-MIT DESTINATION "${CMAKE_INSTALL_DATADIR}/gpustream")

@@ -246,6 +246,15 @@ typedef struct gpustream_view {
 // until the callback returns. The callback must not throw.
 typedef void (*gpustream_log_function)(uint32_t level, const char *text, void *user);
 
+typedef void *PythonObject;
+
+// `PyCapsule_New`, `PyCapsule_IsValid` and `PyCapsule_GetPointer`.
+typedef struct CapsuleFunctions {
+  PythonObject (*new_)(void*, const char*, void(*)(PythonObject));
+  int32_t (*is_valid)(PythonObject, const char*);
+  void *(*get_pointer)(PythonObject, const char*);
+} CapsuleFunctions;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -259,8 +268,8 @@ int32_t gpustream_config_new(uint64_t *config);
 int32_t gpustream_config_free(uint64_t config);
 
 // Sets any key of a config from text, which is copied. After an error, the key keeps its old value. `gpustream run
-// --help` lists the keys.
-// Does not block.
+// --help` lists the keys. The key `config` takes the path of a TOML file, and sets all keys that the file gives.
+// Does not block, except that the key `config` waits for the disk, for `watchdog_ms` + 30 s at most.
 int32_t gpustream_config_set(uint64_t config, const char *key, const char *value);
 
 // Sets a config's key that takes a number, from an integer. After an error, the key keeps its old value.
@@ -514,6 +523,17 @@ int32_t gpustream_view_stage(uint64_t buffer,
                              const char *name,
                              struct gpustream_view *out);
 
+// Gives the result of the stage `name`, or the `samples`, as a `DLManagedTensorVersioned` of DLPack 1.0, without a
+// copy. It needs a ring, and the device `cuda` or `host`. You own the tensor, and must call its deleter once, on any
+// thread. Until then the array does not change, even if you release the buffer or close the stream, and the buffer
+// counts as held. Do not write to the array. On CUDA, it also stays as it is until all work that was submitted before
+// the deleter has finished, on any queue. Do not call the deleter while you capture a CUDA graph.
+// Does not block, unless you have set a writing event. The deleter waits for your work only after a close, or with a
+// driver older than CUDA 12.5.
+int32_t gpustream_export_dlpack(uint64_t buffer,
+                                const char *name,
+                                void **tensor);
+
 // Gives the event of the last write to a buffer, which a read must wait for. On CUDA it is a `CUevent` that
 // gpustream owns, and that is valid until you release the buffer. On OpenCL it is a `cl_event`, which you must
 // release. On the host it is a host event, which you must free with `gpustream_event_free`.
@@ -682,14 +702,14 @@ int32_t gpustream_labview_abort(void **instance);
 
 // Opens a stream as `gpustream_open` does, from a LabVIEW node that has the three `gpustream_labview_` callbacks.
 // `instance` is the node's Instance Data Pointer. You own the stream, but it is also closed when the node is
-// aborted or unreserved.
-// Blocks for as long as `gpustream_open` does.
+// aborted or unreserved. After an abort, the node can open streams again.
+// Blocks for as long as `gpustream_open` does. An abort meanwhile makes it return `GPUSTREAM_ERROR_STATE`.
 int32_t gpustream_labview_open(uint64_t config, void **instance, uint64_t *stream);
 
 // Takes the next buffer as `gpustream_acquire_handle` does, from a LabVIEW node that has the three
 // `gpustream_labview_` callbacks. `instance` is the node's Instance Data Pointer. You hold the buffer until you
 // release it. The stream is closed when the node is aborted or unreserved.
-// Blocks for up to `timeout_ms`. After an abort, it returns `GPUSTREAM_CANCELLED`.
+// Blocks for up to `timeout_ms`. An abort meanwhile makes it return `GPUSTREAM_CANCELLED`.
 int32_t gpustream_labview_acquire(uint64_t stream, uint32_t timeout_ms, void **instance, uint64_t *buffer);
 
 // Gives the address or the `cl_mem` of the result of the stage `name`, as `gpustream_view_stage` does, for a caller
@@ -697,6 +717,17 @@ int32_t gpustream_labview_acquire(uint64_t stream, uint32_t timeout_ms, void **i
 // the memory, which is valid until you release the buffer.
 // Does not block.
 int32_t gpustream_stage_address(uint64_t buffer, const char *name, uint64_t *address);
+
+// Exports an array as `gpustream_export_dlpack` does, and gives a new capsule that owns the tensor.
+// After a failure, `status` receives the error, and the capsule has no tensor.
+//
+// # Safety
+// The caller must hold Python's lock, and `name` must be a terminated string.
+PythonObject gpustream_python_capsule(const struct CapsuleFunctions *python,
+                                      uint64_t buffer,
+                                      const char *name,
+                                      int32_t is_versioned,
+                                      int32_t *status);
 
 // Gives a sample's index in its buffer, as the macro `GPUSTREAM_SAMPLE_INDEX` does. Does not block.
 int32_t gpustream_sample_index(uint64_t line,

@@ -38,6 +38,13 @@ need_build_tools() {
     PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 }
 
+# Makes a Python environment in .tools/python.
+need_python() {
+    [[ -x $tools/python/bin/pip ]] && return
+    need_packages python3-venv
+    python3 -m venv "$tools/python"
+}
+
 # Prints the folder of a CUDA toolkit: the machine's, or a small one from conda-forge. Nothing if there is neither.
 find_cuda() {
     local nvcc

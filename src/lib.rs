@@ -65,5 +65,7 @@ pub mod internal {
         Destination, ENOUGH_HARDWARE_QUEUES, HeldBuffers, Notification, Slots, Source,
         SourceContext, teledyne,
     };
-    pub use crate::stream::{Buffer, BufferArray, Pusher, REPORTS, Stream, open as open_stream};
+    pub use crate::stream::{
+        Buffer, BufferArray, Pusher, REPORTS, Stream, open as open_stream, settings_file,
+    };
 }

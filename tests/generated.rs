@@ -255,6 +255,42 @@ fn the_matlab_prototypes_are_fresh() {
     assert_fresh("bindings/matlab/+gpustream/+internal/prototypes.m", &text);
 }
 
+/// The name that the Python declarations have for a parameter's type.
+fn python_type(parameter: &Parameter) -> &'static str {
+    match parameter.c_type.as_str() {
+        "uint64_t" => "UINT64",
+        "int64_t" => "INT64",
+        "uint32_t" => "UINT32",
+        "int32_t" => "INT32",
+        "double" => "DOUBLE",
+        _ => "POINTER",
+    }
+}
+
+#[test]
+fn the_python_declarations_are_fresh() {
+    let declarations = Declarations::of_header();
+    let mut text = String::from(
+        "\"\"\"The constants and the functions of gpustream.h, without their prefix. Generated: do not edit.\"\"\"\n\n\
+         import ctypes\nfrom typing import Final\n\n",
+    );
+    for constant in &declarations.constants {
+        let definition = constant.trim_start_matches("#define GPUSTREAM_");
+        text += &format!("{}\n", definition.replace(' ', ": Final = "));
+    }
+    text += "\n";
+    for name in ["uint64", "int64", "uint32", "int32", "double"] {
+        text += &format!("{} = ctypes.c_{name}\n", name.to_uppercase());
+    }
+    text += "POINTER = ctypes.c_void_p\n\nPARAMETERS: Final[dict[str, list[type]]] = {\n";
+    for function in declarations.functions() {
+        let types: Vec<&str> = function.parameters.iter().map(python_type).collect();
+        let name = function.name.trim_start_matches("gpustream_");
+        text += &format!("    \"{name}\": [{}],\n", types.join(", "));
+    }
+    assert_fresh("bindings/python/gpustream/declarations.py", &(text + "}\n"));
+}
+
 /// Each typedef among the statements: a struct up to its closing brace, and any other up to its semicolon.
 fn typedefs(statements: &[String]) -> Vec<String> {
     let code = statements.join("; ");
@@ -442,8 +478,9 @@ fn table_of_settings(settings: &[Setting]) -> String {
 fn section_of_settings() -> String {
     let introduction = "## Settings\n\n\
          Set one with `gpustream_config_set`, as a flag of `gpustream run` (`record_len` is `--record-len`, or\n\
-         `--set record_len=VALUE`), or in a TOML file for `--config`. A path in such a file is relative to that file. The file may\n\
-         have 4 MiB and 131072 values; longer arrays go in [calibration files](processing.md#calibration-files).\n\n\
+         `--set record_len=VALUE`), or in a TOML file. The key `config`, which is the flag `--config`, reads such a file as it is set.\n\
+         So keys that you set later overrule the file. A path in the file is relative to that file. The file may have 4 MiB and\n\
+         131072 values; longer arrays go in [calibration files](processing.md#calibration-files).\n\n\
          A key that differs from its default and has no effect, such as `average_buffers` with `process=spectrum` or `file_loop`\n\
          with `source=sim`, is named at open, in the log and in `warning`.\n\n";
     introduction.to_owned() + &table_of_settings(SETTINGS)
@@ -475,7 +512,9 @@ fn section_of_counters() -> String {
     let mut text = String::from(
         "## Counters and facts\n\n\
          Read these, and the settings, with `gpustream_get_int`, `_get_double` or `_get_string`. `gpustream_get_ints` reads\n\
-         several from one moment. Counters begin at 0 with each start, and those of buffers and lines are each reader's own.\n\n\
+         several from one moment. Counters begin at 0 with each start, and those of buffers and lines are each reader's own.\n\
+         The key `type.KEY` tells which call to use for KEY: it is `integer`, `number`, `array` or `text`, or `unset` for a number\n\
+         that has no value.\n\n\
          | Key | Meaning |\n|---|---|\n",
     );
     for report in REPORTS {

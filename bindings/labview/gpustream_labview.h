@@ -97,6 +97,7 @@ int gpustream_pinned_alloc(unsigned __int64 stream, unsigned __int64 bytes, unsi
 int gpustream_pinned_register(unsigned __int64 stream, unsigned __int64 address, unsigned __int64 bytes);
 int gpustream_pinned_free(unsigned __int64 stream, unsigned __int64 address);
 int gpustream_buffer_get(unsigned __int64 buffer, const char *key, unsigned __int64 *out);
+int gpustream_export_dlpack(unsigned __int64 buffer, const char *name, void **tensor);
 int gpustream_get_writing_event(unsigned __int64 buffer, unsigned __int64 *event);
 int gpustream_set_writing_event(unsigned __int64 buffer, unsigned __int64 event);
 int gpustream_add_reading_event(unsigned __int64 buffer, unsigned __int64 event);

@@ -185,6 +185,12 @@ pub trait Backend: Send + Sync {
         self.submit(queue, &[], signal)
     }
 
+    /// Makes `signal` finish after the work that is now on all of the application's queues. It says whether the device
+    /// has such work: on the host, the application's work has finished by the time that it calls us.
+    fn mark_all_work(&self, _signal: &mut Signal) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The way to make queues wait for words, if the device was opened for that.
     fn word_waits(&self) -> Option<&dyn WordWaits> {
         None

@@ -211,6 +211,13 @@ impl Device {
         Event::after_application_work(&self.connection, queue)
     }
 
+    /// On CUDA, records an event that finishes after the work that is now on all of the application's queues.
+    pub fn mark_all_work(&self) -> Result<Option<Event>> {
+        let mut event = Event::new(&self.connection)?;
+        let is_recorded = self.backend().mark_all_work(event.signal_mut())?;
+        Ok(is_recorded.then_some(event))
+    }
+
     /// Makes an event that finishes no sooner than one that came through the C ABI. CUDA needs a queue to wait for that
     /// event on, and calls `helper` for it.
     pub fn adopt(&self, event: u64, helper: HelperQueue) -> Result<Event> {

@@ -9,6 +9,7 @@ use super::pointers::{Out, input_array, input_text};
 use super::types::GPUSTREAM_OK;
 use crate::error::bail;
 use crate::settings::{CardAddress, Context, Value};
+use crate::stream::settings_file;
 
 /// Creates a config with every setting at its default. You own it, and must free it with `gpustream_config_free`.
 /// Does not block.
@@ -37,8 +38,8 @@ pub extern "C" fn gpustream_config_free(config: u64) -> i32 {
 }
 
 /// Sets any key of a config from text, which is copied. After an error, the key keeps its old value. `gpustream run
-/// --help` lists the keys.
-/// Does not block.
+/// --help` lists the keys. The key `config` takes the path of a TOML file, and sets all keys that the file gives.
+/// Does not block, except that the key `config` waits for the disk, for `watchdog_ms` + 30 s at most.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_config_set(
     config: u64,
@@ -50,7 +51,10 @@ pub unsafe extern "C" fn gpustream_config_set(
         let key = unsafe { input_text(key, "key") }?;
         // SAFETY: the caller passes null or a terminated string as `value`, which is used only during this call.
         let value = unsafe { input_text(value, "value") }?;
-        settings.lock().set(key, value)?;
+        match key {
+            settings_file::KEY => settings_file::read(value, &mut settings.lock())?,
+            _ => settings.lock().set(key, value)?,
+        }
         Ok(GPUSTREAM_OK)
     })
 }

@@ -11,6 +11,7 @@ use super::status::error_status;
 use crate::error::{Result, bail, contain};
 use crate::handles::Table;
 use crate::os::{Mutex, PerProcess, in_default_float_mode};
+use crate::recycled::Recycled;
 use crate::ring::ReaderId;
 use crate::settings::Settings;
 use crate::stream::{Buffer, Stream};
@@ -78,6 +79,11 @@ pub fn with_stream(stream: u64, work: impl FnOnce(&Arc<Stream>) -> Result<i32>) 
 
 /// Runs the body of an export that takes a buffer.
 pub fn with_buffer(buffer: u64, work: impl FnOnce(&Buffer) -> Result<i32>) -> i32 {
+    with_shared_buffer(buffer, |shared| work(shared))
+}
+
+/// Runs the body of an export that takes a buffer, and keeps a pointer to it.
+pub fn with_shared_buffer(buffer: u64, work: impl FnOnce(&Recycled<Buffer>) -> Result<i32>) -> i32 {
     with_entry(&BUFFERS, HandleKind::Buffer, buffer, |entry| {
         work(&entry.object)
     })

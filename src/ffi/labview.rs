@@ -13,7 +13,7 @@ use super::handle_tables::{HandleKind, invalid_handle, is_open_reader};
 use super::pointers::{Out, input_array, input_text};
 use super::readers::gpustream_reader_close;
 use super::stream::{gpustream_close, gpustream_open};
-use super::types::{GPUSTREAM_CANCELLED, GPUSTREAM_ERROR_HANDLE, GPUSTREAM_OK};
+use super::types::{GPUSTREAM_ERROR_HANDLE, GPUSTREAM_OK};
 use crate::error::{Result, bail};
 use crate::os::{Mutex, PerProcess};
 
@@ -22,8 +22,8 @@ use crate::os::{Mutex, PerProcess};
 struct ReservedNode {
     /// The handles of the streams and readers that the node has used.
     handles: Vec<u64>,
-    /// Whether LabVIEW has aborted the node.
-    aborted: bool,
+    /// How often LabVIEW has aborted the node. A node that stays reserved runs again after an abort.
+    aborts: u64,
 }
 
 /// The reserved nodes, by their numbers.
@@ -40,32 +40,36 @@ unsafe fn node_number(instance: *mut *mut c_void) -> Result<usize> {
     Ok(instance[0] as usize)
 }
 
-/// Notes that a node uses the stream or reader `handle`. Returns `GPUSTREAM_CANCELLED` if the node has been aborted.
-fn register_use(node_number: usize, handle: u64) -> Result<i32> {
-    let mut nodes = NODES.lock();
-    let Some(node) = nodes.get_mut(&node_number) else {
-        bail!(
+/// Runs `work` on a node that is reserved.
+fn with_node<T>(
+    node_number: usize,
+    work: impl FnOnce(&mut ReservedNode) -> Result<T>,
+) -> Result<T> {
+    match NODES.lock().get_mut(&node_number) {
+        Some(node) => work(node),
+        None => bail!(
             State,
             "this node is not reserved; choose the gpustream_labview_ functions on its Callbacks tab"
-        );
-    };
-    if node.aborted {
-        return Ok(GPUSTREAM_CANCELLED);
+        ),
     }
+}
+
+/// Notes that a node uses the stream or reader `handle`.
+fn register_use(node: &mut ReservedNode, handle: u64) -> Result<()> {
     // Closed handles are dropped, so that the list does not grow with every stream that the node opens.
     node.handles
         .retain(|&known| known != handle && is_open_reader(known));
     node.handles.push(handle);
-    Ok(GPUSTREAM_OK)
+    Ok(())
 }
 
-/// Marks a node as aborted, and returns the handles that it has used.
+/// Counts an abort of a node, and returns the handles that it has used.
 fn abort_node(node_number: usize) -> Vec<u64> {
     let mut nodes = NODES.lock();
     let Some(node) = nodes.get_mut(&node_number) else {
         return Vec::new();
     };
-    node.aborted = true;
+    node.aborts += 1;
     std::mem::take(&mut node.handles)
 }
 
@@ -124,8 +128,8 @@ pub unsafe extern "C" fn gpustream_labview_abort(instance: *mut *mut c_void) -> 
 
 /// Opens a stream as `gpustream_open` does, from a LabVIEW node that has the three `gpustream_labview_` callbacks.
 /// `instance` is the node's Instance Data Pointer. You own the stream, but it is also closed when the node is
-/// aborted or unreserved.
-/// Blocks for as long as `gpustream_open` does.
+/// aborted or unreserved. After an abort, the node can open streams again.
+/// Blocks for as long as `gpustream_open` does. An abort meanwhile makes it return `GPUSTREAM_ERROR_STATE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_open(
     config: u64,
@@ -137,27 +141,36 @@ pub unsafe extern "C" fn gpustream_labview_open(
         let number = unsafe { node_number(instance) }?;
         // SAFETY: the caller passes null or the address of a writable `u64` as `stream`.
         let out = unsafe { Out::new(stream, "stream") }?;
+        let earlier_aborts = with_node(number, |node| Ok(node.aborts))?;
         let mut opened = 0;
         // SAFETY: `opened` is a local variable, so it is writable for the whole call.
         let status = unsafe { gpustream_open(config, &mut opened) };
         if status != GPUSTREAM_OK {
             return Ok(status);
         }
-        let registered = register_use(number, opened);
-        if matches!(registered, Ok(GPUSTREAM_OK)) {
-            out.put(opened);
-        } else {
-            // The node is aborted or not reserved, so no callback would ever close this stream.
+        let registered = with_node(number, |node| {
+            if node.aborts != earlier_aborts {
+                bail!(
+                    State,
+                    "the VI was aborted while the stream was being opened; run it again"
+                );
+            }
+            register_use(node, opened)
+        });
+        if let Err(failure) = registered {
+            // No callback would ever close this stream.
             gpustream_close(opened);
+            return Err(failure);
         }
-        registered
+        out.put(opened);
+        Ok(GPUSTREAM_OK)
     })
 }
 
 /// Takes the next buffer as `gpustream_acquire_handle` does, from a LabVIEW node that has the three
 /// `gpustream_labview_` callbacks. `instance` is the node's Instance Data Pointer. You hold the buffer until you
 /// release it. The stream is closed when the node is aborted or unreserved.
-/// Blocks for up to `timeout_ms`. After an abort, it returns `GPUSTREAM_CANCELLED`.
+/// Blocks for up to `timeout_ms`. An abort meanwhile makes it return `GPUSTREAM_CANCELLED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpustream_labview_acquire(
     stream: u64,
@@ -173,10 +186,7 @@ pub unsafe extern "C" fn gpustream_labview_acquire(
         }
         // SAFETY: LabVIEW passes the address of the node's Instance Data Pointer, which is readable.
         let number = unsafe { node_number(instance) }?;
-        let status = register_use(number, stream)?;
-        if status != GPUSTREAM_OK {
-            return Ok(status);
-        }
+        with_node(number, |node| register_use(node, stream))?;
         // SAFETY: `buffer` is the caller's writable `u64`, which is what that function requires.
         Ok(unsafe { gpustream_acquire_handle(stream, timeout_ms, buffer) })
     })

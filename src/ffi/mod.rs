@@ -25,6 +25,8 @@ mod buffer_fields;
 
 mod views;
 
+mod dlpack;
+
 mod events;
 
 mod external;
@@ -39,8 +41,11 @@ mod labview;
 
 mod matlab;
 
+mod python;
+
 mod indexing;
 
+mod dlpack_tensor;
 mod guard;
 mod handle_tables;
 mod last_error;

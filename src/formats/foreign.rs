@@ -5,14 +5,15 @@ use std::path::Path;
 /// So many bytes from the start of a file are enough to recognise it.
 pub const START_BYTES: usize = 4096;
 
-const FROM_MATLAB: &str = "load it in MATLAB and push its samples to a stream with source=external, or save them from \
-                           Python with numpy.save";
-const FROM_HDF5: &str = "read it with h5py and save its samples with numpy.save, or with h5read in MATLAB and push them \
-                         to a stream with source=external";
-const FROM_TDMS: &str = "read it with npTDMS and save its samples with numpy.save, or with tdmsread in MATLAB and push \
-                         them to a stream with source=external";
+const CONVERT: &str =
+    "convert it with `gpustream-convert IN OUT.npy`, from the Python package gpustream";
+const FROM_OCTAVE: &str =
+    "save it in Octave with `save -v7`, and convert that with `gpustream-convert IN OUT.npy`";
+const FROM_TDMS_INDEX: &str =
+    "convert the .tdms file beside it with `gpustream-convert IN OUT.npy`";
 const UNPACK: &str = "unpack it, and give the file that it holds";
-const FROM_ZIP: &str = "unzip it, or save the one array with numpy.save";
+const FROM_ZIP: &str =
+    "convert a .npz file with `gpustream-convert IN OUT.npy`, and unzip any other";
 const FROM_TEXT: &str = "read it with numpy.loadtxt and save its samples with numpy.save, or with readmatrix in MATLAB \
                          and push them to a stream with source=external";
 const FROM_INSTRUMENT: &str = "read it with its maker's reader in Python and save its samples with numpy.save, or in \
@@ -55,23 +56,23 @@ const SIGNATURES: &[Signature] = &[
         &[0],
         b"MATLAB 7.3 MAT-file",
         "a MATLAB MAT file of version 7.3, which is HDF5",
-        FROM_MATLAB,
+        CONVERT,
     ),
-    at(
-        &[0],
-        b"MATLAB ?.? MAT-file",
-        "a MATLAB MAT file",
-        FROM_MATLAB,
-    ),
-    at(&[0], b"Octave-1-", "an Octave binary MAT file", FROM_MATLAB),
+    at(&[0], b"MATLAB ?.? MAT-file", "a MATLAB MAT file", CONVERT),
+    at(&[0], b"Octave-1-", "an Octave binary MAT file", FROM_OCTAVE),
     at(
         &[0, 512, 1024, 2048],
         b"\x89HDF\r\n\x1a\n",
         "an HDF5 file",
-        FROM_HDF5,
+        CONVERT,
     ),
-    at(&[0], b"TDSm", "an NI TDMS file", FROM_TDMS),
-    at(&[0], b"TDSh", "the index of an NI TDMS file", FROM_TDMS),
+    at(&[0], b"TDSm", "an NI TDMS file", CONVERT),
+    at(
+        &[0],
+        b"TDSh",
+        "the index of an NI TDMS file",
+        FROM_TDMS_INDEX,
+    ),
     at(&[0], b"PK\x03\x04", "a zip archive, such as .npz", FROM_ZIP),
     at(&[0], b"PK\x05\x06", "an empty zip archive", FROM_ZIP),
     at(&[0], b"\x1f\x8b\x08", "compressed with gzip", UNPACK),
@@ -186,7 +187,7 @@ pub fn recognise(path: &Path, start: &[u8]) -> Option<Foreign> {
     if name.ends_with(".mat") && is_mat_version_4(start) {
         return Some(Foreign {
             name: "a MATLAB MAT file of version 4",
-            cure: FROM_MATLAB,
+            cure: CONVERT,
         });
     }
     if name.ends_with(".wfm") {

@@ -62,6 +62,8 @@ pub struct Counters {
     pub torn: u64,
     /// Delivered buffers that the reader has not released.
     pub held: u64,
+    /// The ring entries that the reader may occupy.
+    pub quota: u64,
     /// Invalid lines in the delivered buffers.
     pub invalid_lines: u64,
     /// What the stages have left out of the results of the delivered buffers.

@@ -233,6 +233,7 @@ impl ReaderState {
     pub fn counters(&self) -> Counters {
         Counters {
             waiting: self.waiting.len() as u64,
+            quota: (self.quota.from_ring + self.quota.from_recorder) as u64,
             ..self.counters
         }
     }

@@ -1,6 +1,7 @@
 //! Settings: the table of keys, the values given for them, and the typed structs that the rest of the library reads.
 
 mod adopted;
+mod given;
 mod key_type;
 mod lookup;
 pub mod recorded;
@@ -13,6 +14,7 @@ mod unused;
 mod value;
 
 pub use adopted::{CardAddress, Context};
+pub use given::GivenSettings;
 pub use key_type::Type;
 pub use lookup::{abridged_name, find, find_for_stage, nearest, unknown_key};
 pub use stage_keys::{KindKeys, StageKeys};

@@ -194,16 +194,27 @@ pub fn from_json(json: &RawValue, path: &str) -> Result<Settings> {
 
 /// The `given` settings, with the keys that they leave out taken from `recorded`.
 pub fn fill_in(given: &Settings, recorded: &Settings) -> Settings {
+    // A recording has every key, so one at its default counts as not given.
     let defaults = Settings::default();
-    let mut settings = given.clone();
+    let mut chosen = recorded.clone();
     for setting in SETTINGS {
-        let key = setting.key;
-        if !overrules(given, key) && recorded.get(key) != defaults.get(key) {
-            settings.copy(key, recorded);
+        if recorded.get(setting.key) == defaults.get(setting.key) {
+            chosen.copy(setting.key, &defaults);
         }
     }
-    let has_other_process = ProcessKind::new(&settings) != ProcessKind::new(recorded);
-    for (name, recorded_keys) in recorded.stages.iter() {
+    overlay(given, &chosen)
+}
+
+/// The `given` settings, with those keys of the `earlier` ones that they do not overrule.
+pub(super) fn overlay(given: &Settings, earlier: &Settings) -> Settings {
+    let mut settings = given.clone();
+    for setting in SETTINGS {
+        if !overrules(given, setting.key) {
+            settings.copy(setting.key, earlier);
+        }
+    }
+    let has_other_process = ProcessKind::new(&settings) != ProcessKind::new(earlier);
+    for (name, recorded_keys) in earlier.stages.iter() {
         if name == PROCESS_STAGE && has_other_process {
             continue;
         }

@@ -17,6 +17,23 @@ pub struct Setting {
     pub help: &'static str,
 }
 
+impl Setting {
+    /// Whether `text`, as this key's value, is a path that starts from some folder.
+    pub fn takes_as_path(&self, text: &str) -> bool {
+        let is_library = matches!(
+            self.key,
+            Key::Adq7Library
+                | Key::Adq7Gdrcopy
+                | Key::Adq3Library
+                | Key::Adq3Gdrcopy
+                | Key::NvrtcLibrary
+        );
+        // The system looks up a library's bare name.
+        let is_bare_library_name = is_library && !text.contains('/');
+        matches!(self.kind, Type::Path) && !text.is_empty() && !is_bare_library_name
+    }
+}
+
 /// Defines `Key` and `ALL_KEYS` from rows of the form `Variant "name": type, "default", "help";`.
 macro_rules! settings {
     ($($key:ident $name:literal: $kind:expr, $default:literal, $help:literal;)+) => {

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::buffer_views_and_events::LentHandles;
@@ -11,7 +11,7 @@ use super::resources_used_by_calls::Resources;
 use super::stream_facts::BufferArray;
 use super::stream_object::Stream;
 use crate::device::OwnedSpan;
-use crate::error::{Error, Kind, Result, bail};
+use crate::error::{Error, Kind, Result, bail, error};
 use crate::os::{Deadline, Mutex, poll_until};
 use crate::protocol::Verdict;
 use crate::ring::{Delivery, Outcome, ReaderId, Shared, SharedEvent, share_event, stream_closed};
@@ -54,7 +54,16 @@ pub struct Buffer {
     delivery: Delivery,
     addresses: BufferAddresses,
     release_has_begun: AtomicBool,
+    /// Counts the reader until its release, and each exported array. The last of them gives the ring entry back.
+    holders: AtomicUsize,
     lent: Mutex<LentHandles>,
+}
+
+fn released() -> Error {
+    error!(
+        Handle,
+        "that buffer has been released; release each buffer once"
+    )
 }
 
 // Acquiring and releasing.
@@ -95,6 +104,7 @@ impl Buffer {
             delivery,
             addresses,
             release_has_begun: AtomicBool::new(false),
+            holders: AtomicUsize::new(1),
             lent: Mutex::default(),
         })
     }
@@ -125,10 +135,7 @@ impl Buffer {
     /// Releases the buffer, even if this returns an error, and returns the verdict on all reads.
     pub fn release(&self) -> Result<Verdict> {
         if self.release_has_begun.swap(true, Ordering::Relaxed) {
-            bail!(
-                Handle,
-                "that buffer has been released; release each buffer once"
-            );
+            return Err(released());
         }
         let verdict = self.stream.resources().and_then(|resources| {
             let verdict = self.final_verdict(&resources);
@@ -136,8 +143,30 @@ impl Buffer {
             drop(lent);
             verdict
         });
-        self.give_back_entry(*verdict.as_ref().unwrap_or(&Verdict::Torn))?;
+        if self.holders.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.give_back_entry(*verdict.as_ref().unwrap_or(&Verdict::Torn))?;
+        }
         verdict
+    }
+
+    /// Keeps the ring entry for an exported array. It is an error if the entry has been given back.
+    pub(super) fn add_holder(&self) -> Result<()> {
+        let one_more = |holders: usize| (holders > 0).then_some(holders + 1);
+        match self
+            .holders
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, one_more)
+        {
+            Ok(_) => Ok(()),
+            Err(_) => Err(released()),
+        }
+    }
+
+    /// Ends the hold of an exported array. Only a copy in the ring can be exported, and that is always intact.
+    pub(super) fn remove_holder(&self) -> Result<()> {
+        if self.holders.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.give_back_entry(Verdict::Intact)?;
+        }
+        Ok(())
     }
 
     /// The verdict on all reads, those that are still running on the device included.
@@ -237,7 +266,7 @@ impl Buffer {
     }
 
     /// The memory of an `array`. It stays allocated even if another thread releases the buffer.
-    fn memory_of(&self, array: BufferArray, resources: &Resources) -> Result<OwnedSpan> {
+    pub(super) fn memory_of(&self, array: BufferArray, resources: &Resources) -> Result<OwnedSpan> {
         let entry = self.delivery.entry;
         let memory = resources.memory();
         let found = match array {
@@ -296,7 +325,7 @@ impl Buffer {
         Ok(state.ring.reading_events(&self.delivery)?.collect())
     }
 
-    fn wait_for_writing_event(&self) -> Result<()> {
+    pub(super) fn wait_for_writing_event(&self) -> Result<()> {
         match self.shared_writing_event()? {
             Some(event) => event.wait(),
             None => Ok(()),
@@ -366,21 +395,19 @@ impl Buffer {
     /// Notes that the buffer is being read until the application's `event` finishes.
     pub fn add_reading_event(&self, event: u64) -> Result<()> {
         let resources = self.stream.resources()?;
-        let event = self.follow_event(event, &resources)?;
-        self.shared()
-            .lock()
-            .ring
-            .add_reading_event(&self.delivery, event)
+        self.note_reading_event(self.follow_event(event, &resources)?)
+    }
+
+    /// Notes that the buffer is being read until an `event` of ours finishes.
+    pub(super) fn note_reading_event(&self, event: SharedEvent) -> Result<()> {
+        let mut state = self.shared().lock();
+        state.ring.add_reading_event(&self.delivery, event)
     }
 
     /// Notes that the buffer is being read by the work that is now on the application's `queue`.
     pub fn read_until(&self, queue: u64) -> Result<()> {
         let resources = self.stream.resources()?;
-        let event = share_event(resources.memory().device().mark(queue)?);
-        self.shared()
-            .lock()
-            .ring
-            .add_reading_event(&self.delivery, event)
+        self.note_reading_event(share_event(resources.memory().device().mark(queue)?))
     }
 
     /// Notes that the buffer is being written until the application's `event` finishes.

@@ -10,6 +10,7 @@ mod direct_verdict;
 mod disk_calls;
 mod engine_mode;
 mod exit_handler;
+mod exported_array;
 mod lend_card_for_sdk_calls;
 mod open;
 mod open_source;
@@ -21,12 +22,14 @@ mod recorder;
 mod resources_used_by_calls;
 mod results_as_floats;
 mod run_requests;
+pub mod settings_file;
 #[cfg(test)]
 mod stepped_tests;
 mod stream_facts;
 mod stream_object;
 
 pub use buffer::{Buffer, ReadingEvents};
+pub use exported_array::ExportedArray;
 pub use lend_card_for_sdk_calls::{lock_card, trigger_card, unlock_card};
 pub use open::open;
 pub use push_samples::Pusher;

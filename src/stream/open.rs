@@ -40,6 +40,7 @@ const SPARE_EVENTS: usize = 64;
 pub fn open(settings: Settings) -> Result<Arc<Stream>> {
     let diagnostics = Arc::new(Diagnostics::default());
     let disk = DiskTimeout::new(AcquisitionSettings::new(&settings).watchdog);
+    let given = settings.clone();
     let CheckedSettings {
         mut settings,
         source,
@@ -72,6 +73,7 @@ pub fn open(settings: Settings) -> Result<Arc<Stream>> {
         rules: Rules::ALL,
         clock: Arc::new(Monotonic),
     })?;
+    stream.note_given_settings(&given);
     start_acquisition_thread(&stream, run_loop)?;
 
     let facts = stream.facts();

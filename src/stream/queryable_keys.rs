@@ -5,10 +5,14 @@ use std::sync::Arc;
 use super::recorder::{Recorder, RecorderState};
 use super::stream_facts::StreamFacts;
 use crate::error::Result;
+use crate::os::Mutex;
 use crate::pipeline::{PipelineStatus, Shape, stage_fact};
 use crate::ring::{Counters, Health, LossCause, ReaderId, RunTotals, Shared};
-use crate::settings::{self, Value};
+use crate::settings::{self, GivenSettings, Type, Value};
 use crate::source::Diagnostics;
+
+/// With this before its name, a key tells which type its value has.
+const TYPE_PREFIX: &str = "type.";
 
 /// One row of the table.
 pub struct Report {
@@ -42,6 +46,8 @@ reports! { now;
         "Delivered buffers whose release returned `GPUSTREAM_TORN`.";
     "buffers_held" = now.counters.held,
         "Buffers that this reader has acquired and not released.";
+    "reader_quota" = now.counters.quota,
+        "The ring entries that this reader may occupy. While it holds so many buffers, it gets no more.";
     "invalid_lines" = now.counters.invalid_lines,
         "Invalid lines in the delivered buffers, including those whose valid flags are uncertain.";
     "pulses_dropped" = now.counters.omissions.pulses_dropped,
@@ -118,6 +124,9 @@ reports! { now;
         "The buffers that the latest recording has written.";
     "recording_lost" = now.recorder.as_deref().map_or(0, Recorder::lost),
         "The buffers that are missing from the latest recording.";
+    "settings" = now.given_settings.lock().to_toml().unwrap_or_default().as_str(),
+        "Text: the keys that you have set, at open or in a calibration since, as a TOML file for the key `config`. Its paths \
+         are absolute.";
     "alignment" = now.facts.device.alignment as u64,
         "The alignment of every buffer, in bytes.";
     "memory_kind" = now.facts.device.kind as u64,
@@ -135,6 +144,7 @@ pub struct Statistics<'a> {
     facts: &'a StreamFacts,
     diagnostics: &'a Diagnostics,
     pipeline: &'a PipelineStatus,
+    given_settings: &'a Mutex<GivenSettings>,
     recorder: Option<Arc<Recorder>>,
     counters: Counters,
     totals: RunTotals,
@@ -150,6 +160,7 @@ impl<'a> Statistics<'a> {
         facts: &'a StreamFacts,
         diagnostics: &'a Diagnostics,
         pipeline: &'a PipelineStatus,
+        given_settings: &'a Mutex<GivenSettings>,
         recorder: Option<Arc<Recorder>>,
     ) -> Result<Statistics<'a>> {
         let mut state = shared.lock();
@@ -165,6 +176,7 @@ impl<'a> Statistics<'a> {
             facts,
             diagnostics,
             pipeline,
+            given_settings,
             counters: state.ring.counters(reader)?,
             totals: state.stream.totals(),
             is_running: state.stream.is_running(),
@@ -177,6 +189,11 @@ impl<'a> Statistics<'a> {
     pub fn value(&self, name: &str) -> Result<Value> {
         if let Some(report) = REPORTS.iter().find(|report| report.name == name) {
             return Ok((report.read)(self));
+        }
+        if let Some(key) = name.strip_prefix(TYPE_PREFIX)
+            && !key.starts_with(TYPE_PREFIX)
+        {
+            return Ok(type_name(key, &self.value(key)?).into());
         }
         if let Some((stage, key)) = settings::split_stage_key(name)? {
             return self.value_of_stage(stage, key);
@@ -230,6 +247,31 @@ impl<'a> Statistics<'a> {
             .and_then(|shape| shape.axes.get(axis));
         found.map_or(1, |axis| axis.len as u64)
     }
+}
+
+/// The type of the `value` that `key` has now.
+fn type_name(key: &str, value: &Value) -> &'static str {
+    match value {
+        Value::Int(_) => "integer",
+        Value::Real(_) => "number",
+        Value::Array(_) => "array",
+        Value::Text(text) if text.is_empty() && takes_numbers(key) => "unset",
+        Value::Text(_) | Value::Named(..) => "text",
+    }
+}
+
+/// Whether `key` is a setting, of the stream or of a stage, that takes one or more numbers.
+fn takes_numbers(key: &str) -> bool {
+    let setting = match settings::split_stage_key(key) {
+        Ok(Some((_, stage_key))) => settings::find_for_stage(stage_key),
+        _ => settings::find(key),
+    };
+    setting.is_some_and(|setting| {
+        matches!(
+            setting.kind,
+            Type::Int(..) | Type::Real(..) | Type::Numbers | Type::Rate
+        )
+    })
 }
 
 fn health_name(health: Health) -> &'static str {

@@ -16,7 +16,7 @@ use crate::error::{Result, bail};
 use crate::os::{Deadline, Mutex};
 use crate::pipeline::{PipelineStatus, revise_plan};
 use crate::ring::{ReaderId, ReaderMode, ReaderRole, Shared, stream_closed};
-use crate::settings::{RecordingSettings, Settings, Value};
+use crate::settings::{GivenSettings, RecordingSettings, Settings, Value};
 use crate::source::Diagnostics;
 
 /// An open stream. Any thread may call any method.
@@ -30,6 +30,8 @@ pub struct Stream {
     disk: DiskTimeout,
     /// Held while a calibration is being prepared.
     calibrating: Mutex<()>,
+    /// What the key `settings` gives.
+    given_settings: Mutex<GivenSettings>,
     /// Held by a start. Only a start leaves the idle phases, so what it has checked stays true.
     starting: Mutex<()>,
     /// `None` once the stream has been closed.
@@ -64,6 +66,7 @@ impl Stream {
             float_converter: FloatConverter::default(),
             disk,
             calibrating: Mutex::default(),
+            given_settings: Mutex::default(),
             starting: Mutex::default(),
             resources: Mutex::new(Some(Arc::new(resources))),
             thread: Mutex::default(),
@@ -73,6 +76,11 @@ impl Stream {
     /// Gives the stream the thread that a close will wait for.
     pub(super) fn set_thread(&self, thread: AcquisitionThread) {
         *self.thread.lock() = Some(thread);
+    }
+
+    /// Notes keys that the user has set, for the key `settings`.
+    pub(super) fn note_given_settings(&self, settings: &Settings) {
+        self.given_settings.lock().update(settings);
     }
 
     /// What is fixed about the stream.
@@ -212,15 +220,15 @@ impl Stream {
                 "only stages have a calibration; open with process=spectrum, or with a stage"
             );
         };
-        let changes = changes.clone();
-        let new = self
-            .disk
-            .run("a calibration file", move || revise_plan(&old, &changes))?;
+        let owned_changes = changes.clone();
+        let revise = move || revise_plan(&old, &owned_changes);
+        let new = self.disk.run("a calibration file", revise)?;
         let number = new.number();
         let warning = new.warnings().join(". Also: ");
         if let Some(calibrator) = self.resources()?.calibrator() {
             calibrator.apply(new)?;
         }
+        self.note_given_settings(changes);
         if !warning.is_empty() {
             self.diagnostics.warn(warning);
         }
@@ -283,6 +291,7 @@ impl Stream {
             &self.facts,
             &self.diagnostics,
             &self.pipeline,
+            &self.given_settings,
             recorder,
         )?;
         names.iter().map(|name| statistics.value(name)).collect()

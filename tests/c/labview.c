@@ -91,6 +91,13 @@ static int run_a_vi(const char *path, int aborted)
         pthread_join(blocked.thread, NULL);
         if (blocked.status != GPUSTREAM_CANCELLED && blocked.status != GPUSTREAM_ERROR_HANDLE) return 0;
         NODE(GPUSTREAM_ERROR_HANDLE, start, stream);
+        /* The VI stays reserved, and runs again. */
+        NODE(GPUSTREAM_OK, labview_abort, P(&open_node));
+        NODE(GPUSTREAM_OK, config_new, P(&config));
+        NODE(GPUSTREAM_OK, labview_open, config, P(&open_node), P(&stream));
+        NODE(GPUSTREAM_OK, config_free, config);
+        NODE(GPUSTREAM_OK, start, stream);
+        NODE(GPUSTREAM_OK, labview_acquire, stream, GPUSTREAM_FOREVER, P(&acquire_node), P(&buffer));
     }
     NODE(GPUSTREAM_OK, labview_unreserve, P(&open_node));
     NODE(GPUSTREAM_OK, labview_unreserve, P(&acquire_node));

@@ -6,7 +6,6 @@ mod calibrate;
 mod cards;
 mod channels;
 mod check;
-mod config_file;
 mod devices;
 mod hardware_queues;
 mod interrupt;

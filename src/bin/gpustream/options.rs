@@ -1,9 +1,7 @@
 //! The flags that give settings. There is one for each key in the library's table, and `--set` for any key.
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use gpustream::internal::{Result, SETTINGS, Setting, Settings, Type};
-
-use crate::config_file;
+use gpustream::internal::{Result, SETTINGS, Setting, Settings, Type, settings_file};
 
 /// A flag that takes no value.
 pub fn switch(name: &'static str, help: &'static str) -> Arg {
@@ -44,8 +42,8 @@ fn setting_flag(setting: &Setting) -> Arg {
 fn config_flag() -> Arg {
     let help = format!(
         "A TOML file of settings, of up to {} MiB and {} values. Flags overrule it.",
-        config_file::MAX_BYTES >> 20,
-        config_file::MAX_ITEMS
+        settings_file::MAX_BYTES >> 20,
+        settings_file::MAX_ITEMS
     );
     Arg::new("config")
         .long("config")
@@ -65,7 +63,7 @@ fn parse_assignment(text: &str) -> std::result::Result<Assignment, &'static str>
         .split_once('=')
         .ok_or("write KEY=VALUE, such as stage.bscan.kind=spectrum")?;
     Ok(Assignment {
-        key: config_file::with_underscores(key.trim()),
+        key: settings_file::with_underscores(key.trim()),
         value: value.into(),
     })
 }
@@ -96,7 +94,7 @@ pub fn with_settings(command: Command, has_flag: impl Fn(&str) -> bool) -> Comma
 pub fn settings(matches: &ArgMatches) -> Result<Settings> {
     let mut settings = Settings::default();
     if let Some(path) = matches.get_one::<String>("config") {
-        config_file::read(path, &mut settings)?;
+        settings_file::read(path, &mut settings)?;
     }
     for setting in SETTINGS {
         // The look-up fails for a key that has no flag in this subcommand.

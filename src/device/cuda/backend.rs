@@ -341,6 +341,14 @@ impl Backend for Cuda {
         }
     }
 
+    fn mark_all_work(&self, signal: &mut Signal) -> Result<bool> {
+        match &self.own {
+            Some(own) => signal.push(own.other_contexts.record_all_work()?),
+            None => events::record_all_work(self.info.context, signal[0])?,
+        }
+        Ok(true)
+    }
+
     fn word_waits(&self) -> Option<&dyn WordWaits> {
         Some(&self.own.as_ref()?.word_waits)
     }

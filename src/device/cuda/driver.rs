@@ -87,14 +87,26 @@ pub type WordOperation =
 
 /// Looks up a [`WordOperation`] by its name. They cannot be linked, because drivers before CUDA 11.7 lack them.
 pub fn find_word_operation(name: &str) -> Option<WordOperation> {
+    // SAFETY: `WordOperation` is the signature of both functions in cuda.h, and callers name no other.
+    unsafe { load_driver()?.function(name, "") }.ok()
+}
+
+/// The signature of `cuCtxRecordEvent`.
+pub type ContextRecord = unsafe extern "C" fn(context: ContextHandle, event: EventHandle) -> u32;
+
+/// Looks up `cuCtxRecordEvent`, which drivers have from CUDA 12.5 on.
+pub fn find_context_record() -> Option<ContextRecord> {
+    // SAFETY: `ContextRecord` is the function's signature in cuda.h.
+    unsafe { load_driver()?.function("cuCtxRecordEvent", "") }.ok()
+}
+
+fn load_driver() -> Option<Library> {
     let file = if cfg!(windows) {
         "nvcuda.dll"
     } else {
         "libcuda.so.1"
     };
-    let driver = Library::load(file, "", "").ok()?;
-    // SAFETY: `WordOperation` is the signature of both functions in cuda.h, and callers name no other.
-    unsafe { driver.function(name, "") }.ok()
+    Library::load(file, "", "").ok()
 }
 
 unsafe extern "C" {
@@ -109,6 +121,7 @@ unsafe extern "C" {
     pub fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) -> u32;
     pub fn cuCtxPushCurrent_v2(context: ContextHandle) -> u32;
     pub fn cuCtxPopCurrent_v2(context: *mut ContextHandle) -> u32;
+    pub fn cuCtxSynchronize() -> u32;
     pub fn cuCtxGetDevice(device: *mut i32) -> u32;
     pub fn cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32) -> u32;
     pub fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) -> u32;

@@ -20,7 +20,7 @@ struct KeptEvent {
 pub struct OtherContexts {
     ordinal: usize,
     events: Mutex<Vec<KeptEvent>>,
-    /// Held once a thread without a current context has named its default stream.
+    /// Held from the first time that it is needed.
     primary: Mutex<Option<PrimaryContext>>,
 }
 
@@ -43,6 +43,10 @@ impl OtherContexts {
         if current != ContextHandle::NULL {
             return Ok(current);
         }
+        self.primary_context()
+    }
+
+    fn primary_context(&self) -> Result<ContextHandle> {
         let mut held = self.primary.lock();
         let primary = match held.take() {
             Some(primary) => primary,
@@ -54,12 +58,29 @@ impl OtherContexts {
     /// Records an event on `queue`, which is of this `context`. The event is in use until it is given back.
     pub fn record(&self, context: ContextHandle, queue: QueueHandle) -> Result<EventHandle> {
         let _current = CurrentContext::enter(context)?;
+        // SAFETY: the event and the stream are both of `context`, and the C ABI requires the stream to be alive.
+        self.record_with(context, |event| unsafe {
+            call!(cuEventRecord(event, queue))
+        })
+    }
+
+    /// Records an event after all work of the primary context, which CUDA's libraries use. The event is in use until it is
+    /// given back.
+    pub fn record_all_work(&self) -> Result<EventHandle> {
+        let context = self.primary_context()?;
+        self.record_with(context, |event| events::record_all_work(context, event))
+    }
+
+    fn record_with(
+        &self,
+        context: ContextHandle,
+        record: impl FnOnce(EventHandle) -> Result<()>,
+    ) -> Result<EventHandle> {
         let event = match self.take_unused(context) {
             Some(event) => event,
             None => self.make_event(context)?,
         };
-        // SAFETY: the event and the stream are both of `context`, and the C ABI requires the stream to be alive.
-        if let Err(failure) = unsafe { call!(cuEventRecord(event, queue)) } {
+        if let Err(failure) = record(event) {
             self.give_back(event);
             return Err(failure);
         }

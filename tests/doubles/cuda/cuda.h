@@ -93,7 +93,7 @@ enum { CONDITION, DOWNLOAD_TO, DOWNLOAD_FROM, KEEP_AT, OVERRIDDEN, SAVED, WORD_R
 
 struct work {
     struct work *next;
-    enum { COPY, FILL, RECORD, WAIT, GATE, WAIT_FOR_WORD, STEP, INTERLEAVE } action;
+    enum { COPY, FILL, RECORD, RECORD_CONTEXT, WAIT, GATE, WAIT_FOR_WORD, STEP, INTERLEAVE } action;
     struct lane lane;
     uint64_t ticket;
     unsigned char *to;

@@ -62,7 +62,8 @@ bool waits_for_word(CUcontext context)
 static bool can_run(const struct work *work)
 {
     for (struct work *earlier = queued; earlier && earlier != work; earlier = earlier->next)
-        if (keep_order(&earlier->lane, &work->lane))
+        if (keep_order(&earlier->lane, &work->lane) ||
+            (work->action == RECORD_CONTEXT && earlier->lane.context == work->lane.context))
             return false;
     if (work->action == WAIT_FOR_WORD)
         return (int32_t)(*work->words[CONDITION] - work->value) >= 0;

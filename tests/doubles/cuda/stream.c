@@ -100,6 +100,25 @@ EXPORT CUresult cuEventRecord(CUevent handle, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+/* Gives a ticket that is finished after all work that `context` has now. It holds up no stream. */
+static uint64_t record_context(CUcontext context)
+{
+    struct lane of_no_stream = {.stream = UINT64_MAX, .context = context};
+    return submit((struct work){.action = RECORD_CONTEXT, .lane = of_no_stream});
+}
+
+EXPORT CUresult cuCtxRecordEvent(CUcontext context, CUevent handle)
+{
+    ENTER_DRIVER();
+    if (knobs.old_driver)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    REQUIRE_OBJECT(event, EVENT, handle);
+    REQUIRE(event->context == context, CUDA_ERROR_INVALID_HANDLE, "the event belongs to another context");
+    event->capture = record_context(context);
+    event->stuck = next_event_sticks(&knobs.stuck_event, knobs.stuck);
+    return CUDA_SUCCESS;
+}
+
 EXPORT CUresult cuEventQuery(CUevent handle)
 {
     ENTER_DRIVER();
@@ -122,4 +141,12 @@ EXPORT CUresult cuEventSynchronize(CUevent handle)
     REQUIRE_OBJECT(event, EVENT, handle);
     struct object copy = *event;
     return wait_while(is_unfinished, &copy);
+}
+
+EXPORT CUresult cuCtxSynchronize(void)
+{
+    ENTER_DRIVER();
+    REQUIRE_CONTEXT();
+    struct object marker = {.capture = record_context(current_context()->context)};
+    return wait_while(is_unfinished, &marker);
 }

@@ -1,12 +1,15 @@
-//! Reads settings from the TOML file that `--config` names.
+//! Reads settings from the TOML file that the key `config` names.
 
 use std::path::Path;
 
-use gpustream::internal::{
-    Error, KINDS, Key, Kind, Result, Setting, Settings, Type, Value, find_setting, read_text,
-    split_stage_key,
-};
+use super::disk_calls::DiskTimeout;
+use crate::error::{Error, Kind, Result};
+use crate::formats::read_text;
+use crate::pipeline::KINDS;
+use crate::settings::{AcquisitionSettings, Key, Setting, Settings, Value, find, split_stage_key};
 
+/// The key that reads a file as it is set. It is not in the table, since it keeps no value.
+pub const KEY: &str = "config";
 /// The largest TOML file. Five arrays of 16384 numbers with all their digits take about half of it.
 pub const MAX_BYTES: u64 = 4 << 20;
 /// The most values and keys in a TOML file. The parser needs hundreds of bytes for each, however short it is.
@@ -17,13 +20,20 @@ const LONG_FILE_CURE: &str =
 const SYNTAX_CURE: &str = "Write lines such as record_len = 2048 and source = \"sim\", and put a path with \
                            backslashes in single quotes";
 
-/// Sets every key that the TOML file at `path` gives.
+/// Sets every key that the TOML file at `path` gives. After an error, no key has changed.
 pub fn read(path: &str, settings: &mut Settings) -> Result<()> {
-    let text = read_text(path, MAX_BYTES, LONG_FILE_CURE)?;
-    apply(&text, Path::new(path), settings).map_err(|cause| Error {
+    let disk = DiskTimeout::new(AcquisitionSettings::new(settings).watchdog);
+    let owned_path = path.to_owned();
+    let read_file = move || read_text(&owned_path, MAX_BYTES, LONG_FILE_CURE);
+    let text = disk.run("the settings file", read_file)?;
+
+    let mut changed = settings.clone();
+    apply(&text, Path::new(path), &mut changed).map_err(|cause| Error {
         kind: cause.kind,
         text: format!("in \"{path}\": {cause}"),
-    })
+    })?;
+    *settings = changed;
+    Ok(())
 }
 
 /// A key may be written with hyphens, as its flag is. The name of a stage in it stays as it is, since other keys refer to it.
@@ -66,7 +76,7 @@ fn apply_value(
     let name = with_underscores(key);
     let (setting, words) = match split_stage_key(&name)? {
         Some((_, stage_key)) => (find_stage_setting(stage_key), to_word_list(toml_value)),
-        None => (find_setting(&name), None),
+        None => (find(&name), None),
     };
     let Some(mut value) = words.or_else(|| to_setting_value(toml_value)) else {
         return Err(Error {
@@ -78,7 +88,7 @@ fn apply_value(
         });
     };
     if let Value::Text(file) = &mut value
-        && setting.is_some_and(|setting| starts_from_config_folder(setting, file))
+        && setting.is_some_and(|setting| setting.takes_as_path(file))
     {
         *file = folder.join(&file).to_string_lossy().into();
     }
@@ -112,21 +122,6 @@ fn count_items(text: &str) -> usize {
         count += part.matches('.').count().max(1);
     }
     count
-}
-
-/// Whether `text`, as the value of `setting`, is a path that is to be found from the TOML file's folder.
-fn starts_from_config_folder(setting: &Setting, text: &str) -> bool {
-    let is_library = matches!(
-        setting.key,
-        Key::Adq7Library
-            | Key::Adq7Gdrcopy
-            | Key::Adq3Library
-            | Key::Adq3Gdrcopy
-            | Key::NvrtcLibrary
-    );
-    // The system looks up a library's bare name.
-    let is_bare_library_name = is_library && !text.contains('/');
-    matches!(setting.kind, Type::Path) && !text.is_empty() && !is_bare_library_name
 }
 
 /// Converts an array of strings to one text, with commas between them. Returns `None` for any other value.
