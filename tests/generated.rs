@@ -403,12 +403,13 @@ fn stage_record() -> Vec<String> {
     lines
 }
 
-/// The public methods of MATLAB's `Stream` class.
+/// The public methods of MATLAB's `Stream` class, with those that it has from `Reader`.
 fn matlab_record() -> Vec<String> {
-    let class = include_str!("../bindings/matlab/+gpustream/Stream.m");
-    let public_part = before(class, "methods (Access = private)");
+    let stream = include_str!("../bindings/matlab/+gpustream/Stream.m");
+    let reader = include_str!("../bindings/matlab/+gpustream/Reader.m");
+    let public_part = before(reader, "methods (Access = protected)");
     let mut lines = Vec::new();
-    for line in public_part.lines() {
+    for line in stream.lines().chain(public_part.lines()) {
         if let Some(signature) = line.trim().strip_prefix("function ") {
             lines.push(format!("MATLAB {signature}"));
         }
@@ -514,7 +515,8 @@ fn section_of_counters() -> String {
          Read these, and the settings, with `gpustream_get_int`, `_get_double` or `_get_string`. `gpustream_get_ints` reads\n\
          several from one moment. Counters begin at 0 with each start, and those of buffers and lines are each reader's own.\n\
          The key `type.KEY` tells which call to use for KEY: it is `integer`, `number`, `array` or `text`, or `unset` for a number\n\
-         that has no value.\n\n\
+         that has no value. The key `held_buffer` is the handle of the buffer that the reader acquired last, or 0 once that\n\
+         has been released. With it, a binding can go on after an interrupt.\n\n\
          | Key | Meaning |\n|---|---|\n",
     );
     for report in REPORTS {

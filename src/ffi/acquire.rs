@@ -1,5 +1,7 @@
 //! Exports that acquire and release buffers.
 
+use std::sync::atomic::Ordering;
+
 use super::buffer_fields::describe;
 use super::guard::{with_buffer, with_reader};
 use super::handle_tables::{BUFFERS, HandleEntry, ReaderEntry, SPARE_BUFFERS};
@@ -33,6 +35,7 @@ fn acquire(
         BUFFERS.remove_if(handle, |_| true);
         return Ok(GPUSTREAM_CANCELLED);
     }
+    reader.object.latest_buffer.store(handle, Ordering::Relaxed);
     deliver(describe(handle, &buffer));
     Ok(GPUSTREAM_OK)
 }

@@ -11,6 +11,10 @@ use crate::settings::Value;
 
 /// The value of one counter or setting, as `reader` sees it.
 fn value_of(reader: &StreamReader, key: &str) -> Result<Value> {
+    // Only this folder knows of handles.
+    if key == "held_buffer" {
+        return Ok(reader.held_buffer().into());
+    }
     let mut values = reader.stream.get(reader.id, &[key])?;
     Ok(values.remove(0))
 }

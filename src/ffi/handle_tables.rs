@@ -1,6 +1,7 @@
 //! The tables that map the application's handles to configs, readers and buffers.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::last_error::LastError;
 use crate::error::{Error, Result, error};
@@ -26,6 +27,25 @@ pub struct StreamReader {
     pub stream: Arc<Stream>,
     /// Which of the stream's readers it is.
     pub id: ReaderId,
+    /// The handle of the buffer that it acquired last, or 0.
+    pub latest_buffer: AtomicU64,
+}
+
+impl StreamReader {
+    /// A reader that has acquired no buffer yet.
+    pub fn new(stream: Arc<Stream>, id: ReaderId) -> StreamReader {
+        StreamReader {
+            stream,
+            id,
+            latest_buffer: AtomicU64::new(0),
+        }
+    }
+
+    /// The handle of the buffer that the reader acquired last, or 0 if it does not hold that any more.
+    pub fn held_buffer(&self) -> u64 {
+        let latest = self.latest_buffer.load(Ordering::Relaxed);
+        BUFFERS.with(latest, |_| latest).unwrap_or(0)
+    }
 }
 
 /// The entry of a stream's or a reader's handle.

@@ -141,7 +141,7 @@ pub unsafe extern "C" fn gpustream_labview_open(
         let number = unsafe { node_number(instance) }?;
         // SAFETY: the caller passes null or the address of a writable `u64` as `stream`.
         let out = unsafe { Out::new(stream, "stream") }?;
-        let earlier_aborts = with_node(number, |node| Ok(node.aborts))?;
+        let earlier_aborts = with_node(number, |node| Ok(node.aborts));
         let mut opened = 0;
         // SAFETY: `opened` is a local variable, so it is writable for the whole call.
         let status = unsafe { gpustream_open(config, &mut opened) };
@@ -149,7 +149,7 @@ pub unsafe extern "C" fn gpustream_labview_open(
             return Ok(status);
         }
         let registered = with_node(number, |node| {
-            if node.aborts != earlier_aborts {
+            if node.aborts != earlier_aborts? {
                 bail!(
                     State,
                     "the VI was aborted while the stream was being opened; run it again"

@@ -38,10 +38,8 @@ pub unsafe extern "C" fn gpustream_reader_open(
         // SAFETY: the caller passes null or the address of a writable `u64` as `reader`.
         let out = unsafe { Out::new(reader, "reader") }?;
         let stream = &entry.object.stream;
-        let new_reader = StreamReader {
-            stream: stream.clone(),
-            id: stream.add_reader(reader_mode(mode)?, share as usize)?,
-        };
+        let id = stream.add_reader(reader_mode(mode)?, share as usize)?;
+        let new_reader = StreamReader::new(stream.clone(), id);
         let handle = READERS.insert(HandleEntry {
             object: Arc::new(new_reader),
             error: entry.error.clone(),

@@ -24,10 +24,7 @@ pub unsafe extern "C" fn gpustream_open(config: u64, stream: *mut u64) -> i32 {
         // SAFETY: the caller passes null or the address of a writable `u64` as `stream`.
         let out = unsafe { Out::new(stream, "stream") }?;
         let settings = settings.lock().clone();
-        let own_reader = StreamReader {
-            stream: stream::open(settings)?,
-            id: ReaderId::OWN,
-        };
+        let own_reader = StreamReader::new(stream::open(settings)?, ReaderId::OWN);
         let handle = READERS.insert(HandleEntry {
             object: Arc::new(own_reader),
             error: Arc::default(),

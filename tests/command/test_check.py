@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pytest
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K
 from support.command import check
 from support.devices import needs_cuda, needs_driver_doubles
 from support.doubles import DOUBLES, Double
 from support.samples import SMALL, ramp
+from support.streams import keep, take
 
 pytestmark = needs_cuda
 
@@ -91,15 +93,15 @@ def test_the_other_reading_is_named_and_with_its_advice_nothing_wrong_is_called_
     with Stream(source="adq7", device="cuda", **keys).start() as stream:
         judged = 0
         while stream["restarts"] < 2 or judged < 5:
-            buffer = stream.acquire().keep()
+            buffer = keep(take(stream))
             judged += 1
-            lines = buffer.data.reshape(3, -1)[buffer.lines == 1]
+            lines = buffer.data.reshape(3, -1)[buffer.valid == 1]
             if len(lines) and not buffer.flags & K.UNVERIFIED:
                 number = (
-                    (int(lines[0, 0]) + 32760 - int(buffer.lines.argmax()) * lines.shape[1])
+                    (int(lines[0, 0]) + 32760 - int(buffer.valid.argmax()) * lines.shape[1])
                     * pow(32, -1, 65521)
                     % 65521
                 )
-                assert np.array_equal(lines, ramp(number, buffer.data.size).reshape(3, -1)[buffer.lines == 1])
-                assert buffer.lines.tolist() == [(3 * number + line + 1) % 5 != 0 for line in range(3)]
+                assert np.array_equal(lines, ramp(number, buffer.data.size).reshape(3, -1)[buffer.valid == 1])
+                assert buffer.valid.tolist() == [(3 * number + line + 1) % 5 != 0 for line in range(3)]
             assert bool(buffer.flags & K.UNVERIFIED) == ("adq7_verify" in keys)

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.binding import COMMAND, Stream
+from gpustream import Stream
+from support.binding import COMMAND
 from support.command import command, run_json
 from support.samples import SMALL, noise
 from support.waiting import eventually
@@ -190,7 +191,7 @@ def test_one_warning_names_every_changed_key_that_does_nothing(keys, warning, tm
         keys = keys | {"file": tmp_path / "x.raw"}
         noise(384).tofile(keys["file"])
     with Stream(device="host", **SMALL, **keys) as stream:
-        assert stream.text("warning") == warning
+        assert stream["warning"] == warning
 
 
 def test_a_key_that_does_nothing_hides_no_warning_about_the_file(tmp_path):
@@ -198,7 +199,7 @@ def test_a_key_that_does_nothing_hides_no_warning_about_the_file(tmp_path):
     np.save(path, noise(4, 32))
     os.truncate(path, path.stat().st_size - 64)
     with Stream(device="host", file=path, threshold=5) as stream:
-        assert "truncated" in stream.text("warning") and "threshold does nothing" in stream.text("warning")
+        assert "truncated" in stream["warning"] and "threshold does nothing" in stream["warning"]
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,39 @@ assert(squeeze(buffer.results.headers(1, 1, :, :)), int64(reshape(0:5, 3, 2)));
 recording = gpustream.readRecording('card.npy');
 assert(recording.results.headers, buffer.results.headers);
 
+% A buffer that an interrupted acquire has left held is the next to be given, however often that happens.
+stream = gpustream.Stream(small{:}, 'rate', 0);
+stream.start();
+for sequence = 0:19
+    gpustream.internal.checked(stream.handle, 'acquire_handle', stream.handle, uint32(60000), {'uint64', 1});
+    buffer = stream.acquire();
+    assert([buffer.sequence, buffer.lost_before, stream.get('buffers_held')], [sequence 0 0]);
+end
+assert(isnumeric(stream.get('sample_rate')) && isempty(stream.get('sample_rate')) && ischar(stream.get('recording_text')));
+stream.close();
+
+% An added reader gets the pushed samples too, with their overflow and their end.
+stream = gpustream.Stream(small{:}, 'source', 'external', 'process', 'levels', 'record', 'pushed.npy', 'recording_what', 'both');
+reader = stream.addReader('in_order', 4);
+stream.start();
+stream.push(ones(1, 384, 'int16'));
+stream.externalOverflow();
+stream.push(2 * ones(1, 384, 'int16'));
+stream.externalEnd();
+buffers = [reader.acquire(), reader.acquire()];
+[~, status] = reader.acquire();
+assert({[buffers.after_overflow], buffers(2).samples(1), status, stream.get('buffers_waiting')}, {[false true], int16(2), 'end', 2});
+
+% Saved settings have the latest calibration, and other keys overrule them. A result's file names its recording.
+stream.calibrate('threshold', 77);
+stream.saveSettings('saved.toml');
+stream.close();
+reader.close();
+stream = gpustream.Stream('record_len', 64, 'record', '', 'config', 'saved.toml');
+assert([stream.get('threshold'), stream.get('record_len'), stream.get('nof_rec_line')], [77 64 4]);
+recording = gpustream.readRecording('pushed.results.npy');
+assert(recording.result, cat(3, buffers.result));
+
 % Stages are nested structs. Each result comes by its name, in its own type, with its axes reversed.
 stages = struct();
 stages.part = struct('kind', 'select', 'record', '1:3', 'channel', 1, 'keep', true);

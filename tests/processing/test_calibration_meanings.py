@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import scipy.io
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K
 from support.errors import refused
 from support.recorded import index_of
 from support.samples import real_data
+from support.streams import take
 
 N = 256
 SAMPLES = np.arange(N)
@@ -17,7 +19,7 @@ def spectra(samples, folder, **keys):
     """The spectra of a file's records, and the stream's warning."""
     np.save(folder / "x.npy", np.atleast_2d(samples))
     with Stream(device="host", file=folder / "x.npy", process="spectrum", **keys).start() as stream:
-        return stream.acquire().read_result()[0, :, 0], stream.text("warning")
+        return take(stream)["result"].numpy()[0, :, 0], stream["warning"]
 
 
 def mirror(phase):
@@ -70,7 +72,7 @@ def test_a_curve_that_makes_poor_positions_draws_a_warning_at_open_and_while_str
     _, at_open = spectra(mirror(SAMPLES), tmp_path, resample_values=curve)
     with Stream(device="host", process="spectrum", record_len=N, fft_len=2 * N) as stream:
         stream.calibrate(resample_values=curve)
-        later = stream.text("warning")
+        later = stream["warning"]
     assert at_open == later
     assert doubt in at_open and "resample_meaning" in at_open if doubt else not at_open
 
@@ -137,12 +139,12 @@ def test_where_the_codes_cannot_be_told_apart_a_warning_names_the_key_that_settl
     keys = {"record_len": N, "nof_rec_line": 1, "nof_lines_buf": 1, "external_format": "u16", "process": "spectrum"}
     np.save(tmp_path / "background.npy", np.full(N, 2000, np.uint16))
     with Stream(device="host", source="external", background_poly=[2000], **keys).start() as stream:
-        assert "background_zero=32768" in stream.text("warning")
+        assert "background_zero=32768" in stream["warning"]
         # A file of uint16 settles it too, and a later change of something else keeps that.
         for change in ({"background_file": tmp_path / "background.npy"}, {"window": "hann"}):
             stream.calibrate(**change)
-            stream.push(FRINGE + 2000)
-            assert np.array_equal(stream.acquire().read_result()[0, :, 0], expected)
+            stream.push((FRINGE + 2000).view(np.uint16))
+            assert np.array_equal(take(stream)["result"].numpy()[0, :, 0], expected)
 
 
 def test_a_recording_of_unsigned_samples_makes_its_results_again(tmp_path):
@@ -150,7 +152,7 @@ def test_a_recording_of_unsigned_samples_makes_its_results_again(tmp_path):
     recorded, _ = spectra((FRINGE + 2000).astype(np.uint16), tmp_path, record=tmp_path / "y.npy", **keys)
     assert index_of(tmp_path / "y.npy")[0]["settings"]["background_zero"] == 32768
     with Stream(device="host", file=tmp_path / "y.npy", settings_from=tmp_path / "y.npy").start() as stream:
-        assert np.array_equal(stream.acquire().read_result()[0, :, 0], recorded) and not stream.text("warning")
+        assert np.array_equal(take(stream)["result"].numpy()[0, :, 0], recorded) and not stream["warning"]
 
 
 def test_each_calibration_file_has_its_own_format(tmp_path):

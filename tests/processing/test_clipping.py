@@ -3,16 +3,18 @@
 import numpy as np
 import pytest
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K
 from support.command import command, run_json
 from support.devices import KERNEL_DEVICES, needs_cuda
 from support.errors import refused
 from support.samples import SMALL, noise, real_data
+from support.streams import counts, take
 
 
 def clipped(path, **keys):
     with Stream(**{"device": "host", "file": path, "process": "levels"} | keys).start() as stream:
-        return stream.acquire().read_result()[:, K.LEVEL_CLIPPED].tolist()
+        return take(stream)["result"].numpy()[:, K.LEVEL_CLIPPED].tolist()
 
 
 @pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -42,7 +44,7 @@ def test_limits_that_no_sample_could_have_are_refused(tmp_path):
 @needs_cuda
 def test_an_adq7_clips_at_the_top_of_its_14_bits():
     with Stream(source="adq7", device="cuda", **SMALL) as stream:
-        assert stream.ints("clip_low clip_high") == [-32768, 32764]
+        assert counts(stream, "clip_low clip_high") == [-32768, 32764]
 
 
 def test_the_real_12_bit_fringes_clip_at_4095():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from support import formulas
-from support.binding import K
 from support.devices import KERNEL_DEVICES, THOROUGH, with_seeds
 from support.inputs import assert_records_agree, random_case
 from support.pipelines import open_stages, run_stages
@@ -53,7 +52,7 @@ def test_kclock_agrees_with_scipy_and_counts_bad_sweeps(device, seed, tmp_path):
         expected, is_good = formula.resample(rows[..., channel], rows[..., clock_channel])
         assert found.shape == (*x.shape[:2], formula.points, 1)
         assert_records_agree(found.reshape(expected.shape), expected)
-        assert buffer["bad_sweeps"] == (~is_good & np.isfinite(rows[:, 0, 0])).sum()
+        assert buffer.bad_sweeps == (~is_good & np.isfinite(rows[:, 0, 0])).sum()
 
 
 def mirror_peaks(device, samples, folder, with_kclock=True):
@@ -98,8 +97,8 @@ def test_a_new_run_finds_its_grid_afresh(tmp_path):
         for _ in range(2):
             runs.append([])
             for buffer in stream.start():
-                runs[-1].append(buffer.read_stage("even"))
-                assert buffer.release() == K.OK
+                runs[-1].append(buffer["even"].numpy())
+                assert buffer.release()
         assert len(runs[0]) == 3 and np.array_equal(*runs) and stream["bad_sweeps"] == 0
 
 

@@ -6,12 +6,14 @@ import struct
 import numpy as np
 import pytest
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K, read_buffer
 from support.command import command, run_json
 from support.devices import KERNEL_DEVICES, REAL_GPU, RING_AND_DIRECT, THOROUGH, needs_driver_doubles, on_kernel_devices
 from support.doubles import Double
 from support.errors import refused
 from support.samples import noise, real_data
+from support.streams import counts, take
 from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -28,12 +30,15 @@ def results(device, samples, folder, **keys):
     with Stream(device=device, file=folder / "x.npy", watchdog_ms=200_000, **keys).start() as stream:
         found = []
         for buffer in stream:
-            found.append((buffer.read_result(), buffer.read_valid() == 1, buffer["result_records"]))
-            floats, exact = buffer.read("read_result", stream["result_floats"], np.float32), found[-1][0].ravel()
+            found.append((buffer["result"].numpy(), buffer.valid == 1, buffer.result_records))
+            floats, exact = (
+                read_buffer(buffer, "read_result", stream["result_floats"], np.float32),
+                found[-1][0].ravel(),
+            )
             assert np.array_equal(
                 floats, exact.view(np.float32) if exact.dtype == np.complex64 else exact.astype(np.float32), True
             )
-            assert buffer.result and buffer.release() == K.OK
+            assert buffer.fields.result and buffer.release()
         return found
 
 
@@ -87,14 +92,14 @@ def test_the_radar_recordings_levels(device, ring):
     with Stream(
         device=device, file=real_data("radar.npy"), process="levels", threshold=10000, ring_buffers=ring
     ) as stream:
-        assert stream.ints("result_type result_axes result_axis0 result_axis1 result_bytes") == [
+        assert counts(stream, "result_type result_axes result_axis0 result_axis1 result_bytes") == [
             K.RESULT_FLOAT64,
             2,
             1,
             K.LEVELS,
             80,
         ]
-        levels = stream.start().acquire().read_result()[0]
+        levels = take(stream.start())["result"].numpy()[0]
     radar = np.load(real_data("radar.npy"))
     assert levels[[K.LEVEL_SUM, K.LEVEL_BEYOND, K.LEVEL_MIN, K.LEVEL_CLIPPED]].tolist() == [
         -119481918,
@@ -200,7 +205,7 @@ def test_the_mirror_recordings_peaks(device):
         with Stream(
             device=device, file=real_data("mirror.npy"), process="spectrum", background="mean", resample_file=curve
         ) as stream:
-            found = stream.start().acquire().read_result()[0, [5, 10, 20, 30], 0, 10:]
+            found = take(stream.start())["result"].numpy()[0, [5, 10, 20, 30], 0, 10:]
         assert [(bins.argmax() + 10, round(float(bins.max()), 2)) for bins in found] == peaks
 
 
@@ -250,15 +255,15 @@ def test_a_calibration_changes_while_streaming_and_each_result_says_which_it_had
                     stream.calibrate(**bad)
             had = -1
             while had < number:
-                had = (buffer := stream.acquire())["calibration"]
-                assert error(buffer.read_result(), sets[had]) < 1e-5 and buffer.release() == K.OK
+                had = (buffer := take(stream)).calibration
+                assert error(buffer["result"].numpy(), sets[had]) < 1e-5 and buffer.release()
 
 
 def curve_from(path, **keys):
     with Stream(
         device="host", process="spectrum", record_len=64, nof_rec_line=1, rate=0, resample_file=path, **keys
     ) as stream:
-        return stream.start().acquire().read_result().tobytes()
+        return take(stream.start())["result"].numpy().tobytes()
 
 
 def test_calibration_files_work_as_people_save_them(tmp_path):
@@ -379,7 +384,7 @@ def test_a_npy_calibration_may_hold_bytes_and_be_followed_by_anything(tmp_path):
 
 def test_a_calibration_without_spectra_is_pointed_out_and_half_a_key_is_completed():
     with Stream(device="host", resample_file="nowhere.txt", window="hann") as stream:
-        assert stream.text("warning") == "resample_file does nothing without process=spectrum"
+        assert stream["warning"] == "resample_file does nothing without process=spectrum"
     with refused(K.ERROR_KEY, "resample_file", "resample_values", "resample_poly"):
         Stream(resample="x")
 
@@ -392,4 +397,4 @@ def test_launches_that_a_busy_gpu_made_tiny_at_open_grow_while_streaming():
         assert stream["launches"] >= 64
         driver.set(launch_delay_us=0)
         stream.start()
-        eventually(lambda: stream.acquire().release() == K.OK and stream["launches"] == 1)
+        eventually(lambda: take(stream).release() and stream["launches"] == 1)

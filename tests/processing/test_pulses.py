@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from gpustream import Stream
 from support import formulas
-from support.binding import Stream
 from support.command import run_json
 from support.devices import KERNEL_DEVICES, with_seeds
 from support.inputs import random_case
 from support.pipelines import WATCHDOG_MS, run_stages
 from support.samples import real_data
+from support.streams import take
 
 REAL_FRONTS = ("samples", "slice", "floats")
 
@@ -38,7 +39,7 @@ def test_pulses_agree_with_their_definition_and_those_beyond_the_room_are_counte
         assert found.shape == expected.shape
         np.testing.assert_allclose(found, expected, rtol=1e-5)
         total += dropped
-        assert (buffer["pulses_dropped"], buffer.reader["pulses_dropped"], buffer["bad_sweeps"]) == (dropped, total, 0)
+        assert (buffer.pulses_dropped, buffer.reader["pulses_dropped"], buffer.bad_sweeps) == (dropped, total, 0)
 
 
 @pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -46,8 +47,8 @@ def test_real_lidar_pulses_have_the_times_that_the_scanners_own_software_found(d
     stages = {"echoes": {"kind": "pulses", "threshold": 10, "baseline_samples": 4}}
     keys = {"file": real_data("lidar.npy"), "nof_rec_line": 2220, "nof_lines_buf": 1, "watchdog_ms": WATCHDOG_MS}
     with Stream(device=device, stages=stages, **keys).start() as stream:
-        assert stream.text("stage.echoes.axes") == "line,record,channel,pulse,field"
-        found = stream.acquire().read_stage("echoes")[0, :, 0]
+        assert stream["stage.echoes.axes"] == "line,record,channel,pulse,field"
+        found = take(stream)["echoes"].numpy()[0, :, 0]
     counts = np.isfinite(found[..., 0]).sum(-1)
     assert (counts.sum(), np.bincount(counts).tolist()) == (2631, [1, 1810, 406, 3])
     with_pulses = found[counts > 0]
@@ -93,7 +94,7 @@ def test_a_histogram_has_exactly_numpys_counts(device, seed, tmp_path):
             expected = np.zeros(bins)
         expected += np.histogram(x[~np.isnan(x)], bins, (lowest, highest))[0]
         assert found.dtype == np.float64 and np.array_equal(found, expected)
-        assert buffer.reader.real("stage.tested.bin.start") == pytest.approx(lowest + (highest - lowest) / bins / 2)
+        assert buffer.reader["stage.tested.bin.start"] == pytest.approx(lowest + (highest - lowest) / bins / 2)
 
 
 def test_a_histogram_of_floats_puts_each_beside_an_edge_on_its_own_side(tmp_path):

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
+from gpustream import Stream
 from support import formulas
-from support.binding import K, Stream
+from support.binding import K
 from support.devices import KERNEL_DEVICES, with_seeds
 from support.errors import refused
 from support.inputs import SAMPLE_RATE, assert_records_agree, random_case
 from support.pipelines import open_stages, run_stages
 from support.samples import SMALL, noise, real_data
+from support.streams import drain, take
 
 LENGTHS = [3, 77, 256, 1030, 2048, 5001, 40_000]
 
@@ -56,15 +58,15 @@ def test_demodulate_agrees_with_scipy(device, seed, tmp_path):
     for buffer, x, found in case.run(device, stage, tmp_path):
         expected = formulas.demodulate(along_samples(x), frequencies, SAMPLE_RATE, decimate, taps)
         assert_records_agree(found, expected, rms(expected))
-        assert buffer.reader.text("stage.tested.axes") == "line,record,channel,tone,sample"
+        assert buffer.reader["stage.tested.axes"] == "line,record,channel,tone,sample"
 
 
 def test_a_frequency_beyond_half_the_sample_rate_draws_a_warning_that_names_its_alias():
     def warning_for(frequency):
         stages = {"iq": {"kind": "demodulate", "frequency_values": [1e6, frequency], "decimate": 4}}
         with Stream(device="host", stages=stages, sample_rate=7e6, **SMALL) as stream:
-            assert stream.real("stage.iq.sample.step") == pytest.approx(4 / 7e6)
-            return stream.text("warning")
+            assert stream["stage.iq.sample.step"] == pytest.approx(4 / 7e6)
+            return stream["warning"]
 
     assert warning_for(3.5e6) == warning_for(-3.5e6) == ""
     assert all(word in warning_for(5e6) for word in ['stage "iq"', "sample_rate", "-2.000000e6 Hz", "band-pass"])
@@ -90,8 +92,8 @@ def test_psd_has_scipys_defaults_and_says_its_units(tmp_path):
     (found,) = run_stages("host", stages, samples, tmp_path)
     assert_records_agree(found["density"], formulas.psd(along_samples(samples[0]).astype(float), 1, 256, 128))
     with open_stages("host", stages, samples, tmp_path, sample_rate=512) as stream:
-        facts = [stream.text(f"stage.density.{fact}") for fact in ("axes", "unit", "bin.unit", "bin.step")]
-        assert facts == ["line,record,channel,bin", "codes^2/Hz", "Hz", "2"]
+        facts = [stream[f"stage.density.{fact}"] for fact in ("axes", "unit", "bin.unit", "bin.step")]
+        assert facts == ["line,record,channel,bin", "codes^2/Hz", "Hz", 2]
 
 
 @pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -99,9 +101,9 @@ def test_the_mean_psd_of_real_ultrasound_peaks_at_its_carriers_alias(device):
     stages = {"density": {"kind": "psd", "segment_len": 128}}
     keys = {"file": real_data("ultrasound.npy"), "nof_lines_buf": 8, "sample_rate": 20e6 / 3, "watchdog_ms": 200_000}
     with Stream(device=device, stages=stages, **keys).start() as stream:
-        buffer = stream.acquire()
-        assert buffer.read_samples().sum() == -163960
-        mean = buffer.read_stage("density").mean((0, 1, 2), np.float64)
+        buffer = take(stream)
+        assert buffer.samples.numpy().ravel().sum() == -163960
+        mean = buffer["density"].numpy().mean((0, 1, 2), np.float64)
         assert (mean.argmax(), round(mean.max(), 5)) == (35, 0.15804)
 
 
@@ -158,9 +160,9 @@ def test_a_recording_keeps_the_taps_of_a_file_and_a_new_file_replaces_them(tmp_p
     with Stream(
         device="host", stages=stages, buffers=1, rate=0, record=tmp_path / "scan.npy", **SMALL
     ).start() as stream:
-        stream.drain()
+        drain(stream)
     np.save(tmp_path / "taps.npy", [1.0, 2.0])
     with Stream(device="host", settings_from=tmp_path / "scan.npy") as stream:
-        assert stream.text("stage.echo.filter_imag_values") == str(COMPLEX_TAPS.imag.tolist())
+        assert stream["stage.echo.filter_imag_values"] == str(COMPLEX_TAPS.imag.tolist())
     with Stream(device="host", settings_from=tmp_path / "scan.npy", stages=stages) as stream:
-        assert (stream.text("stage.echo.filter_values"), stream.text("stage.echo.type")) == ("[1.0, 2.0]", "float32")
+        assert (stream["stage.echo.filter_values"], stream["stage.echo.type"]) == ("[1.0, 2.0]", "float32")

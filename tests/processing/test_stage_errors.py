@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K
 from support.devices import KERNEL_DEVICES
 from support.errors import refused
 from support.samples import SMALL

@@ -5,13 +5,15 @@ import ctypes as c
 import numpy as np
 import pytest
 
-from support.binding import RESULT_TYPES, K, Stream, View
+from gpustream import Stream
+from support.binding import RESULT_TYPES, K, View, call
 from support.devices import KERNEL_DEVICES, RING_AND_DIRECT, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
 from support.pipelines import WATCHDOG_MS, Checker, check_stages, open_stages, run_stages
 from support.queues import side_of
 from support.samples import SMALL, noise
+from support.streams import counts, take
 from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -33,25 +35,25 @@ EVERY_TYPE = {
 
 def test_the_facts_of_each_stage_are_known_before_the_start():
     with Stream(device="host", stages=OCT, nof_rec_line=528, stream_channels=2, ring_buffers=1) as stream:
-        assert stream.text("results") == "bscan,enface"
-        assert stream.text("stages") == "fringes,bscan,enface"
+        assert stream["results"] == "bscan,enface"
+        assert stream["stages"] == "fringes,bscan,enface"
         for name, axes, shape, kind, unit in [
             ("samples", "line,record,sample,channel", (2, 528, 2048, 2), "int16", "codes"),
             ("fringes", "line,record,sample,channel", (2, 512, 2048, 1), "int16", "codes"),
             ("bscan", "line,record,channel,bin", (2, 512, 1, 1024), "float32", "dB"),
             ("enface", "line,record,channel", (2, 512, 1), "float32", "dB"),
         ]:
-            assert [stream.text(f"stage.{name}.{fact}") for fact in ("axes", "type", "unit")] == [axes, kind, unit]
-            assert stream.shape_of(name) == shape
-            assert RESULT_TYPES[stream[f"stage.{name}.type"] - 1] == np.dtype(kind)
+            assert [stream[f"stage.{name}.{fact}"] for fact in ("axes", "type", "unit")] == [axes, kind, unit]
+            assert stream.shape(name).lengths == shape
+            assert RESULT_TYPES[counts(stream, f"stage.{name}.type")[0] - 1] == np.dtype(kind)
             assert stream[f"stage.{name}.bytes"] == np.prod(shape) * np.dtype(kind).itemsize
             assert stream[f"stage.{name}.floats"] == np.prod(shape)
-        assert stream.ints("stage.bscan.fft_len stage.bscan.bin.length stage.enface.block") == [2048, 1024, 1]
-        assert stream.text("stage.fringes.record") == "8:520"
+        assert counts(stream, "stage.bscan.fft_len stage.bscan.bin.length stage.enface.block") == [2048, 1024, 1]
+        assert stream["stage.fringes.record"] == "8:520"
         with refused(K.ERROR_KEY, '"bscna"', '"bscan"'):
-            stream.text("stage.bscna.shape")
+            stream["stage.bscna.shape"]
         with refused(K.ERROR_KEY, '"bscan"', '"shape"'):
-            stream.text("stage.bscan.shap")
+            stream["stage.bscan.shap"]
 
 
 def test_axes_are_in_seconds_and_hertz_and_values_in_volts_where_those_are_known():
@@ -72,13 +74,13 @@ def test_axes_are_in_seconds_and_hertz_and_values_in_volts_where_those_are_known
             ("coarse.sample", 1.0015e-6, 4e-9, "s"),
             ("coarse.record", 0, 1, ""),
         ]:
-            assert stream.real(f"stage.{axis}.start") == pytest.approx(start, rel=1e-12, abs=0), axis
-            assert stream.real(f"stage.{axis}.step") == pytest.approx(step, rel=1e-12, abs=0), axis
-            assert stream.text(f"stage.{axis}.unit") == unit, axis
-        assert [stream.text(f"stage.{name}.unit") for name in ("late", "volts", "power")] == ["codes", "V", "V^2"]
+            assert stream[f"stage.{axis}.start"] == pytest.approx(start, rel=1e-12, abs=0), axis
+            assert stream[f"stage.{axis}.step"] == pytest.approx(step, rel=1e-12, abs=0), axis
+            assert stream[f"stage.{axis}.unit"] == unit, axis
+        assert [stream[f"stage.{name}.unit"] for name in ("late", "volts", "power")] == ["codes", "V", "V^2"]
         assert stream["stage.coarse.block"] == 5
     with Stream(device="host", stages={"bins": {"kind": "spectrum"}}, **SMALL) as stream:
-        assert (stream.real("stage.bins.bin.step"), stream.text("stage.bins.bin.unit")) == (1, "")
+        assert (stream["stage.bins.bin.step"], stream["stage.bins.bin.unit"]) == (1, "")
 
 
 @every_device
@@ -86,26 +88,26 @@ def test_axes_are_in_seconds_and_hertz_and_values_in_volts_where_those_are_known
 def test_a_result_of_each_type_is_read_as_floats_as_bytes_and_on_the_device(device, ring, tmp_path):
     samples = noise(1, 3, 4, 32, 2)
     with open_stages(device, EVERY_TYPE, samples, tmp_path, ring_buffers=ring).start() as stream:
-        buffer = stream.acquire()
+        buffer = take(stream)
         results = Checker(EVERY_TYPE).check(buffer)
         assert [values.dtype.name for values in results.values()] == list(EVERY_TYPE)
         side = side_of(stream)
         for name, values in (results | {"samples": samples[0]}).items():
             floats = np.empty(stream[f"stage.{name}.floats"], np.float32)
-            assert buffer.call("read_stage", name, floats, floats.size) == K.OK
+            assert call("read_stage", buffer.handle, name, floats, floats.size) == K.OK
             assert np.array_equal(
                 floats, values.ravel().view(np.float32) if name == "complex64" else values.ravel().astype(np.float32)
             )
 
             part = np.zeros(12, np.uint8)
-            assert buffer.call("read_stage_bytes", name, 5, part, 11) == K.OK
+            assert call("read_stage_bytes", buffer.handle, name, 5, part, 11) == K.OK
             assert part.tobytes() == values.tobytes()[5:16] + b"\0"
 
             view = View()
-            assert buffer.call("view_stage", name, c.byref(view)) == K.OK
+            assert call("view_stage", buffer.handle, name, c.byref(view)) == K.OK
             assert (view.offset, view.bytes, view.parent) == (0, values.nbytes, view.samples)
             assert side.read(view.samples, values.nbytes // 2).tobytes() == values.tobytes()
-        assert buffer.release() == K.OK
+        assert buffer.release()
 
 
 def test_each_way_to_read_a_stage_refuses_bad_arguments():
@@ -114,36 +116,36 @@ def test_each_way_to_read_a_stage_refuses_bad_arguments():
     view = View()
     calls = {"read_stage": (room, 12), "read_stage_bytes": (0, room, 48), "view_stage": (c.byref(view),)}
     with Stream(device="host", stages=stages, rate=0, **SMALL).start() as stream:
-        buffer = stream.acquire()
-        for call, arguments in calls.items():
+        buffer = take(stream)
+        for function, arguments in calls.items():
             with refused(K.ERROR_KEY, '"peek"', '"peak"'):
-                buffer.call(call, "peek", *arguments)
+                call(function, buffer.handle, "peek", *arguments)
             with refused(K.ERROR_KEY, "stage.bins.keep=1"):
-                buffer.call(call, "bins", *arguments)
+                call(function, buffer.handle, "bins", *arguments)
             with refused(K.ERROR_ARGUMENT, "name"):
-                buffer.call(call, None, *arguments)
-        for call, arguments in {
+                call(function, buffer.handle, None, *arguments)
+        for function, arguments in {
             "read_stage": (None, 12),
             "read_stage_bytes": (0, None, 48),
             "view_stage": (None,),
         }.items():
             with refused(K.ERROR_ARGUMENT):
-                buffer.call(call, "peak", *arguments)
+                call(function, buffer.handle, "peak", *arguments)
         with refused(K.ERROR_CAPACITY, "12"):
-            buffer.call("read_stage", "peak", room, 11)
+            call("read_stage", buffer.handle, "peak", room, 11)
         for offset, count in [(0, 49), (48, 1), (49, 0), (2**64 - 1, 2), (2, 2**64 - 1)]:
             with refused(K.ERROR_ARGUMENT, "48"):
-                buffer.call("read_stage_bytes", "peak", offset, room, count)
+                call("read_stage_bytes", buffer.handle, "peak", offset, room, count)
         with refused(K.ERROR_STATE, "peak", "gpustream_read_stage"):
-            buffer.call("read_result", room, room.size)
+            call("read_result", buffer.handle, room, room.size)
         assert not room.any()
 
-        assert buffer.call("read_stage_bytes", "peak", 48, room, 0) == K.OK
-        assert all(buffer.call(call, "peak", *arguments) == K.OK for call, arguments in calls.items())
+        assert call("read_stage_bytes", buffer.handle, "peak", 48, room, 0) == K.OK
+        assert all(call(function, buffer.handle, "peak", *arguments) == K.OK for function, arguments in calls.items())
         buffer.release()
-        for call, arguments in calls.items():
+        for function, arguments in calls.items():
             with refused(K.ERROR_HANDLE):
-                buffer.call(call, "peak", *arguments)
+                call(function, buffer.handle, "peak", *arguments)
 
 
 @pytest.mark.parametrize("kept", ["", "fringes", "bins", "level", "fringes,bins,level"])
@@ -168,10 +170,10 @@ def test_process_is_the_stage_named_result_and_other_stages_can_read_it(tmp_path
     stages = {"peak": {"kind": "reduce", "input": "result", "op": "max", "over": "bin"}}
     keys = {"background": "mean", "window": "hamming"}
     with open_stages("host", stages, noise(1, 2, 3, 50, 2), tmp_path, process="spectrum", **keys).start() as stream:
-        buffer = stream.acquire()
+        buffer = take(stream)
         results = Checker({"result": {"kind": "spectrum"} | keys} | stages).check(buffer)
         assert list(results) == ["peak", "result"]
-        assert np.array_equal(buffer.read_result(), results["result"])
+        assert np.array_equal(buffer["result"].numpy(), results["result"])
 
 
 def open_for_calibration(device, stages):
@@ -182,8 +184,8 @@ def open_for_calibration(device, stages):
 
 def next_buffer(stream, sequence):
     samples = np.random.default_rng(sequence).integers(-32768, 32768, stream["buffer_samples"], np.int16)
-    assert stream.push(samples) == (K.OK, samples.size)
-    buffer = stream.acquire()
+    assert stream.push(samples) == samples.size
+    buffer = take(stream)
     assert buffer.sequence == sequence
     return buffer
 
@@ -209,10 +211,10 @@ def test_keys_of_each_kind_change_while_streaming(device):
                 assert stream.calibrate(stages=changes) == number
             stages = {name: keys | changes.get(name, {}) for name, keys in stages.items()}
             buffer = next_buffer(stream, number)
-            assert buffer["calibration"] == number
+            assert buffer.calibration == number
             Checker(stages).check(buffer)
             buffer.release()
-        assert stream.text("stage.extreme.op") == "var" and stream.text("stage.shown.unit") == "dB"
+        assert stream["stage.extreme.op"] == "var" and stream["stage.shown.unit"] == "dB"
 
 
 @every_device
@@ -276,7 +278,7 @@ def test_a_change_of_shape_or_of_structure_is_refused_and_the_stream_goes_on_as_
         with refused(K.ERROR_VALUE, "record_len"):
             stream.calibrate(record_len=64)
         buffer = next_buffer(stream, 0)
-        assert buffer["calibration"] == stream["calibration"] == 0
+        assert buffer.calibration == stream["calibration"] == 0
         Checker(stages).check(buffer)
 
 
@@ -288,9 +290,9 @@ def test_stages_that_are_too_slow_lose_buffers_under_their_own_cause():
         stream.start()
 
         def take_a_buffer():
-            buffer = stream.acquire()
+            buffer = take(stream)
             gaps.append(buffer.lost_before)
-            assert buffer.sequence == sum(gaps) + len(gaps) - 1 and buffer.release() == K.OK
+            assert buffer.sequence == sum(gaps) + len(gaps) - 1 and buffer.release()
             return sum(gaps) > 0 and stream["lost_processing"] > 0
 
         eventually(take_a_buffer)
@@ -306,10 +308,10 @@ def test_buffers_that_arrive_while_a_kernel_is_held_up_are_lost_to_processing():
         driver.hang("clEnqueueNDRangeKernel")
         # At most 4 buffers wait on their way to the ring, so at least 12 of these have found it full.
         samples = noise(20, stream["buffer_samples"])
-        assert stream.push(samples) == (K.OK, samples.size)
+        assert stream.push(samples) == samples.size
         eventually(lambda: driver["hanging"] == 1)
         driver.set(unhang=1)
-        stream.call("external_end")
+        stream.push_end()
         sequences = []
         for buffer in stream:
             Checker(stages).check(buffer)

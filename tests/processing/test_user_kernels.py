@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pytest
 
-from support.binding import Error, K, Stream
+from gpustream import Error, Stream
+from support.binding import K
 from support.devices import COMPILING_DEVICES, needs_driver_doubles
 from support.errors import refused
 from support.pipelines import WATCHDOG_MS, open_stages, run_stages
 from support.samples import SMALL, noise
+from support.streams import take
 
 every_device = pytest.mark.parametrize("device", COMPILING_DEVICES)
 
@@ -119,9 +121,9 @@ def test_parameters_and_code_change_while_streaming_and_bad_code_changes_nothing
             assert stream.calibrate(stages={"own": changes}) == number
             had = -1
             while had < number:
-                buffer = stream.acquire()
-                had = buffer["calibration"]
-                assert buffer.read_stage("own").tolist() == values_by_calibration[had]
+                buffer = take(stream)
+                had = buffer.calibration
+                assert buffer["own"].numpy().tolist() == values_by_calibration[had]
                 buffer.release()
 
 
@@ -130,7 +132,7 @@ def test_code_that_does_not_compile_gives_the_compilers_message_with_the_users_l
     code = "float sum = 0;\n" + "sum += 1;\n" * 21 + "sum += undeclared_name;\nreturn sum;"
     with pytest.raises(Error) as caught:
         Stream(device=device, stages={"own": kernel(code)}, watchdog_ms=WATCHDOG_MS, **SMALL)
-    text = caught.value.text
+    text = str(caught.value)
     assert caught.value.status == K.ERROR_VALUE and 'stage "own"' in text and "undeclared_name" in text, text
     # Clang writes the place as name:line:column, and NVIDIA's compilers as name(line).
     assert re.search(r":23:\d+|\(23\)", text), text
@@ -143,7 +145,7 @@ def test_a_kernel_that_never_ends_is_caught_by_the_watchdog():
     keys = {"device": "opencl", "rate": 0} | SMALL
     # This fills the driver's cache of kernels, as compiling may take longer than the watchdog below allows.
     with Stream(stages=stages, watchdog_ms=WATCHDOG_MS, **keys).start() as stream:
-        assert stream.acquire().read_stage("own").tolist() == [1]
+        assert take(stream)["own"].numpy().tolist() == [1]
     stages["own"]["parameter_values"] = [1]
     with refused(K.ERROR_HUNG):
-        Stream(stages=stages, watchdog_ms=1000, **keys).start().acquire()
+        take(Stream(stages=stages, watchdog_ms=1000, **keys).start())

@@ -14,13 +14,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from support.binding import COMMAND, PATIENCE, K, Stream, last_error, status_of
+from gpustream import Stream
+from support.binding import COMMAND, PATIENCE, K, call, last_error, status_of
 from support.command import command, run_json
 from support.devices import DEVICES, RING_AND_DIRECT
 from support.doubles import DOUBLES
 from support.errors import refused
 from support.recorded import FLAGS, VERSION_1, copy_of_version_1, described, index_of, info, right_buffers
 from support.samples import SMALL, joined, padded, ramp, real_data
+from support.streams import counts, drain, poll, take
 from support.waiting import eventually
 
 
@@ -43,7 +45,7 @@ def test_the_radar_recording_recorded_and_replayed_is_the_same(device, tmp_path)
         np.load(path).ravel(), padded(radar, 15000)
     )
     with Stream(device=device, file=path).start() as stream:
-        buffers = stream.drain()
+        buffers = drain(stream)
     assert np.array_equal(joined(buffers), padded(radar, 15000)) and buffers[-1].invalid_lines == 5
 
 
@@ -56,14 +58,14 @@ def test_a_run_with_overflows_losses_and_invalid_lines_replays_flags_and_all(rin
     # Running free on a busy machine, a run may lose every buffer.
     for _ in range(200):
         with Stream(**keys, **faults, **SMALL).start() as stream:
-            original = stream.drain()
-            counted = stream.ints(counters)
+            original = drain(stream)
+            counted = counts(stream, counters)
         if all(counted):
             break
     assert original and all(counted), "no run had every kind of fault"
     with Stream(device="host", file=tmp_path / "x.npy", ring_buffers=ring).start() as replay:
-        assert list(map(described, replay.drain())) == list(map(described, original))
-        assert replay.ints(counters) == counted and replay["lost_recorded"] == counted[1] > 0
+        assert list(map(described, drain(replay))) == list(map(described, original))
+        assert counts(replay, counters) == counted and replay["lost_recorded"] == counted[1] > 0
     assert info(tmp_path / "x.npy")["missing"] == dict(
         zip(["lost", "overflows", "restarts"], counted[1:4], strict=True)
     )
@@ -72,8 +74,8 @@ def test_a_run_with_overflows_losses_and_invalid_lines_replays_flags_and_all(rin
 def test_a_recording_of_format_version_1_opens_whole():
     assert info(VERSION_1, "--verify")["damaged"] == [] and index_of(VERSION_1)[0]["version"] == 1
     with Stream(device="host", file=VERSION_1).start() as stream:
-        buffers = stream.drain()
-        assert stream.ints("buffers_completed buffers_lost overflows") == [12, 1, 3] and not stream.text("warning")
+        buffers = drain(stream)
+        assert counts(stream, "buffers_completed buffers_lost overflows") == [12, 1, 3] and not stream["warning"]
     assert [(buffer.sequence, buffer.epoch, buffer.flags) for buffer in buffers][2:6] == [
         (2, 0, 0),
         (4, 1, 9),
@@ -82,7 +84,7 @@ def test_a_recording_of_format_version_1_opens_whole():
     ]
     assert len(buffers) == 11 and sum(buffer.invalid_lines for buffer in buffers) == 7
     for buffer in buffers:
-        assert (buffer.data == ramp(buffer.sequence, 384)).reshape(3, -1).all(axis=1).tolist() == buffer.lines.tolist()
+        assert (buffer.data == ramp(buffer.sequence, 384)).reshape(3, -1).all(axis=1).tolist() == buffer.valid.tolist()
 
 
 @pytest.mark.parametrize("what", ["results", "both"])
@@ -97,7 +99,7 @@ def test_results_and_facts_are_recorded_and_text_stays_text(what, tmp_path):
         "recording_text": text,
     }
     with Stream(device="host", rate=0, buffers=3, record=path, **keys, **facts, **SMALL).start() as stream:
-        results = [buffer.read_result() for buffer in stream]
+        results = [buffer["result"].numpy() for buffer in stream]
     assert np.array_equal(np.load(path.with_suffix(".results.npy") if what == "both" else path), results)
     start, *entries, end = index_of(path)
     assert start.items() >= (facts | {"text": text, "holds": what}).items() and start["settings"]["window_poly"] == [
@@ -116,19 +118,22 @@ def test_results_and_facts_are_recorded_and_text_stays_text(what, tmp_path):
 def test_recordings_start_and_stop_while_streaming_on_a_volume_and_outlast_a_cancel(tmp_path):
     with Stream(device="host", source="external", reader="newest", **SMALL).start() as stream:
         stream.push(ramp(0, 384))
-        assert stream.acquire().release() == K.OK and stream.text("recording_state") == "none"
-        stream.call("recording_start", str(tmp_path / "a.npy"), 3, 12)
+        assert take(stream).release() and stream["recording_state"] == "none"
+        stream.start_recording(tmp_path / "a.npy", 3, 12)
         with refused(K.ERROR_STATE, "recording_stop"):
-            stream.call("recording_start", str(tmp_path / "b.npy"), 0, 0)
+            stream.start_recording(tmp_path / "b.npy")
         stream.push(np.concatenate([ramp(n, 384) for n in range(1, 10)]))
-        eventually(lambda: stream.text("recording_state") == "finished" and stream["buffers_completed"] == 10)
+        eventually(lambda: stream["recording_state"] == "finished" and stream["buffers_completed"] == 10)
         assert [entry["first_line"] for entry in index_of(tmp_path / "a.npy")[1:-1]] == [12, 15, 18] and stream[
             "recorded_buffers"
         ] == 3
-        stream.call("recording_start", str(tmp_path / "b.npy"), 0, 0)
+        stream.start_recording(tmp_path / "b.npy")
         stream.push(np.concatenate([ramp(n, 384) for n in range(5)]))
         eventually(lambda: stream["buffers_completed"] == 15)
-        assert stream.call("cancel") == stream.call("recording_stop") == K.OK and right_buffers(tmp_path / "b.npy") == 5
+        assert (
+            call("cancel", stream.handle) == call("recording_stop", stream.handle) == K.OK
+            and right_buffers(tmp_path / "b.npy") == 5
+        )
 
 
 def test_a_replay_at_the_recorded_pace_is_never_early(tmp_path):
@@ -138,7 +143,7 @@ def test_a_replay_at_the_recorded_pace_is_never_early(tmp_path):
         began = time.monotonic_ns()
         assert all(
             buffer.timestamp_ns - began >= at - recorded[0]
-            for buffer, at in zip(stream.start().drain(), recorded, strict=True)
+            for buffer, at in zip(drain(stream.start()), recorded, strict=True)
         )
 
 
@@ -168,7 +173,7 @@ def test_a_damaged_line_of_the_index_ends_the_replay_and_fails_the_verification(
     at, lines[at] = changes.get(damage, (11, ""))
     index.write_text("\n".join(lines))
     with Stream(device="host", file=path).start() as stream, refused(K.ERROR_FILE, f"damaged at buffer {at - 1}"):
-        stream.drain()
+        drain(stream)
     verified = command("info", "--verify", path)
     assert verified.returncode == 1 and "every checksum" not in verified.stdout
 
@@ -186,23 +191,23 @@ def test_a_recording_says_that_its_run_failed(tmp_path):
     assert command("run", *FLAGS, *faults, "--record", path := tmp_path / "x.npy").returncode == 1
     assert "overflowed" in index_of(path)[-1]["error"] == info(path)["error"]
     with Stream(device="host", file=path).start() as stream:
-        assert "overflowed" in stream.text("warning") and len(stream.drain()) == 2
+        assert "overflowed" in stream["warning"] and len(drain(stream)) == 2
 
 
 def test_the_index_has_the_calibration_in_use_and_the_recorder_shares_what_the_readers_leave(tmp_path):
     with Stream(device="host", process="spectrum", background_poly=[5], resample_poly=[0, 31], **SMALL) as stream:
         stream.calibrate(background="mean", resample_values=[1, 2, 3])
-        stream.add_reader(K.READER_NEWEST, 3)
-        stream.call("recording_start", str(tmp_path / "x.npy"), 0, 0)
+        _other_reader = stream.add_reader(3, newest=True)
+        stream.start_recording(tmp_path / "x.npy")
         settings = index_of(tmp_path / "x.npy")[0]["settings"]
         assert [key for key in settings if key.startswith(("background", "resample"))] == [
             "background",
             "resample_values",
         ]
         with refused(K.ERROR_ARGUMENT, "2 are to spare"):
-            stream.add_reader(K.READER_NEWEST, 3)
+            stream.add_reader(3, newest=True)
     with Stream(device="host", ring_buffers=1, **SMALL) as stream, refused(K.ERROR_ARGUMENT, "recording_ring"):
-        stream.call("recording_start", str(tmp_path / "y.npy"), 0, 0)
+        stream.start_recording(tmp_path / "y.npy")
 
 
 def test_damage_a_newer_version_and_a_missing_end_are_all_told(tmp_path):
@@ -212,13 +217,11 @@ def test_damage_a_newer_version_and_a_missing_end_are_all_told(tmp_path):
     path.write_bytes(data)
     assert command("info", "--verify", path).returncode == 1 and info(path, "--verify")["damaged"] == [1]
     with Stream(device="host", file=path).start() as stream, refused(K.ERROR_FILE, "checksum"):
-        assert stream.acquire().sequence == 0
-        stream.poll(PATIENCE)
+        assert take(stream).sequence == 0
+        poll(stream, PATIENCE)
     index.write_text(text.split("\n")[0] + "\n")
     with Stream(device="host", file=path).start() as stream:
-        assert "cut short" in stream.text("warning") and {buffer.flags for buffer in stream.drain()} == {
-            K.VALID_UNCERTAIN
-        }
+        assert "cut short" in stream["warning"] and {buffer.flags for buffer in drain(stream)} == {K.VALID_UNCERTAIN}
     index.write_text(text.replace('"version":1', '"version":3'))
     with refused(K.ERROR_FILE, "version 3", "newer"):
         Stream(file=path)
@@ -253,17 +256,15 @@ def test_a_failed_recording_is_reported_by_close_at_the_latest(followed, tmp_pat
         try:
             resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limit[1]))
             stream.start()
-            eventually(lambda: stream.text("recording_state") == "failed")
+            eventually(lambda: stream["recording_state"] == "failed")
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limit)
         assert (
-            stream["running"]
-            and "too large" in stream.text("recording_error")
-            and right_buffers(tmp_path / "x.npy") == 25
+            stream["running"] and "too large" in stream["recording_error"] and right_buffers(tmp_path / "x.npy") == 25
         )
         if followed:
-            stream.call("recording_start", str(tmp_path / "y.npy"), 1, 0)
-            stream.call("recording_stop")
+            stream.start_recording(tmp_path / "y.npy", 1)
+            stream.stop_recording()
         assert status_of("close", stream.handle) == K.ERROR_FILE and "x.npy" in last_error()
 
 

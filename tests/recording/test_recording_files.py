@@ -6,13 +6,15 @@ import resource
 import numpy as np
 import pytest
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K
 from support.command import command, run_json
 from support.devices import needs_cuda, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
 from support.recorded import FLAGS, copy_of_version_1, described, index_of, info, right_buffers
 from support.samples import SMALL, ramp
+from support.streams import drain
 from support.waiting import eventually
 
 FAULTS = {"sim_overflow_every": 6, "sim_drop_trigger_every": 17}
@@ -47,7 +49,7 @@ def test_a_start_whose_card_fails_leaves_the_old_recording_as_it_was(way, tmp_pa
     keys = {"record": path} if way == "key" else {}
     with Stream(source="adq7", device="cuda", recording_overwrite=1, buffers=2, **keys, **SMALL) as stream:
         if way == "call":
-            stream.call("recording_start", str(path), 0, 0)
+            stream.start_recording(path)
         card.fail("ADQ_StartStreaming", 1)
         with refused(K.ERROR_CARD, "ADQ_StartStreaming"):
             stream.start()
@@ -82,8 +84,8 @@ def test_a_file_that_goes_while_it_is_written_fails_the_recording(name, fate, tm
         if fate == "replaced":
             (tmp_path / name).write_text("another file")
         with refused(K.ERROR_FILE, name, "replaced"):
-            stream.call("recording_stop")
-        assert stream.text("recording_state") == "failed"
+            stream.stop_recording()
+        assert stream["recording_state"] == "failed"
 
 
 def test_a_recording_that_is_being_written_is_not_overwritten(tmp_path):
@@ -110,12 +112,12 @@ def test_a_recording_without_its_index_says_so_and_another_npy_file_does_not(tmp
     path, index = copy_of_version_1(tmp_path)
     index.unlink()
     with Stream(device="host", file=path) as stream:
-        assert "version1.index.jsonl" in stream.text("warning")
+        assert "version1.index.jsonl" in stream["warning"]
     with Stream(device="host", file=path, file_index=0) as stream:
-        assert not stream.text("warning")
+        assert not stream["warning"]
     np.save(path, np.load(path))
     with Stream(device="host", file=path) as stream:
-        assert not stream.text("warning")
+        assert not stream["warning"]
 
 
 @pytest.mark.parametrize("line", [3, 12], ids=["a buffer's line", "the last line"])
@@ -132,7 +134,7 @@ def test_a_line_without_a_checksum_is_damage(tmp_path):
     path, index = copy_of_version_1(tmp_path)
     index.write_text(index.read_text().replace('"crc32":[', '"crc32":[],"was":[', 1))
     with Stream(device="host", file=path).start() as stream, refused(K.ERROR_FILE, "damaged at buffer 0"):
-        stream.drain()
+        drain(stream)
 
 
 @needs_driver_doubles
@@ -144,26 +146,26 @@ def test_a_huge_line_of_an_index_is_refused_under_a_memory_cap(line, megabytes, 
     lines[line] = '{"junk":[' + "0," * (megabytes * 500_000) + "0]," + lines[line][1:]
     index.write_text("\n".join(lines))
     del lines
-    Stream(device="host", **SMALL).call("close")
+    Stream(device="host", **SMALL).close()
     with open("/proc/self/statm") as sizes:
         resource.setrlimit(resource.RLIMIT_AS, (int(sizes.read().split()[0]) * 4096 + 2**29, -1))
     with refused(K.ERROR_FILE, "version1.index.jsonl"):
-        Stream(device="host", file=path).start().drain()
+        drain(Stream(device="host", file=path).start())
 
 
 def test_a_replay_with_a_quarter_of_a_million_invalid_lines_does_not_trip_the_watchdog(tmp_path):
     keys = {"record_len": 1, "nof_rec_line": 1, "nof_lines_buf": 2**19, "sim_drop_trigger_every": 2}
     with Stream(device="host", rate=0, buffers=2, record=tmp_path / "x.npy", **keys).start() as stream:
-        recorded = stream.drain()
+        recorded = drain(stream)
     with Stream(device="host", file=tmp_path / "x.npy").start() as replay:
-        assert list(map(described, replay.drain())) == list(map(described, recorded))
+        assert list(map(described, drain(replay))) == list(map(described, recorded))
     assert recorded[0].invalid_lines == 2**18
 
 
 def record_in_parts(path, buffers=23, **keys):
     keys = {"recording_part_bytes": 4 * 768 + 100} | FAULTS | SMALL | keys
     with Stream(device="host", rate=0, buffers=buffers, record=path, **keys).start() as stream:
-        return stream.drain()
+        return drain(stream)
 
 
 def test_parts_hold_every_buffer_and_replay_as_one_recording(tmp_path):
@@ -174,10 +176,10 @@ def test_parts_hold_every_buffer_and_replay_as_one_recording(tmp_path):
     assert [index_of(part)[-1].get("continues", False) for part in parts] == [True] * 5 + [False]
     assert command("info", "--verify", tmp_path / "x.npy").stdout.count("every checksum is right") == 6
     with Stream(device="host", file=tmp_path / "x.npy").start() as replay:
-        assert list(map(described, replay.drain())) == list(map(described, original))
-        assert replay["buffers_expected"] == 21 and not replay.text("warning")
+        assert list(map(described, drain(replay))) == list(map(described, original))
+        assert replay["buffers_expected"] == 21 and not replay["warning"]
     with Stream(device="host", file=parts[1]).start() as one_part:
-        assert [buffer.data.tobytes() for buffer in one_part.drain()] == [b.data.tobytes() for b in original[4:8]]
+        assert [buffer.data.tobytes() for buffer in drain(one_part)] == [b.data.tobytes() for b in original[4:8]]
 
 
 @pytest.mark.parametrize("missing", [0, 2, 5])
@@ -185,8 +187,8 @@ def test_a_missing_part_is_told_and_one_in_the_middle_counts_as_lost(missing, tm
     original = record_in_parts(tmp_path / "x.npy")
     (tmp_path / f"x.000{missing}.npy").unlink()
     with Stream(device="host", file=tmp_path / "x.npy").start() as replay:
-        played = replay.drain()
-        assert "parts" in replay.text("warning")
+        played = drain(replay)
+        assert "parts" in replay["warning"]
     del original[4 * missing : 4 * missing + 4]
     assert [buffer.data.tobytes() for buffer in played] == [buffer.data.tobytes() for buffer in original]
     assert missing == 0 or [buffer.sequence for buffer in played] == [buffer.sequence for buffer in original]

@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.binding import COMMAND, K, Stream
+from gpustream import Stream
+from support.binding import COMMAND, K, call
 from support.command import command
 from support.devices import KERNEL_DEVICES
 from support.doubles import DOUBLES
 from support.errors import refused
 from support.recorded import FLAGS, VERSION_1, described, index_of, info, right_buffers
 from support.samples import SMALL, noise, ramp
+from support.streams import drain, keep, take
 from support.waiting import eventually
 
 VERSION_2 = VERSION_1.with_name("version2.npy")
@@ -60,12 +62,12 @@ def coverage_of(path, name):
 def keep_with_results(buffer):
     """Reads a buffer's samples, flags and `results`, and releases it."""
     buffer.results = {}
-    for name in filter(None, buffer.reader.text("results").split(",")):
+    for name in filter(None, buffer.reader["results"].split(",")):
         data = np.empty(buffer.reader[f"stage.{name}.bytes"], np.uint8)
-        buffer.call("read_stage_bytes", name, 0, data, data.size)
-        shape = [int(length) for length in buffer.reader.text(f"stage.{name}.shape").split(",") if length]
-        buffer.results[name] = data.view(buffer.reader.text(f"stage.{name}.type")).reshape(shape)
-    return buffer.keep()
+        call("read_stage_bytes", buffer.handle, name, 0, data, data.size)
+        shape = [int(length) for length in buffer.reader[f"stage.{name}.shape"].split(",") if length]
+        buffer.results[name] = data.view(buffer.reader[f"stage.{name}.type"]).reshape(shape)
+    return keep(buffer)
 
 
 def run(**keys):
@@ -79,7 +81,7 @@ def record(path, buffers, **keys):
 
 
 def valid_records(buffers):
-    records = np.concatenate([buffer.data.reshape(3, 4, 32, 1)[buffer.lines == 1] for buffer in buffers])
+    records = np.concatenate([buffer.data.reshape(3, 4, 32, 1)[buffer.valid == 1] for buffer in buffers])
     return records.reshape(-1, 32, 1)
 
 
@@ -100,7 +102,7 @@ def in_blocks(buffers):
 
 def push_one(stream):
     stream.push(ramp(stream["buffers_completed"], 384))
-    return keep_with_results(stream.acquire())
+    return keep_with_results(take(stream))
 
 
 @pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -119,8 +121,8 @@ def test_every_result_has_a_file_of_its_own_and_the_samples_replay(device, tmp_p
     ]
     assert "every checksum is right" in command("info", "--verify", file_of(path, "highest")).stdout
     with Stream(device="host", file=path).start() as replay:
-        assert list(map(described, replay.drain())) == list(map(described, buffers))
-        assert replay.text("results") == replay.text("warning") == ""
+        assert list(map(described, drain(replay))) == list(map(described, buffers))
+        assert replay["results"] == replay["warning"] == ""
 
 
 def test_the_index_has_each_arrays_type_unit_and_axes(tmp_path):
@@ -222,18 +224,18 @@ def test_a_row_is_written_as_its_block_ends_and_a_stop_records_the_block_so_far(
     path = tmp_path / "x.npy"
     keys = {"recording_results": "mean", "recording_ring": 4} | MEAN | SMALL
     with Stream(device="host", source="external", **keys).start() as stream:
-        stream.call("recording_start", str(path), 0, 0)
+        stream.start_recording(path)
         buffers = [push_one(stream) for _ in range(4)]
         eventually(lambda: len(np.load(file_of(path, "mean"))) == 1)
         buffers += [push_one(stream) for _ in range(2)]
         eventually(lambda: stream["recorded_buffers"] == 6)
-        stream.call("recording_stop")
+        stream.stop_recording()
         assert_rows_are_means_of(path, in_blocks(buffers))
 
         # The next recording needs all of the recorder's entries, and begins within a block.
-        stream.call("recording_start", str(tmp_path / "y.npy"), 3, 0)
+        stream.start_recording(tmp_path / "y.npy", 3)
         buffers += [push_one(stream) for _ in range(3)]
-        eventually(lambda: stream.text("recording_state") == "finished")
+        eventually(lambda: stream["recording_state"] == "finished")
     assert coverage_of(tmp_path / "y.npy", "mean") == [(4, 7, 4, 48), (8, 8, 1, 12)]
     assert np.array_equal(np.load(tmp_path / "y.mean.npy"), [buffers[n].results["mean"] for n in (7, 8)])
 
@@ -248,7 +250,7 @@ def test_a_row_counts_the_buffers_that_only_another_reader_got(tmp_path):
             for pushed in range(2, 34, 2):
                 stream.push(noise(32, 384)[pushed - 2 : pushed])
                 eventually(lambda pushed=pushed: stream["buffers_completed"] == pushed)
-            stream.call("stop")
+            stream.stop()
             buffers = [keep_with_results(buffer) for buffer in stream]
         recorded = {line["sequence"] for line in index_of(path) if "sequence" in line}
         last_of_rows = [row["last_sequence"] for row in rows_of(path, "mean")]
@@ -294,10 +296,10 @@ def test_parts_keep_to_their_size_and_have_every_row_once(names, part_bytes, row
         assert sum(np.load(file_of(part, name)).nbytes for name in names.split(",")) <= max(part_bytes, 128)
     assert command("info", "--verify", path).stdout.count("every checksum is right") == len(parts) > 2
     with Stream(device="host", settings_from=path) as again:
-        assert again.text("results") == "mean"
+        assert again["results"] == "mean"
     if rows is None:
         with Stream(device="host", file=path).start() as replay:
-            assert list(map(described, replay.drain())) == list(map(described, buffers))
+            assert list(map(described, drain(replay))) == list(map(described, buffers))
     else:
         with refused(K.ERROR_FILE, "no samples", "recording_what=both"):
             Stream(device="host", file=path)
@@ -321,7 +323,7 @@ def test_an_overwrite_removes_the_old_results_and_no_other_file(part_bytes, tmp_
 def test_a_result_in_codes_plays_with_a_warning(tmp_path):
     record(tmp_path / "x.npy", 1, recording_results="middle", **STAGES)
     with Stream(device="host", file=tmp_path / "x.middle.npy") as stream:
-        assert "is a result of the recording" in stream.text("warning")
+        assert "is a result of the recording" in stream["warning"]
 
 
 def copy_of_version_2(folder):
@@ -444,7 +446,7 @@ def test_settings_from_brings_back_the_stages_under_each_calibration(tmp_path):
             if change:
                 stream.calibrate(**change)
             stream.push(noise(3, 384)[number])
-            recorded.append(keep_with_results(stream.acquire()).results)
+            recorded.append(keep_with_results(take(stream)).results)
     (tmp_path / "window.txt").unlink()
     assert index_of(path)[0]["calibration_files"] == {"stage.bscan.window_file": str(tmp_path / "window.txt")}
 
@@ -456,7 +458,7 @@ def test_settings_from_brings_back_the_stages_under_each_calibration(tmp_path):
     assert not np.array_equal(changed["bscan"], recorded[0]["bscan"])
     assert run(file=path, settings_from=path, **stage("bscan", kind="levels"))[0].results["bscan"].shape == (1, 10)
     with Stream(**index_of(path)[0]["settings"]) as stream:
-        assert stream.text("results") == "bscan,highest,mean,middle" and not stream.text("warning")
+        assert stream["results"] == "bscan,highest,mean,middle" and not stream["warning"]
 
 
 def test_a_changed_threshold_of_process_comes_back_unless_another_is_given(tmp_path):
@@ -471,7 +473,7 @@ def test_a_changed_threshold_of_process_comes_back_unless_another_is_given(tmp_p
     assert not np.array_equal(run(threshold=7, **keys)[1].results["result"], recorded)
     assert run(process="average", **keys)[1].results["result"].shape == (1, 32, 1)
     with Stream(device="host", process="none", **keys) as stream:
-        assert stream.text("results") == ""
+        assert stream["results"] == ""
 
 
 def test_only_settings_from_takes_a_recordings_kernel(tmp_path):
@@ -480,7 +482,7 @@ def test_only_settings_from_takes_a_recordings_kernel(tmp_path):
     start["settings"] |= stage("own", kind="kernel", code="return 1;")
     path.with_suffix(".index.jsonl").write_text("".join(json.dumps(line) + "\n" for line in [start, *lines]))
     with Stream(device="host", file=path).start() as replay:
-        assert replay.text("results") == "" and len(replay.drain()) == 9
+        assert replay["results"] == "" and len(drain(replay)) == 9
     done = command("run", "--device", "host", "--file", path, "--settings-from", path)
     assert done.returncode != 0 and 'stage "own"' in done.stderr and "device=opencl" in done.stderr
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from support.binding import K, Stream, status_of
+from gpustream import Stream
+from support.binding import K, status_of
 from support.errors import refused
 from support.recorded import VERSION_1, index_of
 from support.samples import SMALL, noise, ramp
+from support.streams import counts, drain, take
 from support.waiting import eventually
 
 SHORT_RUN = {"device": "host", "buffers": 5, "rate": 4e6, "ring_buffers": 16} | SMALL
@@ -30,9 +32,9 @@ def test_a_start_that_races_the_end_of_a_run_does_not_join_two_runs_in_one_file(
     for attempt in range(60):
         path = tmp_path / f"{attempt}.npy"
         with Stream(**SHORT_RUN) as stream:
-            stream.call("recording_start", str(path), 0, 0)
+            stream.start_recording(path)
             assert start_once_the_run_has_ended(stream.start()) == K.OK
-            stream.drain()
+            drain(stream)
         assert_holds_one_short_run(path)
 
 
@@ -63,7 +65,7 @@ def test_a_reader_that_takes_nothing_does_not_starve_a_later_recorder(recording_
     with Pushed(recording_ring=recording_ring).start() as stream:
         stream.push_buffers(20)
         assert stream["buffers_waiting"] == 8
-        stream.call("recording_start", str(tmp_path / "x.npy"), 0, 0)
+        stream.start_recording(tmp_path / "x.npy")
         for recorded in range(1, 11):
             stream.push_buffers(1)
             eventually(lambda recorded=recorded: stream["recorded_buffers"] == recorded)
@@ -74,29 +76,29 @@ def test_a_reader_that_takes_nothing_does_not_starve_a_later_recorder(recording_
 def test_a_reader_that_takes_nothing_does_not_starve_a_later_reader_and_its_own_losses_are_counted():
     with Pushed().start() as stream:
         stream.push_buffers(8)
-        late = stream.add_reader(K.READER_IN_ORDER, 3)
+        late = stream.add_reader(3)
         stream.push_buffers(3)
-        assert [late.acquire().sequence for _ in range(3)] == [8, 9, 10]
-        stream.call("stop")
-        assert [buffer.sequence for buffer in stream.drain()] == [0, 1, 2, 3, 4]
-        assert stream.ints("buffers_completed lost_ring_full") == [11, 6]
+        assert [take(late).sequence for _ in range(3)] == [8, 9, 10]
+        stream.stop()
+        assert [buffer.sequence for buffer in drain(stream)] == [0, 1, 2, 3, 4]
+        assert counts(stream, "buffers_completed lost_ring_full") == [11, 6]
 
 
 def test_a_recorder_that_gets_nothing_shows_its_losses_at_once(tmp_path):
     with Pushed().start() as stream:
         stream.push_buffers(8)
         for _ in range(8):
-            stream.acquire()
-        stream.call("recording_start", str(tmp_path / "x.npy"), 0, 0)
+            take(stream)
+        stream.start_recording(tmp_path / "x.npy")
         stream.push_buffers(3)
-        assert stream.ints("recorded_buffers recording_lost") == [0, 3]
-        stream.call("recording_stop")
+        assert counts(stream, "recorded_buffers recording_lost") == [0, 3]
+        stream.stop_recording()
         assert stream["recording_lost"] == index_of(tmp_path / "x.npy")[-1]["lost"] == 3
 
 
 def results_of(**keys):
     with Stream(device="host", **keys).start() as stream:
-        return [buffer.read_result() for buffer in stream]
+        return [buffer["result"].numpy() for buffer in stream]
 
 
 def record_three_calibrations(folder, **keys):
@@ -111,7 +113,7 @@ def record_three_calibrations(folder, **keys):
             if change:
                 stream.calibrate(**change)
             stream.push(noise(2 * 384))
-            results += [stream.acquire().read_result() for _ in range(2)]
+            results += [take(stream)["result"].numpy() for _ in range(2)]
     (folder / "window.txt").unlink()
     return results
 
@@ -136,19 +138,19 @@ def test_the_settings_in_an_index_open_a_new_stream_as_they_are(tmp_path):
     assert start["calibration_files"] == {"window_file": str(tmp_path / "window.txt")}
     with Stream(**start["settings"]).start() as stream:
         stream.push(noise(2 * 384))
-        assert np.array_equal(stream.acquire().read_result(), recorded[0]) and not stream.text("warning")
+        assert np.array_equal(take(stream)["result"].numpy(), recorded[0]) and not stream["warning"]
 
 
 def test_the_settings_of_a_recording_of_format_version_1_open_a_new_stream():
     with Stream(device="host", settings_from=VERSION_1) as stream:
-        assert stream.ints("record_len nof_rec_line nof_lines_buf sim_overflow_every") == [32, 4, 3, 0]
-        assert not stream.text("record")
+        assert counts(stream, "record_len nof_rec_line nof_lines_buf sim_overflow_every") == [32, 4, 3, 0]
+        assert not stream["record"]
 
 
 def test_a_replay_knows_what_was_recorded_of_the_signal_unless_it_is_told_otherwise(tmp_path):
     facts = {"sample_rate": 2500, "volts_per_code": 0.1, "volts_offset": -0.3, "trigger_delay": 0.25}
     facts["recording_text"] = "mirror"
     with Stream(device="host", rate=0, buffers=1, record=tmp_path / "x.npy", **facts, **SMALL).start() as stream:
-        stream.drain()
+        drain(stream)
     with Stream(device="host", file=tmp_path / "x.npy", trigger_delay=7) as replay:
-        assert [replay.text(key) for key in facts] == ["2500", "0.1", "-0.3", "7", "mirror"]
+        assert [replay[key] for key in facts] == [2500, 0.1, -0.3, 7, "mirror"]

@@ -8,26 +8,32 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from support.binding import HEADER, SIGNATURES, BufferStruct, K, Stream, call, last_error, result, status_of
+from gpustream import Stream
+from support.binding import HEADER, SIGNATURES, BufferStruct, K, call, last_error, result, status_of
 from support.devices import DEVICES, needs_driver_doubles
 from support.errors import refused
 from support.samples import SMALL, ramp
+from support.streams import keep, take
 
 PARAMETERS = {
     name: re.findall(r"(\w+)(?:,|$)", text)
     for name, text in re.findall(r"int32_t gpustream_(\w+)\((.*?)\);", HEADER, re.S)
 }
 KINDS = ("config", "stream", "buffer", "reader", "event")
+# The package closes a reader and a stream that nothing refers to.
+KEPT_OPEN = []
 
 
 def live_handles():
     stream = Stream(device="host", source="external", stream_channels=2, **SMALL).start()
     stream.push(ramp(0, 768))
+    reader = stream.add_reader(1)
+    KEPT_OPEN.append(reader)
     handles = [
         result("config_new"),
         stream.handle,
-        stream.acquire().handle,
-        stream.add_reader(0, 1).handle,
+        take(stream).handle,
+        reader.handle,
         result("event_new"),
     ]
     return dict(zip(KINDS, handles, strict=True))
@@ -110,7 +116,7 @@ def test_a_geometry_that_overflows_or_exceeds_the_memory_is_refused(device):
 
 @needs_driver_doubles
 def test_a_failed_allocation_is_an_error_and_not_an_abort():
-    Stream(device="host", **SMALL).call("close")
+    Stream(device="host", **SMALL).close()
     with open("/proc/self/statm") as sizes:
         resource.setrlimit(resource.RLIMIT_AS, (int(sizes.read().split()[0]) * 4096 + 2**28, -1))
     with refused(K.ERROR_MEMORY, "cannot allocate"):
@@ -122,16 +128,16 @@ def test_a_small_capacity_a_bad_queue_and_a_second_release_lose_nothing(device):
     with Stream(device=device, rate=0, **SMALL).start() as stream:
         if device != "cuda":
             with refused(K.ERROR_ARGUMENT, "queue"):
-                stream.call("acquire_on", 0, int(device == "host"), c.byref(BufferStruct()))
-        buffer, untouched = stream.acquire(), np.zeros(384, np.int16)
+                call("acquire_on", stream.handle, 0, int(device == "host"), c.byref(BufferStruct()))
+        buffer, untouched = take(stream), np.zeros(384, np.int16)
         for name, capacity in [("read_samples", 383), ("read_valid", 2)]:
             with refused(K.ERROR_CAPACITY, str(capacity + 1)):
-                buffer.call(name, untouched, capacity)
+                call(name, buffer.handle, untouched, capacity)
         if device != "cuda":
             with refused(K.ERROR_ARGUMENT, "queue"):
-                buffer.call("release_on", int(device == "host"))
-        assert not untouched.any() and np.array_equal(buffer.keep().data, ramp(0, 384))
-        assert status_of("release", buffer.handle) == K.ERROR_HANDLE and stream.acquire().sequence == 1
+                call("release_on", buffer.handle, int(device == "host"))
+        assert not untouched.any() and np.array_equal(keep(buffer).data, ramp(0, 384))
+        assert status_of("release", buffer.handle) == K.ERROR_HANDLE and take(stream).sequence == 1
 
 
 def test_error_text_is_cut_at_a_whole_character_and_terminated():

@@ -9,10 +9,12 @@ import subprocess
 import numpy as np
 import pytest
 
-from support.binding import COMMAND, Error, K, Stream, call, result
+from gpustream import Error, Stream
+from support.binding import COMMAND, K, call, result
 from support.command import command
 from support.devices import needs_driver_doubles
 from support.errors import refused
+from support.streams import take
 
 MIB = 2**20
 MOST_NUMBERS = 2**22
@@ -93,11 +95,11 @@ def test_a_background_for_two_channels_of_a_million_samples_fits_as_savetxt_writ
     keys = SPECTRA | {"record_len": 2**20, "stream_channels": 2, "ring_buffers": 2}
     keys["resample_values"] = np.linspace(0, 2**20 - 1, 64)
     with Stream(background_values=background, **keys) as stream:
-        expected = stream.start().acquire().read_result()
+        expected = take(stream.start())["result"].numpy()
     with Stream(**keys) as stream:
         with memory_cap(128 * MIB):
             assert stream.calibrate(background_file=path) == 1
-        assert np.array_equal(stream.start().acquire().read_result(), expected)
+        assert np.array_equal(take(stream.start())["result"].numpy(), expected)
     path.unlink()
 
 

@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, Error, K, Stream, last_error, status_of
+from gpustream import Error, Stream
+from gpustream.errors import error_for
+from support.binding import PATIENCE, K, call, last_error, status_of
 from support.command import run_json
 from support.devices import DOUBLED_DEVICES, needs_cuda, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
 from support.samples import SMALL, ramp
+from support.streams import counts, drain, poll, take
 from support.waiting import eventually
 
 doubled = pytest.mark.parametrize("device", DOUBLED_DEVICES)
@@ -29,16 +32,16 @@ def live(device, ring, arm, **keys):
     arm()
     try:
         for buffer in stream.start():
-            read = buffer.call("read_samples", samples, 384)
-            if (read, buffer.release()) == (K.OK, K.OK) and not buffer.invalid_lines:
+            read = call("read_samples", buffer.handle, samples, 384)
+            if (read, call("release", buffer.handle)) == (K.OK, K.OK) and not buffer.invalid_lines:
                 assert np.array_equal(samples, ramp(buffer.sequence, 384))
     except Error as failure:
         errors.append(failure)
-    completed, *parts = stream.ints("buffers_completed buffers_delivered buffers_lost buffers_waiting")
+    completed, *parts = counts(stream, "buffers_completed buffers_delivered buffers_lost buffers_waiting")
     assert completed == sum(parts)
     for ending, owner in (("stop", stream.handle), ("close", 0)):
         if (status := status_of(ending, stream.handle)) < 0:
-            errors.append(Error(status, last_error(owner)))
+            errors.append(error_for(status, last_error(owner)))
     return errors
 
 
@@ -126,7 +129,7 @@ def test_any_one_call_on_the_engines_threads_may_never_return(name, device, keys
         # CUDA's calls come in threes, and most of them free one of the spare events.
         every = name == "adq" or nth < 100 or "GPUSTREAM_THOROUGH" in os.environ
         errors = live(device, 2, lambda: double.hang("*", nth if every else nth * 7 - 600), **keys)
-        assert not double["hanging"] or errors[-1].status == K.ERROR_HUNG and "not returned" in errors[-1].text, errors
+        assert not double["hanging"] or errors[-1].status == K.ERROR_HUNG and "not returned" in str(errors[-1]), errors
         return double["injected"]
 
     assert sweep(one, 4) > 8
@@ -144,7 +147,7 @@ def test_any_one_device_call_may_fail_while_spectra_are_made_and_the_next_run_is
             found = []
             for buffer in stream.start():
                 try:
-                    found.append(buffer.read_result())
+                    found.append(buffer["result"].numpy())
                 finally:
                     buffer.release()
             return found
@@ -183,21 +186,21 @@ def test_a_free_running_card_whose_call_never_returns_ends_the_run(device):
     stream = Stream(device=device, rate=1e5, watchdog_ms=300, **SMALL).start()
     driver.hang("cuMemcpyHtoDAsync_v2" if device == "cuda" else "clEnqueueWriteBuffer")
     with refused(K.ERROR_HUNG):
-        stream.drain()
-    assert stream.text("health") == "failed" and status_of("close", stream.handle) in (K.OK, K.ERROR_HUNG)
+        drain(stream)
+    assert stream["health"] == "failed" and status_of("close", stream.handle) in (K.OK, K.ERROR_HUNG)
 
 
 @needs_cuda
 @needs_driver_doubles
 def test_after_a_lost_gpu_close_still_returns():
     stream = Stream(device="cuda", rate=1e6, **SMALL).start()
-    held = stream.acquire()
+    held = take(stream)
     Double("cuda").set(lost=1)
     with refused(K.ERROR_DEVICE, "719"):
-        held.read_samples()
-    eventually(lambda: stream.text("health") == "failed")
+        held.samples.numpy().ravel()
+    eventually(lambda: stream["health"] == "failed")
     with refused(K.ERROR_DEVICE, "719"):
-        stream.call("stop")
+        stream.stop()
     assert status_of("close", stream.handle) < 0 and "leaked" in last_error()
 
 
@@ -220,7 +223,7 @@ def test_the_engine_thread_takes_its_core_and_no_signals():
         )
         assert "gpustream" in library_threads()
         blocked = int((engine / "status").read_text().split("SigBlk:")[1].split()[0], 16)
-        assert os.sched_getaffinity(int(engine.name)) == {core} and blocked & 2 and stream.poll(PATIENCE).sequence == 0
+        assert os.sched_getaffinity(int(engine.name)) == {core} and blocked & 2 and poll(stream, PATIENCE).sequence == 0
     with Stream(device="host", engine_core=core, file=__file__, file_format="i16", file_loop=1, **SMALL).start():
 
         def readers():
@@ -234,5 +237,5 @@ def test_the_engine_thread_takes_its_core_and_no_signals():
         with Stream(device="host", engine_priority=5):
             assert os.SCHED_FIFO in [os.sched_getscheduler(int(task)) & 0xFF for task in os.listdir("/proc/self/task")]
     except Error as failure:
-        assert "rtprio" in failure.text
+        assert "rtprio" in str(failure)
     eventually(lambda: not library_threads())

@@ -13,6 +13,7 @@ from support.doubles import DOUBLES, Double
 from support.errors import refused
 from support.holding_cards import PEER, RECORDS, card_records, holding_card, holding_stream, next_buffers
 from support.samples import joined
+from support.streams import counts, keep, take
 
 BOTH_ROUTES = pytest.mark.parametrize("route", ["adq3_host", PEER])
 
@@ -29,7 +30,7 @@ def acquisition_set(inputs, **keys):
 def test_each_product_streams_its_channels_interleaved_by_the_best_route(product, channels, device):
     card = holding_card("adq3_auto", product=product)
     with holding_stream("adq3_auto", adq_route=None, device=device, stream_channels=channels).start() as stream:
-        assert stream.text("adq_route") == ("peer" if device == "cuda" else "host")
+        assert stream["adq_route"] == ("peer" if device == "cuda" else "host")
         expected = card_records(0, 2 * RECORDS, inputs=range(channels))
         assert np.array_equal(joined(next_buffers(card, stream, 2)), expected.ravel())
     assert nothing_is_left()
@@ -40,9 +41,9 @@ def test_the_keys_reach_the_card_and_the_card_supplies_its_rate_and_range():
     keys = {"trigger": "internal", "edge": "falling", "period": 5000, "sample_skip": 4, "test_pattern": "up"}
     with holding_stream("adq3_host", adq3_serial="SPD-00002", **{f"adq3_{key}": keys[key] for key in keys}) as stream:
         assert [card[key] for key in ("trigger", "edge", "period", "skip", "pattern", "mask")] == [4, 0, 5000, 4, 1, 1]
-        assert (stream.real("sample_rate"), stream.real("volts_per_code")) == (2.5e9 / 4, 0.5 / 65536)
+        assert (stream["sample_rate"], stream["volts_per_code"]) == (2.5e9 / 4, 0.5 / 65536)
     with holding_stream("adq3_host", sample_rate=1e9, process="levels") as stream:
-        assert (stream.real("sample_rate"), card["trigger"], stream["clip_high"]) == (1e9, 2, 32752)
+        assert (stream["sample_rate"], card["trigger"], stream["clip_high"]) == (1e9, 2, 32752)
 
 
 @BOTH_ROUTES
@@ -53,9 +54,9 @@ def test_a_file_of_the_cards_own_parameters_chooses_the_inputs_and_the_keys_over
     sets = [acquisition_set([1, 3], horizontal_offset="-50"), front_end]
     (tmp_path / "card.json").write_text(json.dumps(sets, indent=2), encoding, newline="\r\n")
     with holding_stream(route, record_len=None, adq3_parameters=tmp_path / "card.json", adq3_edge="falling") as stream:
-        assert stream.ints("stream_channels record_len") == [2, 96]
+        assert counts(stream, "stream_channels record_len") == [2, 96]
         assert [card[key] for key in ("mask", "trigger", "edge")] == [0b1010, 9, 0]
-        assert (stream.real("volts_offset"), stream.real("trigger_delay")) == (-0.1, -50 / 2.5e9)
+        assert (stream["volts_offset"], stream["trigger_delay"]) == (-0.1, -50 / 2.5e9)
         expected = card_records(0, RECORDS, 96, inputs=(1, 3))
         assert np.array_equal(joined(next_buffers(card, stream.start(), 1)), expected.ravel())
 
@@ -137,8 +138,8 @@ def test_the_other_reading_works_too(route):
                 # That is more than the card's 16 transfer buffers hold.
                 stream.start()
                 card.set(step_records=24 * RECORDS)
-                buffers = [stream.acquire().keep() for _ in range(20)]
-                stream.call("stop")
+                buffers = [keep(take(stream)) for _ in range(20)]
+                stream.stop()
                 expected = card_records(0, 20 * RECORDS, inputs=(0, 1), epoch=epoch)
                 assert np.array_equal(joined(buffers), expected.ravel()), knobs
         assert not card.violations(), knobs
@@ -198,7 +199,7 @@ def test_a_buffer_larger_than_bar1_streams_and_a_gpu_that_needs_it_is_flushed():
         holding_stream("adq3_peer", **keys)
     with holding_stream("adq3_peer", adq_transfer_bytes=1 << 16, **keys).start() as stream:
         card.set(step_records=400)
-        assert np.array_equal(stream.acquire().keep().data, card_records(0, 400, 2048).ravel())
+        assert np.array_equal(keep(take(stream)).data, card_records(0, 400, 2048).ravel())
         assert driver["calls:cuFlushGPUDirectRDMAWrites"] > 0
         with refused(K.ERROR_KEY, 'no stage "headers"'):
-            stream.text("stage.headers.shape")
+            stream["stage.headers.shape"]

@@ -5,12 +5,14 @@ import ctypes as c
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, Error, K, Stream, call, last_error, status_of
+from gpustream import Error
+from support.binding import PATIENCE, K, call, last_error, status_of
 from support.card import RESTARTED, allow_hardware_queues, card_stream, next_buffer, nothing_is_left
 from support.devices import CARD_DEVICES, needs_cuda, needs_driver_doubles
 from support.doubles import DOUBLES, Double
 from support.errors import refused
 from support.samples import SMALL, ramp
+from support.streams import drain, keep, open_prepared, poll, take
 from support.waiting import Waiter, eventually
 
 every_route = pytest.mark.parametrize("device", CARD_DEVICES)
@@ -47,18 +49,20 @@ def test_an_adopted_card_can_be_borrowed_and_stays_the_applications(device):
     card.dll.ADQ_SetStreamConfig(own, 1, 2, 1)
     card.dll.ADQ_SetStreamConfig(own, 1, 3, 1)
     with refused(K.ERROR_CARD, "adq_num 2"):
-        Stream(lambda config: call("config_adopt_card", config, own, 2), device=device)
-    with Stream(lambda config: call("config_adopt_card", config, own, 1), device=device, **SMALL).start() as stream:
+        open_prepared(lambda config: call("config_adopt_card", config, own, 2), device=device)
+    with open_prepared(
+        lambda config: call("config_adopt_card", config, own, 1), device=device, **SMALL
+    ).start() as stream:
         for sequence in range(20):
             unit, number = c.c_void_p(), c.c_int32()
-            assert stream.call("card_lock", PATIENCE, c.byref(unit), c.byref(number)) == K.OK
-            assert stream.call("card_lock", 1, c.byref(unit), c.byref(number)) == K.TIMEOUT
+            assert call("card_lock", stream.handle, PATIENCE, c.byref(unit), c.byref(number)) == K.OK
+            assert call("card_lock", stream.handle, 1, c.byref(unit), c.byref(number)) == K.TIMEOUT
             assert unit.value == own.value and card.dll.ADQ_GetProductID(unit, number) == 0x23
-            stream.call("card_unlock")
+            call("card_unlock", stream.handle)
             assert next_buffer(card, stream).sequence == sequence
         with refused(K.ERROR_STATE, "not locked"):
-            stream.call("card_unlock")
-        stream.call("card_lock", PATIENCE, c.byref(unit), c.byref(number))
+            call("card_unlock", stream.handle)
+        call("card_lock", stream.handle, PATIENCE, c.byref(unit), c.byref(number))
     assert (card["units"], card["streaming"]) == (1, 0)
     card.dll.DeleteADQControlUnit(own)
 
@@ -80,23 +84,21 @@ def test_it_recovers_from_each_kind_of_overflow_despite_a_stale_notice(device, k
 def test_short_lines_are_invalid(device):
     card = Double("adq").set(rate=0, short_line_every=4)
     with card_stream(device).start() as stream:
-        assert np.concatenate([next_buffer(card, stream).lines for _ in range(8)]).tolist() == [1, 1, 1, 0] * 6
+        assert np.concatenate([next_buffer(card, stream).valid for _ in range(8)]).tolist() == [1, 1, 1, 0] * 6
 
 
 @needs_cuda
 def test_marker_words_that_never_move_make_every_buffer_unverified():
     Double("adq").set(no_marker_words=1)
     with card_stream("cuda").start() as stream:
-        assert all(stream.acquire().keep().flags & K.UNVERIFIED for _ in range(3)) and "UNVERIFIED" in stream.text(
-            "warning"
-        )
+        assert all(keep(take(stream)).flags & K.UNVERIFIED for _ in range(3)) and "UNVERIFIED" in stream["warning"]
 
 
 @needs_cuda
 def test_markers_that_begin_before_the_expected_one_end_the_run_with_the_cure():
     Double("adq").set(first_marker=3_000_000_001)
     with card_stream("cuda").start() as stream, refused(K.ERROR_CARD, "adq7_first_marker"):
-        stream.poll(PATIENCE)
+        poll(stream, PATIENCE)
 
 
 @needs_cuda
@@ -137,7 +139,7 @@ def test_a_restart_that_fails_ends_the_run_with_the_cause(function):
         card.fail(function)
         card.set(overflow=3)
         with refused(K.ERROR_CARD, function):
-            stream.poll(PATIENCE)
+            poll(stream, PATIENCE)
     assert nothing_is_left()
 
 
@@ -147,7 +149,7 @@ def test_memory_is_leaked_rather_than_freed_under_a_card_that_cannot_be_stopped(
     card, stream = Double("adq").set(rate=0), card_stream("cuda").start()
     card.set(vanish=1)
     with refused(K.ERROR_CARD, "gone from the bus", "leaked"):
-        stream.poll(PATIENCE)
+        poll(stream, PATIENCE)
     assert status_of("close", stream.handle) < 0 and "could not be stopped" in last_error()
     assert Double("gdr")["pinned"] == 5 and Double("cuda")["device_bytes"] > 0
 
@@ -177,7 +179,7 @@ def test_a_card_that_cannot_be_set_up_keeps_its_number_and_is_named():
 @needs_cuda
 def test_a_stream_that_records_closes_with_the_card_locked(tmp_path):
     stream = card_stream("cuda", record=tmp_path / "x.npy").start()
-    stream.call("card_lock", PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
+    call("card_lock", stream.handle, PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
     waiter = Waiter("card_lock", stream.handle, PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
     assert status_of("close", stream.handle) == K.OK and nothing_is_left()
     assert waiter.result() == K.CANCELLED
@@ -193,7 +195,7 @@ def test_any_one_call_to_the_sdk_may_fail(device):
         card.fail("*", nth)
         try:
             with card_stream(device, buffers=2) as stream:
-                stream.start().drain()
+                drain(stream.start())
                 assert stream["buffers_completed"] == 2
         except Error as failure:
             assert failure.status == K.ERROR_CARD, failure
@@ -205,7 +207,7 @@ def test_any_one_call_to_the_sdk_may_fail(device):
 
 
 def lock_card(stream):
-    assert stream.call("card_lock", PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32())) == K.OK
+    assert call("card_lock", stream.handle, PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32())) == K.OK
 
 
 @needs_cuda
@@ -213,8 +215,8 @@ def test_a_card_that_stays_locked_past_the_watchdog_ends_no_run():
     card = Double("adq").set(rate=0)
     with card_stream("cuda", watchdog_ms=200).start() as stream:
         lock_card(stream)
-        assert stream.poll(1000) == K.TIMEOUT and stream["running"]
-        stream.call("card_unlock")
+        assert poll(stream, 1000) == K.TIMEOUT and stream["running"]
+        call("card_unlock", stream.handle)
         assert next_buffer(card, stream).sequence == 0
 
 
@@ -224,10 +226,10 @@ def test_a_stop_that_finds_the_card_locked_returns_and_the_card_stops_at_the_unl
     with card_stream("cuda", watchdog_ms=200).start() as stream:
         lock_card(stream)
         with refused(K.ERROR_HUNG, "gpustream_card_unlock"):
-            stream.call("stop")
+            stream.stop()
         assert card["streaming"]
-        stream.call("card_unlock")
-        assert stream.poll(PATIENCE) == K.END and not card["streaming"]
+        call("card_unlock", stream.handle)
+        assert poll(stream, PATIENCE) == K.END and not card["streaming"]
         assert next_buffer(card, stream.start()).sequence == 0
     assert nothing_is_left()
 
@@ -239,7 +241,7 @@ def test_a_stop_of_the_card_that_failed_is_tried_again(again):
     with card_stream("cuda").start() as stream:
         card.fail("ADQ_StopStreaming")
         with refused(K.ERROR_CARD, "ADQ_StopStreaming"):
-            stream.call("stop")
+            stream.stop()
         assert card["streaming"]
         card.fail("ADQ_StopStreaming", -1)
         status_of(again, stream.handle)

@@ -5,7 +5,8 @@ import ctypes as c
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, K, Stream, status_of
+from gpustream import Stream
+from support.binding import PATIENCE, K, status_of
 from support.card import RESTARTED, allow_hardware_queues, card_stream, next_buffer, nothing_is_left
 from support.command import command
 from support.devices import needs_driver_doubles
@@ -13,6 +14,7 @@ from support.doubles import Double
 from support.errors import refused
 from support.queues import cl_make
 from support.samples import SMALL, ramp
+from support.streams import counts, drain, poll, take
 from support.waiting import eventually
 
 pytestmark = needs_driver_doubles
@@ -25,8 +27,8 @@ def run_once(card, stream):
     """Starts the card, takes one buffer, and stops the card. That leaves a wait pending."""
     stream.start()
     card.set(step=1)
-    stream.acquire().release()
-    stream.call("stop")
+    take(stream).release()
+    stream.stop()
 
 
 def make_application_queues(stream, count):
@@ -47,8 +49,8 @@ def test_marker_words_on_amd_can_learn_the_first_marker(first):
         for count in range(1, 5):
             card.set(step=1)
             eventually(lambda count=count: stream["buffers_completed"] >= count)
-        stream.call("stop")
-        buffers = stream.drain()
+        stream.stop()
+        buffers = drain(stream)
         assert stream["buffers_completed"] == 4 and len(buffers) >= 3
         assert all(np.array_equal(buffer.data, ramp(buffer.sequence, 384)) for buffer in buffers)
 
@@ -63,7 +65,7 @@ def test_no_card_is_started_on_a_late_failure_of_the_aperture_or_an_old_marker()
     Double("opencl").set(fails_late=0, fresh_marker=9)
     with card_stream("opencl") as stream, refused(K.ERROR_CARD, "adq7_directgma=words"):
         for _ in range(1000):
-            stream.start().call("stop")
+            stream.start().stop()
 
 
 def test_where_a_pending_wait_holds_up_the_driver_close_returns_and_marker_words_need_no_wait():
@@ -94,7 +96,7 @@ def test_directgma_survives_the_wrap_and_a_close_with_a_wait_pending(wait_for_al
                 assert np.array_equal(buffer.data, ramp(buffer.sequence, 384))
             card.set(step=1)
         eventually(lambda: card["epochs"] == 4 and driver["pending_waits"] == 1)
-        assert stream.ints("overflows restarts buffers_lost") == [0, 3, 3]
+        assert counts(stream, "overflows restarts buffers_lost") == [0, 3, 3]
     assert driver["pending_waits"] == 1 and nothing_is_left()
 
 
@@ -107,7 +109,7 @@ def test_repeated_directgma_restarts_end_at_a_cap_that_is_named(aperture, status
     with card_stream("opencl", adq7_quiet_ms=0).start() as stream, refused(getattr(K, status), cause):
         for epoch in range(1, 100):
             eventually(lambda epoch=epoch: card["epochs"] == epoch and card["streaming"] or not stream["running"])
-            stream.poll()
+            poll(stream)
             next_buffer(card, stream)
             card.set(overflow=3)
     assert driver["pending_waits"] <= 32 and driver["resident_bytes"] <= 32 * 768
@@ -138,7 +140,7 @@ def test_a_restart_that_finds_no_hardware_queue_ends_the_run_and_other_streams_s
             next_buffer(card, stream)
             card.set(overflow=3)
         with refused(K.ERROR_LIMIT, *CURES):
-            stream.poll(PATIENCE)
+            poll(stream, PATIENCE)
     with refused(K.ERROR_LIMIT, "3 for DirectGMA waits"):
         card_stream("opencl")
     with card_stream("opencl", adq7_directgma="words").start() as stream:
@@ -157,7 +159,7 @@ def test_a_start_that_brings_no_buffer_uses_up_no_hardware_queue():
     card = Double("adq").set(rate=0)
     with card_stream("opencl", adq7_quiet_ms=0) as stream:
         for _ in range(10):
-            stream.start().call("stop")
+            stream.start().stop()
         assert np.array_equal(next_buffer(card, stream.start()).data, ramp(0, 384))
     assert card["epochs"] == 11 and Double("opencl")["hardware_queues"] == 1
 

@@ -12,6 +12,7 @@ from support.doubles import DOUBLES, Double
 from support.errors import refused
 from support.holding_cards import RECORDS, card_records, holding_card, holding_stream, next_buffers
 from support.samples import joined, ramp
+from support.streams import drain, keep, take
 
 VOLTS_PER_CODE = 1 / 65536
 
@@ -79,9 +80,9 @@ def test_the_clock_the_bias_and_the_delay_reach_the_card_and_the_axes(route):
     with holding_stream(route, **keys) as stream:
         assert [card[key] for key in ("clock", "bias_a", "bias_b", "delay")] == [7, 4096, 4096, 320]
         facts = ["sample_rate", "volts_per_code", "volts_offset", "stage.samples.sample.start"]
-        assert [stream.real(key) for key in facts] == [5e9, VOLTS_PER_CODE, -4096 * VOLTS_PER_CODE, 320 / 5e9]
+        assert [stream[key] for key in facts] == [5e9, VOLTS_PER_CODE, -4096 * VOLTS_PER_CODE, 320 / 5e9]
     with holding_stream(route, adq7_sample_skip=4, volts_per_code=2) as stream:
-        assert (stream.real("sample_rate"), stream.real("volts_per_code")) == (5e9 / 4, 2)
+        assert (stream["sample_rate"], stream["volts_per_code"]) == (5e9 / 4, 2)
 
 
 def test_a_delay_or_a_bias_that_the_card_would_change_is_refused():
@@ -96,8 +97,8 @@ def test_a_delay_or_a_bias_that_the_card_would_change_is_refused():
 def test_the_software_trigger_fills_a_buffer_on_the_peer_route():
     card = Double("adq")
     with card_stream("cuda", adq7_trigger="software").start() as stream:
-        stream.call("card_trigger", RECORDS)
-        assert np.array_equal(stream.acquire().keep().data, ramp(0, 384)) and card["software_triggers"] == RECORDS
+        stream.trigger(RECORDS)
+        assert np.array_equal(keep(take(stream)).data, ramp(0, 384)) and card["software_triggers"] == RECORDS
 
 
 @needs_cuda
@@ -118,7 +119,7 @@ def test_an_error_quotes_the_sdks_trace_which_is_removed_unless_the_user_chose_i
 def test_the_route_through_the_host_needs_no_peer_to_peer_calls_and_no_gdrcopy():
     keys = {"adq7_library": DOUBLES / "libadq_old.so", "adq7_gdrcopy": "/no/libgdrapi.so", "buffers": 2}
     with holding_stream("adq7_auto", **keys).start() as stream:
-        assert stream.text("adq_route") == "host" and len(stream.drain()) == 2
+        assert stream["adq_route"] == "host" and len(drain(stream)) == 2
 
 
 @pytest.mark.parametrize("knob", ["headers_rewritten", "flush_gives_empty_buffer", "keeps_old_buffers"])
@@ -128,8 +129,8 @@ def test_the_other_reading_of_the_route_through_the_host_works_too(knob):
         for epoch in range(2):
             stream.start()
             card.set(step_records=80 * RECORDS)
-            buffers = [stream.acquire().keep() for _ in range(5)]
-            stream.call("stop")
+            buffers = [keep(take(stream)) for _ in range(5)]
+            stream.stop()
             assert np.array_equal(joined(buffers), card_records(0, 5 * RECORDS, inputs=(0, 1), epoch=epoch).ravel())
 
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K, call
 from support.command import command
 from support.errors import refused
 from support.samples import SMALL, joined, noise, padded, ramp
+from support.streams import counts, drain
 
 many_channels = pytest.mark.parametrize("channels", [3, 4, 8])
 GEOMETRY = "nof_lines_buf nof_rec_line record_len stream_channels"
@@ -15,13 +17,13 @@ GEOMETRY = "nof_lines_buf nof_rec_line record_len stream_channels"
 def play(path, **keys):
     """The samples, the geometry and the warning of a replay."""
     with Stream(device="host", file=path, **keys).start() as stream:
-        return joined(stream.drain()), stream.ints(GEOMETRY), stream.text("warning")
+        return joined(drain(stream)), counts(stream, GEOMETRY), stream["warning"]
 
 
 @many_channels
 def test_the_ramp_runs_through_all_channels(channels):
     with Stream(device="host", stream_channels=channels, rate=0, buffers=3, **SMALL).start() as stream:
-        buffers = stream.drain()
+        buffers = drain(stream)
     assert np.array_equal(joined(buffers), np.concatenate([ramp(number, 384 * channels) for number in range(3)]))
 
 
@@ -29,7 +31,7 @@ def test_the_ramp_runs_through_all_channels(channels):
 def test_each_channel_has_fringes_of_its_own_that_move_on_by_one_record(channels):
     keys = {"sim_signal": "fringes", "stream_channels": channels, "rate": 0, "buffers": 2}
     with Stream(device="host", **keys, **SMALL).start() as stream:
-        first, second = (buffer.data.reshape(12, 32, channels) for buffer in stream.drain())
+        first, second = (buffer.data.reshape(12, 32, channels) for buffer in drain(stream))
     assert np.array_equal(first[1:], second[:-1])
     assert len({first[..., channel].tobytes() for channel in range(channels)}) == channels
     # The light source is brightest in the middle of a record.
@@ -41,12 +43,12 @@ def test_a_push_may_end_on_any_channel_and_two_planar_arrays_are_refused(channel
     samples = noise(384 + 130, channels).ravel()
     with Stream(device="host", source="external", stream_channels=channels, **SMALL).start() as stream:
         with refused(K.ERROR_STATE, "stream_channels=2", f"has {channels}", "interleaved"):
-            stream.call("external_push_planar", noise(1), noise(1), 1, 0, np.zeros(1, np.uint64))
+            call("external_push_planar", stream.handle, noise(1), noise(1), 1, 0, np.zeros(1, np.uint64))
         for start in range(0, samples.size, 101):
-            assert stream.push(samples[start : start + 101])[0] == K.OK
-        stream.call("external_end")
-        buffers = stream.drain()
-    assert np.array_equal(joined(buffers), padded(samples, 384 * channels)) and buffers[-1].lines.tolist() == [1, 0, 0]
+            stream.push(samples[start : start + 101])
+        stream.push_end()
+        buffers = drain(stream)
+    assert np.array_equal(joined(buffers), padded(samples, 384 * channels)) and buffers[-1].valid.tolist() == [1, 0, 0]
 
 
 @many_channels

@@ -9,11 +9,13 @@ import threading
 import numpy as np
 import pytest
 
-from support.binding import COMMAND, PATIENCE, K, Stream
+from gpustream import Stream
+from support.binding import COMMAND, PATIENCE, K, call, push
 from support.command import run_json
 from support.devices import DEVICES
 from support.errors import refused
 from support.samples import SMALL, joined, noise, padded, ramp
+from support.streams import counts, drain, keep, take
 from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", DEVICES)
@@ -21,7 +23,7 @@ every_device = pytest.mark.parametrize("device", DEVICES)
 
 def lend(stream):
     address, capacity = c.c_uint64(), c.c_uint64()
-    assert stream.call("external_lend", PATIENCE, c.byref(address), c.byref(capacity)) == K.OK
+    assert call("external_lend", stream.handle, PATIENCE, c.byref(address), c.byref(capacity)) == K.OK
     return np.ctypeslib.as_array((c.c_int16 * capacity.value).from_address(address.value))
 
 
@@ -36,24 +38,30 @@ def test_pushed_planar_and_lent_pieces_of_any_size_make_one_run(device, form):
         while done < len(given):
             piece, way, taken = given[done : done + random.integers(0, 700)], random.integers(3), c.c_uint64()
             if way == 0:
-                assert stream.push(piece) == (K.OK, piece.size)
+                assert push(stream, piece) == (K.OK, piece.size)
             elif way == 1:
-                stream.call(
-                    "external_push_planar", piece[:, 0].copy(), piece[:, 1].copy(), len(piece), PATIENCE, c.byref(taken)
+                call(
+                    "external_push_planar",
+                    stream.handle,
+                    piece[:, 0].copy(),
+                    piece[:, 1].copy(),
+                    len(piece),
+                    PATIENCE,
+                    c.byref(taken),
                 )
                 assert taken.value == len(piece)
             else:
                 piece = piece[: (room := lend(stream)).size // 2]
                 room[: piece.size] = piece.ravel()
-                stream.call("external_commit", piece.size)
+                call("external_commit", stream.handle, piece.size)
             done += len(piece)
-        stream.call("external_end")
+        stream.push_end()
 
     with Stream(device=device, source="external", external_format=form, stream_channels=2, **SMALL).start() as stream:
         (producer := threading.Thread(target=produce)).start()
-        buffers = stream.drain()
+        buffers = drain(stream)
         producer.join()
-    assert np.array_equal(joined(buffers), padded(samples, 768)) and buffers[-1].lines.tolist() == [0, 0, 0]
+    assert np.array_equal(joined(buffers), padded(samples, 768)) and buffers[-1].valid.tolist() == [0, 0, 0]
 
 
 @every_device
@@ -62,24 +70,24 @@ def test_a_push_that_times_out_says_how_much_it_took_and_a_stop_hides_none_of_it
     with Stream(device=device, source="external", ring_buffers=2, external_buffers=2, **SMALL).start() as stream:
         # The ring, a slot, and the pinned buffers.
         while done < 5 * 384:
-            status, taken = stream.push(samples[done:], timeout=10)
+            status, taken = push(stream, samples[done:], timeout=10)
             assert status == K.TIMEOUT
             done += taken
-        assert stream.push(samples[done:], timeout=30) == (K.TIMEOUT, 0) and stream.call("stop") == K.OK
-        assert np.array_equal(joined(stream.drain()), samples[: 5 * 384])
-        assert stream.ints("buffers_completed buffers_lost") == [5, 0] and stream.push(samples) == (K.END, 0)
+        assert push(stream, samples[done:], timeout=30) == (K.TIMEOUT, 0) and call("stop", stream.handle) == K.OK
+        assert np.array_equal(joined(drain(stream)), samples[: 5 * 384])
+        assert counts(stream, "buffers_completed buffers_lost") == [5, 0] and push(stream, samples) == (K.END, 0)
 
 
 @every_device
 def test_a_reported_overflow_ends_the_buffer_and_begins_an_epoch(device):
     samples = noise(3, 384)
     with Stream(device=device, source="external", **SMALL).start() as stream:
-        stream.push(samples.ravel()[: 384 + 200])
-        stream.call("external_overflow"), stream.call("external_overflow")
-        stream.push(samples[2])
-        stream.call("stop")
-        buffers = stream.drain()
-    assert [(buffer.epoch > 0, buffer.flags, buffer.lines.tolist()) for buffer in buffers] == [
+        push(stream, samples.ravel()[: 384 + 200])
+        call("external_overflow", stream.handle), call("external_overflow", stream.handle)
+        push(stream, samples[2])
+        stream.stop()
+        buffers = drain(stream)
+    assert [(buffer.epoch > 0, buffer.flags, buffer.valid.tolist()) for buffer in buffers] == [
         (False, 0, [1, 1, 1]),
         (False, 0, [1, 0, 0]),
         (True, K.AFTER_OVERFLOW | K.AFTER_RESTART, [1, 1, 1]),
@@ -89,8 +97,8 @@ def test_a_reported_overflow_ends_the_buffer_and_begins_an_epoch(device):
 
 def test_at_rate_max_a_full_ring_drops_buffers_rather_than_holding_up_the_digitizer():
     with Stream(device="host", source="external", rate="max", ring_buffers=3, **SMALL).start() as stream:
-        assert stream.push(noise(50 * 384)) == (K.OK, 50 * 384)
-        eventually(lambda: stream.ints("buffers_waiting lost_ring_full buffers_lost") == [3, 47, 47])
+        assert push(stream, noise(50 * 384)) == (K.OK, 50 * 384)
+        eventually(lambda: counts(stream, "buffers_waiting lost_ring_full buffers_lost") == [3, 47, 47])
 
 
 @every_device
@@ -110,23 +118,23 @@ def test_several_lent_buffers_are_committed_in_order_and_leave_no_gap(device, fo
             count = room.size if done < 20 * 384 else random.choice([0, 1, 100, 383, 384])
             piece = given[done : done + min(count, room.size)]
             room[: piece.size] = piece
-            assert stream.call("external_commit", piece.size) == K.OK
+            assert call("external_commit", stream.handle, piece.size) == K.OK
             done += piece.size
             posted.append(lend(stream))
-        stream.call("stop")
-        assert np.array_equal(joined(stream.drain()), samples)
-        assert [stream.call("external_commit", 384) for _ in posted] == [K.END] * 3
+        stream.stop()
+        assert np.array_equal(joined(drain(stream)), samples)
+        assert [call("external_commit", stream.handle, 384) for _ in posted] == [K.END] * 3
 
 
 @pytest.mark.parametrize(("pushed", "loans"), [(0, 3), (200, 2)])
 def test_a_loan_beyond_external_buffers_is_refused_and_a_stop_still_passes_on_what_was_pushed(pushed, loans):
     with Stream(device="host", source="external", external_buffers=3, **SMALL).start() as stream:
-        stream.push(ramp(0, pushed))
+        push(stream, ramp(0, pushed))
         assert [lend(stream).size for _ in range(loans)] == [384 - pushed] + [384] * (loans - 1)
         with refused(K.ERROR_STATE, "3 external_buffers", "gpustream_external_commit"):
             lend(stream)
-        stream.call("stop")
-        assert [buffer.data[:pushed].tolist() for buffer in stream.drain()] == [ramp(0, pushed).tolist()] * (pushed > 0)
+        stream.stop()
+        assert [buffer.data[:pushed].tolist() for buffer in drain(stream)] == [ramp(0, pushed).tolist()] * (pushed > 0)
         with refused(K.ERROR_STATE, "still lent"):
             stream.start()
 
@@ -134,19 +142,19 @@ def test_a_loan_beyond_external_buffers_is_refused_and_a_stop_still_passes_on_wh
 def test_calls_out_of_turn_are_refused():
     with Stream(device="host", source="external", **SMALL) as stream, Stream(device="host", **SMALL) as simulator:
         with refused(K.ERROR_STATE, "source=external"):
-            simulator.push(noise(1))
+            push(simulator, noise(1))
         with refused(K.ERROR_STATE, "gpustream_start"):
-            stream.push(noise(1))
+            push(stream, noise(1))
         with refused(K.ERROR_STATE, "lend first"):
-            stream.start().call("external_commit", 0)
+            call("external_commit", stream.start().handle, 0)
         with refused(K.ERROR_STATE, "stream_channels=2"):
-            stream.call("external_push_planar", noise(1), noise(1), 1, 0, c.byref(c.c_uint64()))
+            call("external_push_planar", stream.handle, noise(1), noise(1), 1, 0, c.byref(c.c_uint64()))
         lend(stream)
         with refused(K.ERROR_STATE, "is lent"):
-            stream.push(noise(1))
+            push(stream, noise(1))
         with refused(K.ERROR_ARGUMENT, "385", "384"):
-            stream.call("external_commit", 385)
-        assert stream.call("stop") == K.OK and stream.call("external_commit", 384) == K.END
+            call("external_commit", stream.handle, 385)
+        assert call("stop", stream.handle) == K.OK and call("external_commit", stream.handle, 384) == K.END
     with refused(K.ERROR_VALUE, "rate=max"):
         Stream(device="host", source="external", rate=1e6)
 
@@ -161,15 +169,15 @@ def test_the_command_takes_samples_from_standard_input():
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_stop_passes_on_what_was_pushed_although_the_rest_of_its_buffer_is_lent(device):
     with Stream(device=device, source="external", external_buffers=2, **SMALL).start() as stream:
-        stream.push(ramp(0, 384 + 300))
+        push(stream, ramp(0, 384 + 300))
         room = lend(stream)
         room[:] = 7
-        stream.call("stop")
-        _, last = stream.drain()
-        assert last.data.tolist() == [*ramp(0, 684)[384:], *[0] * 84] and last.lines.tolist() == [1, 1, 0]
-        assert (room == 7).all() and stream.call("external_commit", 0) == K.END
-        stream.start().push(ramp(1, 384))
-        assert np.array_equal(stream.acquire().keep().data, ramp(1, 384))
+        stream.stop()
+        _, last = drain(stream)
+        assert last.data.tolist() == [*ramp(0, 684)[384:], *[0] * 84] and last.valid.tolist() == [1, 1, 0]
+        assert (room == 7).all() and call("external_commit", stream.handle, 0) == K.END
+        push(stream.start(), ramp(1, 384))
+        assert np.array_equal(keep(take(stream)).data, ramp(1, 384))
 
 
 def test_the_command_fails_when_standard_input_does(tmp_path):
@@ -180,8 +188,8 @@ def test_the_command_fails_when_standard_input_does(tmp_path):
 
 def push_until_full(stream, samples, count):
     """Pushes `count` samples, which is all that the stream takes while nobody acquires."""
-    assert stream.push(samples[:count]) == (K.OK, count)
-    assert stream.push(samples[count:], timeout=20) == (K.TIMEOUT, 0)
+    assert push(stream, samples[:count]) == (K.OK, count)
+    assert push(stream, samples[count:], timeout=20) == (K.TIMEOUT, 0)
 
 
 @every_device
@@ -193,12 +201,12 @@ def test_a_stop_returns_at_once_and_every_pushed_sample_still_arrives_run_after_
     with Stream(device=device, source="external", ring_buffers=ring, external_buffers=3, **SMALL) as stream:
         for drained in (True, False, True):
             push_until_full(stream.start(), samples, accepted)
-            assert stream.call("stop") == K.OK and not stream["running"]
+            assert call("stop", stream.handle) == K.OK and not stream["running"]
             if drained:
-                assert np.array_equal(joined(stream.drain()), samples[:accepted])
-                assert stream.ints("buffers_lost buffers_torn") == [0, 0]
+                assert np.array_equal(joined(drain(stream)), samples[:accepted])
+                assert counts(stream, "buffers_lost buffers_torn") == [0, 0]
         push_until_full(stream.start(), samples, accepted)
-        assert stream.call("stop") == K.OK
+        assert call("stop", stream.handle) == K.OK
 
 
 @every_device
@@ -208,5 +216,5 @@ def test_a_recording_has_every_pushed_sample_although_the_reader_took_none(devic
     path = tmp_path / "x.npy"
     with Stream(device=device, source="external", ring_buffers=2, record=path, **SMALL).start() as stream:
         push_until_full(stream, samples, 7 * 384)
-        stream.call(ending)
+        call(ending, stream.handle)
         assert np.array_equal(np.load(path).ravel(), samples[: 7 * 384])

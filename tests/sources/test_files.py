@@ -5,16 +5,18 @@ import os
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, K, Stream
+from gpustream import Stream
+from support.binding import PATIENCE, K
 from support.errors import refused
 from support.samples import SMALL, joined, noise, padded
+from support.streams import counts, drain, keep, poll, take
 
 GEOMETRY = "nof_lines_buf nof_rec_line record_len stream_channels"
 
 
 def played(path, **keys):
     with Stream(device="host", file=path, **keys) as stream:
-        return joined(stream.start().drain()), stream.ints(GEOMETRY), stream.text("warning")
+        return joined(drain(stream.start())), counts(stream, GEOMETRY), stream["warning"]
 
 
 def stored(samples, kind):
@@ -73,9 +75,9 @@ def test_each_pass_of_a_loop_ends_in_zeros_with_its_incomplete_lines_invalid(val
     with Stream(
         device="host", file=tmp_path / "x.raw", file_loop=1, buffers=6, valid_flags=valid_flags, **SMALL
     ) as stream:
-        buffers = stream.start().drain()
+        buffers = drain(stream.start())
     assert np.array_equal(joined(buffers), np.tile(padded(samples, 384), 3))
-    assert [buffer.lines.tolist() for buffer in buffers] == [[1, 1, 1], [1, 0, 0]] * 3
+    assert [buffer.valid.tolist() for buffer in buffers] == [[1, 1, 1], [1, 0, 0]] * 3
 
 
 def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path):
@@ -93,9 +95,9 @@ def test_a_file_that_shrinks_while_it_plays_ends_the_run_with_the_cause(tmp_path
     noise(5, 384).tofile(path := tmp_path / "x.raw")
     with Stream(device="host", file=path, **SMALL) as stream:
         os.truncate(path, 2 * 768 + 2)
-        assert [stream.start().acquire().sequence, stream.acquire().sequence] == [0, 1]
+        assert [take(stream.start()).sequence, take(stream).sequence] == [0, 1]
         with refused(K.ERROR_FILE, "x.raw", "shorter"):
-            stream.poll(PATIENCE)
+            poll(stream, PATIENCE)
 
 
 def test_missing_empty_and_damaged_files_are_refused_by_name(tmp_path):
@@ -132,13 +134,13 @@ def test_other_spellings_of_a_type_and_a_fifth_axis_of_samples_play_and_a_zip_do
     np.save(path := tmp_path / "x.npy", samples := noise(2, 2, 3, 10, 64))
     path.write_bytes(path.read_bytes().replace(b"'<i2', ", b"'<h',  ", 1))
     with Stream(device="host", file=path).start() as stream:
-        assert stream.ints("nof_lines_buf nof_rec_line record_len") == [3, 10, 64] and not stream.text("warning")
-        assert np.array_equal(joined(stream.drain()), samples.ravel())
+        assert counts(stream, "nof_lines_buf nof_rec_line record_len") == [3, 10, 64] and not stream["warning"]
+        assert np.array_equal(joined(drain(stream)), samples.ravel())
     with Stream(device="host", file=path, nof_rec_line=50, process="average") as stream:
-        assert "its last 1280 are in an invalid line" in stream.text("warning")
+        assert "its last 1280 are in an invalid line" in stream["warning"]
     np.savez(tmp_path / "x.npz", data=samples)
     with refused(K.ERROR_FILE, "zip"):
         Stream(file=tmp_path / "x.npz")
     offset = (tmp_path / "x.npz").read_bytes().index(samples.tobytes())
     with Stream(device="host", file=tmp_path / "x.npz", file_offset=offset, **SMALL).start() as stream:
-        assert np.array_equal(stream.acquire().keep().data, samples.ravel()[:384])
+        assert np.array_equal(keep(take(stream)).data, samples.ravel()[:384])

@@ -6,7 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, Error, K, call, status_of
+from gpustream import Error
+from support.binding import PATIENCE, K, call, status_of
 from support.card import RESTARTED, nothing_is_left
 from support.devices import needs_cuda, needs_driver_doubles
 from support.doubles import Double
@@ -23,6 +24,7 @@ from support.holding_cards import (
     holding_stream,
     next_buffers,
 )
+from support.streams import counts, drain, keep, poll, take
 from support.waiting import eventually
 
 
@@ -34,22 +36,22 @@ def samples_of(buffers, channels=1):
 def test_a_host_that_is_late_for_many_buffers_loses_none(route):
     card = holding_card(route)
     with holding_stream(route, stream_channels=2, ring_buffers=2).start() as stream:
-        stream.call("card_lock", PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
+        call("card_lock", stream.handle, PATIENCE, c.byref(c.c_void_p()), c.byref(c.c_int32()))
         card.set(step_records=60 * RECORDS)
         assert card["dram_fill"] > 0
-        stream.call("card_unlock")
-        buffers = [stream.acquire().keep() for _ in range(60)]
+        call("card_unlock", stream.handle)
+        buffers = [keep(take(stream)) for _ in range(60)]
         assert np.array_equal(samples_of(buffers, 2), card_records(0, 60 * RECORDS, inputs=(0, 1)))
-        assert stream.ints("buffers_lost overflows") == [0, 0] and not any(buffer.flags for buffer in buffers)
+        assert counts(stream, "buffers_lost overflows") == [0, 0] and not any(buffer.flags for buffer in buffers)
 
 
 @EVERY_ROUTE
 def test_a_reader_that_has_used_up_its_time_loses_buffers_alone_and_they_are_counted(route):
     card = holding_card(route)
     with holding_stream(route, ring_buffers=4, adq_hold_ms=1).start() as slow:
-        quick = slow.add_reader(K.READER_IN_ORDER, 2)
+        quick = slow.add_reader(2)
         assert [buffer.sequence for buffer in next_buffers(card, quick, 10)] == list(range(10))
-        assert [slow.acquire().keep().sequence for _ in range(2)] == [0, 1]
+        assert [keep(take(slow)).sequence for _ in range(2)] == [0, 1]
         (after,) = next_buffers(card, slow, 1)
         assert (after.sequence, after.lost_before, slow["lost_ring_full"]) == (10, 8, 8)
         assert np.array_equal(samples_of([after]), card_records(10 * RECORDS, RECORDS))
@@ -61,7 +63,7 @@ def test_a_card_whose_memory_fills_is_restarted_and_none_of_its_garbled_records_
     card = holding_card(route, dram_bytes=4096, overflow_goes_on=goes_on, overflow_clears=1)
     with holding_stream(route, ring_buffers=1).start() as stream:
         card.set(step_records=RECORDS)
-        held = stream.acquire()
+        held = take(stream)
         card.set(step_records=400 * RECORDS)
         eventually(lambda: card["epochs"] == 2 and card["streaming"])
         held.release()
@@ -78,7 +80,7 @@ def test_an_overflow_can_end_the_run(route):
         next_buffers(card, stream, 1)
         card.set(overflow=3)
         with refused(K.ERROR_OVERFLOW, "after 1 buffers"):
-            stream.poll(PATIENCE)
+            poll(stream, PATIENCE)
 
 
 @pytest.mark.parametrize("route", ["adq3_host", pytest.param("adq3_peer", marks=needs_cuda)])
@@ -87,9 +89,9 @@ def test_a_stop_accounts_for_every_complete_buffer_that_the_card_has_handed_over
     with holding_stream(route, ring_buffers=2).start() as stream:
         card.set(step_records=5 * RECORDS + 3)
         eventually(lambda: stream["buffers_waiting"] == 2)
-        stream.call("stop")
-        assert np.array_equal(samples_of(stream.drain()), card_records(0, 2 * RECORDS))
-        assert stream.ints("buffers_completed lost_ring_full") == [5, 3]
+        stream.stop()
+        assert np.array_equal(samples_of(drain(stream)), card_records(0, 2 * RECORDS))
+        assert counts(stream, "buffers_completed lost_ring_full") == [5, 3]
 
 
 @ROUTES_WITH_HEADERS
@@ -99,10 +101,10 @@ def test_a_missing_or_damaged_record_makes_its_line_invalid_and_later_records_ke
     with holding_stream(route, stream_channels=2, adq3_peer_headers=route == "adq3_peer").start() as stream:
         # The card hands over only full transfer buffers, so more records are needed than are read.
         card.set(step_records=6 * RECORDS)
-        buffers = [stream.acquire() for _ in range(4)]
-        headers = np.concatenate([buffer.read_stage("headers") for buffer in buffers]).reshape(-1, 2, 3)
+        buffers = [take(stream) for _ in range(4)]
+        headers = np.concatenate([buffer["headers"].numpy() for buffer in buffers]).reshape(-1, 2, 3)
         number, timestamp, status = np.moveaxis(headers, -1, 0)
-        buffers = [buffer.keep() for buffer in buffers]
+        buffers = [keep(buffer) for buffer in buffers]
 
     is_hit = np.zeros((4 * RECORDS, 2), bool)
     is_hit[6::7, 1] = True
@@ -112,7 +114,7 @@ def test_a_missing_or_damaged_record_makes_its_line_invalid_and_later_records_ke
     assert np.array_equal(timestamp, has_time * (1_000_000 + 4000 * number))
     expected = card_records(0, 4 * RECORDS, inputs=(0, 1)) * ~is_hit[:, None, :]
     assert np.array_equal(samples_of(buffers, 2), expected)
-    lines = np.concatenate([buffer.lines for buffer in buffers])
+    lines = np.concatenate([buffer.valid for buffer in buffers])
     assert np.array_equal(lines, ~is_hit.reshape(-1, 4 * 2).any(axis=1))
 
 
@@ -122,11 +124,11 @@ def test_headers_are_described_and_recorded_like_a_result(route, device, tmp_pat
     card = holding_card(route)
     keys = {"record": tmp_path / "x.npy", "recording_what": "both", "process": "levels", "buffers": 3}
     with holding_stream(route, device=device, **keys).start() as stream:
-        facts = [stream.text(key) for key in ("results", "stage.headers.axes", "stage.headers.shape")]
+        facts = [stream[key] for key in ("results", "stage.headers.axes", "stage.headers.shape")]
         assert facts == ["result,headers", "line,record,channel,field", "3,4,1,3"]
-        assert stream["stage.headers.type"] == K.RESULT_INT64
+        assert counts(stream, "stage.headers.type") == [K.RESULT_INT64]
         card.set(step_records=3 * RECORDS)
-        read = [buffer.read_stage("headers") for buffer in stream]
+        read = [buffer["headers"].numpy() for buffer in stream]
     recorded = np.load(tmp_path / "x.headers.npy")
     assert recorded.dtype == np.int64 and np.array_equal(recorded, read)
     assert recorded[..., 0].ravel().tolist() == list(range(3 * RECORDS))
@@ -193,8 +195,8 @@ def test_a_stop_asks_the_adq7_for_its_partly_filled_transfer_buffer():
     card = holding_card("adq7_host")
     with holding_stream("adq7_host", adq7_flush_ms=FOR_GOOD).start() as stream:
         card.set(step_records=RECORDS)
-        stream.call("stop")
-        assert np.array_equal(samples_of(stream.drain()), card_records(0, RECORDS))
+        stream.stop()
+        assert np.array_equal(samples_of(drain(stream)), card_records(0, RECORDS))
 
 
 def test_pages_of_another_size_than_was_asked_for_are_refused():
@@ -208,11 +210,11 @@ def test_settings_from_a_cards_recording_give_its_rate_only_to_a_source_that_has
     card, path = holding_card(route), tmp_path / "x.npy"
     with holding_stream(route, record=path, volts_per_code=0.25).start() as stream:
         next_buffers(card, stream, 1)
-        recorded_rate = stream.real("sample_rate")
+        recorded_rate = stream["sample_rate"]
     with holding_stream(route, settings_from=path, **{route[:4] + "_sample_skip": 4}) as stream:
-        assert (stream.real("sample_rate"), stream.real("volts_per_code")) == (recorded_rate / 4, 0.25)
+        assert (stream["sample_rate"], stream["volts_per_code"]) == (recorded_rate / 4, 0.25)
     with holding_stream(route, settings_from=path, source="sim") as stream:
-        assert stream.real("sample_rate") == recorded_rate
+        assert stream["sample_rate"] == recorded_rate
 
 
 @needs_cuda
@@ -224,7 +226,7 @@ def test_auto_gives_no_address_of_the_gpu_to_an_adopted_adq7_that_has_headers():
     with holding_stream(
         "adq7_auto", lambda config: call("config_adopt_card", config, unit, 1), device="cuda"
     ) as stream:
-        assert (stream.text("adq_route"), card["calls:ADQ_SetupDMAP2p2D"]) == ("host", 0)
+        assert (stream["adq_route"], card["calls:ADQ_SetupDMAP2p2D"]) == ("host", 0)
     card.dll.DeleteADQControlUnit(unit)
 
 
@@ -239,7 +241,7 @@ def test_buffers_come_out_alike_whatever_the_size_of_the_transfer_buffers(route,
     keys = {"record_len": record_len, "nof_rec_line": records, "nof_lines_buf": 1, "adq_transfer_bytes": transfer_bytes}
     with holding_stream(route, stream_channels=2, **keys).start() as stream:
         card.set(step_records=4 * records)
-        samples = np.concatenate([stream.acquire().keep().data for _ in range(3)])
+        samples = np.concatenate([keep(take(stream)).data for _ in range(3)])
     assert np.array_equal(samples, card_records(0, 3 * records, record_len, inputs=(0, 1)).ravel())
 
 
@@ -248,9 +250,9 @@ def test_each_software_trigger_gives_one_record(route):
     card = holding_card(route, rate=-1)
     with holding_stream(route, **{route[:4] + "_trigger": "software"}) as stream:
         with refused(K.ERROR_STATE, "gpustream_start"):
-            stream.call("card_trigger", 1)
-        assert stream.start().call("card_trigger", RECORDS) == K.OK
-        assert np.array_equal(samples_of([stream.acquire().keep()]), card_records(0, RECORDS))
+            stream.trigger(1)
+        assert call("card_trigger", stream.start().handle, RECORDS) == K.OK
+        assert np.array_equal(samples_of([keep(take(stream))]), card_records(0, RECORDS))
         assert card["records"] == RECORDS
 
 
@@ -260,7 +262,7 @@ def test_a_card_that_vanishes_is_an_error_and_only_memory_that_it_writes_to_is_l
     card, stream = holding_card(route), holding_stream(route).start()
     card.set(vanish=1)
     with refused(K.ERROR_CARD, "gone from the bus"):
-        stream.poll(PATIENCE)
+        poll(stream, PATIENCE)
     is_peer = route == "adq3_peer"
     assert (status_of("close", stream.handle) < 0) == is_peer
     assert (Double("gdr")["pinned"], Double("cuda")["device_bytes"] > 0) == (16 * is_peer, is_peer)
@@ -275,7 +277,7 @@ def test_any_one_call_to_the_sdk_may_fail(route):
         card.fail("*", nth, -6 if route.startswith("adq3") else 0)
         try:
             with holding_stream(route, buffers=1, **{route[:4] + "_quiet_ms": 0}) as stream:
-                (buffer,) = stream.start().drain()
+                (buffer,) = drain(stream.start())
                 assert np.array_equal(samples_of([buffer]), card_records(0, RECORDS))
         except Error as failure:
             assert failure.status == K.ERROR_CARD, failure
@@ -294,7 +296,7 @@ def test_a_card_that_the_application_has_opened_is_adopted_without_naming_its_fa
     card.dll.ADQControlUnit_FindDevices(unit)
     adopt = lambda config: call("config_adopt_card", config, unit, 1)  # noqa: E731
     with holding_stream(route, adopt, source=None).start() as stream:
-        assert stream.text("source") == route[:4]
+        assert stream["source"] == route[:4]
         assert np.array_equal(samples_of(next_buffers(card, stream, 2)), card_records(0, 2 * RECORDS))
     card.dll.DeleteADQControlUnit(unit)
     assert nothing_is_left()
@@ -306,7 +308,7 @@ def test_a_card_that_the_application_has_opened_is_adopted_without_naming_its_fa
 def test_no_engine_mode_changes_what_is_delivered(route, asked, mode):
     card = holding_card(route)
     with holding_stream(route, device="cuda", stream_channels=2, engine_mode=asked).start() as stream:
-        assert stream.text("engine_mode") == mode
+        assert stream["engine_mode"] == mode
         assert np.array_equal(samples_of(next_buffers(card, stream, 2), 2), card_records(0, 2 * RECORDS, inputs=(0, 1)))
 
 
@@ -318,9 +320,9 @@ def test_auto_takes_peer_where_it_can_and_host_where_peer_is_refused_with_that_c
         card = holding_card(f"{source}_host", reset=1)
         keys = {"device": "cuda", "adq_hold_ms": FOR_GOOD} | keys
         with holding_stream(f"{source}_auto", **keys).start() as stream:
-            assert stream.text("adq_route") == route
+            assert stream["adq_route"] == route
             card.set(**{"step": 1} if (source, route) == ("adq7", "peer") else {"step_records": RECORDS})
-            assert stream.acquire().flags == 0
+            assert take(stream).flags == 0
         if route == "host":
             with pytest.raises(Error, match="adq_route=host"):
                 holding_stream(f"{source}_peer", **keys)

@@ -15,12 +15,14 @@ import numpy as np
 import pytest
 import scipy.io
 
-from support.binding import PATIENCE, K, Stream
+from gpustream import Stream
+from support.binding import PATIENCE, K
 from support.command import run_json
 from support.devices import needs_driver_doubles
 from support.errors import refused
 from support.recorded import FLAGS
 from support.samples import SMALL, joined, noise, real_data
+from support.streams import counts, drain, poll
 
 
 class Played:
@@ -28,11 +30,11 @@ class Played:
 
     def __init__(self, path, **keys):
         with Stream(device="host", file=path, **keys) as stream:
-            self.samples = joined(stream.start().drain())
-            self.warning = stream.text("warning")
+            self.samples = joined(drain(stream.start()))
+            self.warning = stream["warning"]
             self.channels = stream["stream_channels"]
-            self.sample_rate = stream.text("sample_rate")
-            self.clip_limits = stream.ints("clip_low clip_high clip_zero")
+            self.sample_rate = stream["sample_rate"]
+            self.clip_limits = counts(stream, "clip_low clip_high clip_zero")
 
     def is_only(self, samples):
         """Whether it gave these samples, and then zeros to the end of the buffer."""
@@ -52,7 +54,7 @@ def test_a_wav_file_plays_with_its_channels_and_its_sample_rate(bits, channels, 
     codes = noise(5001, channels) >> (16 - bits)
     write_wav(tmp_path / "x.wav", (codes + 128).astype(np.uint8) if bits == 8 else codes, channels)
     played = Played(tmp_path / "x.wav")
-    assert played.is_only(codes) and (played.channels, played.sample_rate, played.warning) == (channels, "44100", "")
+    assert played.is_only(codes) and (played.channels, played.sample_rate, played.warning) == (channels, 44100, "")
     assert played.clip_limits == ([0, 255, 128] if bits == 8 else [-32768, 32767, 0])
     with refused(K.ERROR_VALUE, "stream_channels"):
         Played(tmp_path / "x.wav", stream_channels=channels % 8 + 1)
@@ -102,7 +104,7 @@ def test_a_sigmf_recording_plays_by_either_of_its_files(datatype, tmp_path):
     write_sigmf(tmp_path, (codes.astype(int) + midpoint).astype(kind).tobytes(), datatype)
     for ending in ("meta", "data"):
         played = Played(tmp_path / f"x.sigmf-{ending}")
-        assert played.is_only(codes) and (played.sample_rate, played.warning) == ("2500000", "")
+        assert played.is_only(codes) and (played.sample_rate, played.warning) == (2500000, "")
         assert played.channels == (2 if datatype[0] == "c" else 1)
 
 
@@ -142,7 +144,7 @@ def test_a_header_that_lies_about_its_size_is_refused_under_a_memory_cap(tmp_pat
         "format": good[:16] + huge + good[20:],
         "chunk": good[:36] + b"junk" + huge + good[36:],
     }
-    Stream(device="host", **SMALL).call("close")
+    Stream(device="host", **SMALL).close()
     with open("/proc/self/statm") as sizes:
         resource.setrlimit(resource.RLIMIT_AS, (int(sizes.read().split()[0]) * 4096 + 2**28, -1))
     for name, content in lies.items():
@@ -223,7 +225,7 @@ def test_a_wide_value_that_the_open_did_not_see_ends_the_replay(tmp_path):
     values[2**16] = 0.5
     np.save(tmp_path / "x.npy", values)
     with Stream(device="host", file=tmp_path / "x.npy").start() as stream, refused(K.ERROR_FILE, "0.5", "file_scale"):
-        stream.poll(PATIENCE)
+        poll(stream, PATIENCE)
 
 
 def test_nan_complex_numbers_and_a_recordings_results_are_refused(tmp_path):
@@ -310,12 +312,12 @@ def test_the_settings_of_a_recording_do_not_turn_its_wav_file_into_a_raw_one(tmp
     run_json("--device", "host", "--file", tmp_path / "x.wav", "--record", tmp_path / "y.npy")
     settings = json.loads((tmp_path / "y.index.jsonl").read_text().split("\n")[0])["settings"]
     with Stream(**settings).start() as stream:
-        assert np.array_equal(stream.drain()[0].data[:64], noise(64))
+        assert np.array_equal(drain(stream)[0].data[:64], noise(64))
 
 
 def test_the_real_wav_file_has_its_samples_and_not_the_chunk_after_them():
     played = Played(real_data("foreign/equisat.wav"))
-    assert played.samples.sum() == -5319680 and not played.samples[34944:].any() and played.sample_rate == "48000"
+    assert played.samples.sum() == -5319680 and not played.samples[34944:].any() and played.sample_rate == 48000
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ import pytest
 from scipy.interpolate import CubicSpline
 from scipy.signal import find_peaks, hilbert
 
-from support.binding import K, Stream
+from gpustream import Stream
+from support.binding import K
 from support.errors import refused
+from support.streams import drain
 
 SIGNALS = ["sweeps", "volume", "pulses", "echoes", "tones"]
 
@@ -19,7 +21,7 @@ def open_signal(signal, lines, records, record_len, channels, buffers=1):
 def play(signal, lines, records, record_len, channels, buffers=1):
     """The samples of all buffers, with the axes line, record, sample and channel."""
     with open_signal(signal, lines, records, record_len, channels, buffers).start() as stream:
-        samples = np.concatenate([buffer.data for buffer in stream.drain()])
+        samples = np.concatenate([buffer.data for buffer in drain(stream)])
     return samples.reshape(buffers * lines, records, record_len, channels).astype(float)
 
 

@@ -8,13 +8,15 @@ import sys
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, Error, K, Stream, call, last_error, result, status_of
+from gpustream import Error, Stream
+from support.binding import PATIENCE, K, call, last_error, result, status_of
 from support.command import command, run_json
 from support.devices import REAL_GPU, needs_cuda, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
 from support.queues import CudaSide, P
 from support.samples import SMALL, joined, ramp
+from support.streams import counts, drain, keep, open_prepared, poll, take, take_on
 from support.waiting import eventually
 
 BUFFER_SAMPLES = 384
@@ -37,9 +39,9 @@ def ramps(numbers):
 def stall_engine_while(stream, card, buffers):
     """The card writes so many buffers while the acquisition thread cannot learn of any."""
     # The thread needs the card for the overflow check of the first of them.
-    stream.call("card_lock", PATIENCE, c.byref(c.c_uint64()), c.byref(c.c_int32()))
+    call("card_lock", stream.handle, PATIENCE, c.byref(c.c_uint64()), c.byref(c.c_int32()))
     card.set(step=buffers)
-    stream.call("card_unlock")
+    call("card_unlock", stream.handle)
 
 
 def primary_context():
@@ -54,8 +56,8 @@ def test_a_stall_that_the_ring_outlasts_loses_nothing(first_marker):
     card = stepped_card(first_marker=first_marker, short_line_every=4)
     with card_stream(ring_buffers=20, buffers=20, adq7_first_marker=first_marker).start() as stream:
         stall_engine_while(stream, card, 20)
-        buffers = stream.drain()
-    lines = np.concatenate([buffer.lines for buffer in buffers])
+        buffers = drain(stream)
+    lines = np.concatenate([buffer.valid for buffer in buffers])
     assert lines.tolist() == [1, 1, 1, 0] * 15 and not any(buffer.flags for buffer in buffers)
     assert np.array_equal(joined(buffers).reshape(60, -1)[lines == 1], ramps(range(20)).reshape(60, -1)[lines == 1])
 
@@ -65,7 +67,7 @@ def test_the_same_stall_loses_buffers_with_notice():
     card = stepped_card()
     with card_stream(engine_mode="notice", ring_buffers=20, buffers=20).start() as stream:
         stall_engine_while(stream, card, 20)
-        assert len(stream.drain()) <= 2 and stream["lost_late"] >= 18
+        assert len(drain(stream)) <= 2 and stream["lost_late"] >= 18
 
 
 @needs_cuda
@@ -74,9 +76,9 @@ def test_a_longer_stall_loses_what_the_counters_say(ring, kept):
     card = stepped_card()
     with card_stream(ring_buffers=ring, buffers=kept + 10).start() as stream:
         stall_engine_while(stream, card, kept + 11)
-        buffers = stream.drain()
+        buffers = drain(stream)
         assert np.array_equal(joined(buffers), ramps(range(kept)))
-        assert stream.ints("buffers_completed buffers_lost lost_late") == [kept + 10, 10, 10]
+        assert counts(stream, "buffers_completed buffers_lost lost_late") == [kept + 10, 10, 10]
 
 
 @needs_cuda
@@ -85,12 +87,12 @@ def test_no_stale_slot_passes_after_an_overflow(kind):
     card = stepped_card(stale_notice=1)
     with card_stream().start() as stream:
         card.set(step=1)
-        assert stream.acquire().keep().marker == 1
+        assert keep(take(stream)).marker == 1
         card.set(overflow=kind)
         eventually(lambda: card["epochs"] == 2)
-        assert stream.poll(50) == K.TIMEOUT
+        assert poll(stream, 50) == K.TIMEOUT
         card.set(step=1)
-        after = stream.acquire().keep()
+        after = keep(take(stream))
     assert (after.marker, after.lost_before, after.flags) == (1, 0, K.AFTER_OVERFLOW | K.AFTER_RESTART)
     assert np.array_equal(after.data, ramps([1]))
 
@@ -102,7 +104,7 @@ def test_a_stream_without_triggers_stops_and_starts_again_and_again():
         for _ in range(3):
             stream.start()
             assert REAL_GPU or Double("cuda")["pending_waits"] == 500
-            assert stream.call("stop") == K.OK and stream.poll() == K.END and stream["buffers_completed"] == 0
+            assert call("stop", stream.handle) == K.OK and poll(stream) == K.END and stream["buffers_completed"] == 0
             assert REAL_GPU or Double("cuda")["pending_waits"] == 0
         stream.start()
 
@@ -112,17 +114,17 @@ def test_memory_is_freed_while_waits_are_pending_and_the_copies_are_then_queued_
     card = stepped_card(short_line_every=2)
     with card_stream(buffers=7).start() as stream:
         card.set(step=1)
-        buffers = [stream.acquire().keep()]
-        stream.call("pinned_free", result("pinned_alloc", stream.handle, 4096))
+        buffers = [keep(take(stream))]
+        call("pinned_free", stream.handle, result("pinned_alloc", stream.handle, 4096))
         card.set(step=1)
-        buffers.append(stream.acquire().keep())
+        buffers.append(keep(take(stream)))
         if not REAL_GPU:
             eventually(lambda: Double("cuda")["pending_waits"] == 8)
         for _ in range(5):
             card.set(step=1)
-            buffers.append(stream.acquire().keep())
+            buffers.append(keep(take(stream)))
         assert stream["buffers_lost"] == 0
-    assert np.concatenate([buffer.lines for buffer in buffers]).tolist() == [1, 0] * 10 + [1]
+    assert np.concatenate([buffer.valid for buffer in buffers]).tolist() == [1, 0] * 10 + [1]
 
 
 @pytest.mark.skipif(not REAL_GPU, reason="CUDA kernels need a GPU")
@@ -132,8 +134,8 @@ def test_a_calibration_loads_a_new_kernel_while_no_triggers_come():
     with card_stream(stages={"one": stage}).start() as stream:
         stream.calibrate(stages={"one": {"code": "return 2;"}})
         card.set(step=1)
-        buffer = stream.acquire()
-        assert (buffer.sequence, buffer.flags, buffer.read_stage("one").tolist()) == (0, 0, [2])
+        buffer = take(stream)
+        assert (buffer.sequence, buffer.flags, buffer["one"].numpy().tolist()) == (0, 0, [2])
 
 
 @needs_cuda
@@ -143,7 +145,7 @@ def test_a_card_that_behaves_the_other_way_still_delivers(knob):
     keys = {"adq7_first_marker": -1} if knob == "markers_continue" else {}
     with card_stream(buffers=30, ring_buffers=30, **keys) as stream:
         for _ in range(2):
-            last = stream.start().drain()[-1]
+            last = drain(stream.start())[-1]
             assert last.flags & K.UNVERIFIED == K.UNVERIFIED * (knob == "no_marker_words")
 
 
@@ -154,21 +156,21 @@ def test_the_applications_own_context_reads_buffers_and_holds_them_until_its_wor
         application = {"context": primary_context()}
         assert application["context"] != stream["context"]
         side = CudaSide(application)
-        first = stream.start().acquire(side.queue)
-        assert np.array_equal(side.read(first.samples, BUFFER_SAMPLES), ramps([0]))
+        first = take_on(stream.start(), side.queue)
+        assert np.array_equal(side.read(first.fields.samples, BUFFER_SAMPLES), ramps([0]))
         event = side.pending()
         try:
             if way == "release_on":
-                first.call("release_on", side.queue)
+                call("release_on", first.handle, side.queue)
             else:
-                first.call(way, event)
-                assert first.release() == K.OK
+                call(way, first.handle, event)
+                assert first.release()
             for _ in range(30):
-                other = stream.acquire(0)
-                assert other.samples != first.samples and other.call("release_on", 0) == K.OK
+                other = take_on(stream, 0)
+                assert other.fields.samples != first.fields.samples and call("release_on", other.handle, 0) == K.OK
         finally:
             side.finish(event)
-        assert first.samples in {stream.acquire().samples, stream.acquire().samples}
+        assert first.fields.samples in {take(stream).fields.samples, take(stream).fields.samples}
 
 
 @needs_cuda
@@ -176,10 +178,10 @@ def test_the_applications_own_context_reads_buffers_and_holds_them_until_its_wor
 def test_a_queue_on_another_gpu_is_refused_and_nothing_is_left_after_the_close():
     driver = Double("cuda").set(devices=2)
     with Stream(**AHEAD | {"device": "cuda:1"}, rate=1e6).start() as stream:
-        stream.acquire(0).call("release_on", 0)
+        call("release_on", take_on(stream, 0).handle, 0)
         side = CudaSide({"context": primary_context()})
         with refused(K.ERROR_ARGUMENT, "cuda:0", "cuda:1"):
-            stream.acquire(side.queue)
+            take_on(stream, side.queue)
     # The test's own context and its queue remain.
     assert [driver[key] for key in ("context_refs", "streams", "events", "graphs", "device_bytes")] == [1, 1, 0, 0, 0]
 
@@ -192,12 +194,12 @@ def test_a_gpu_that_does_not_order_a_cards_writes_flushes_twice_for_each_copy_or
     with card_stream(ring_buffers=4, buffers=4).start() as stream:
         assert driver["flushing_waits"] == 8
         stall_engine_while(stream, card, 4)
-        assert np.array_equal(joined(stream.drain()), ramps(range(4)))
+        assert np.array_equal(joined(drain(stream)), ramps(range(4)))
     driver.set(attribute117=1)
     with refused(K.ERROR_NO_DEVICE, "engine_mode=ahead", "in order", "engine_mode=notice"):
         card_stream()
     with card_stream(engine_mode="auto") as stream:
-        assert stream.text("engine_mode") == "notice"
+        assert stream["engine_mode"] == "notice"
 
 
 @pytest.mark.parametrize(
@@ -217,15 +219,15 @@ def test_settings_that_rule_it_out_are_named(keys, cause):
 @needs_cuda
 def test_the_applications_context_is_refused_and_auto_takes_notice_there():
     with Stream(device="cuda", **SMALL) as first:
-        assert first.text("engine_mode") == "notice"
+        assert first["engine_mode"] == "notice"
 
         def hand_in_context(config):
             call("config_set_cuda_context", config, first["context"])
 
         with refused(K.ERROR_VALUE, "engine_mode=ahead", "context was handed in"):
-            Stream(hand_in_context, **AHEAD)
-        with Stream(hand_in_context, **AHEAD | {"engine_mode": "auto"}) as second:
-            assert (second.text("engine_mode"), second["context"]) == ("notice", first["context"])
+            open_prepared(hand_in_context, **AHEAD)
+        with open_prepared(hand_in_context, **AHEAD | {"engine_mode": "auto"}) as second:
+            assert (second["engine_mode"], second["context"]) == ("notice", first["context"])
 
 
 @needs_cuda
@@ -267,10 +269,13 @@ def test_bench_advises_a_mode_in_words():
 
 
 EXIT_WITH_WAITS_PENDING = """
-from support.binding import Stream
+from gpustream import Config
+from support.binding import call, result
 from support.doubles import Double
 Double("adq").set(rate=0)
-Stream(device="cuda", engine_mode="ahead", source="adq7", ring_buffers=64, nof_rec_line=4).start()
+config = Config(device="cuda", engine_mode="ahead", source="adq7", ring_buffers=64, nof_rec_line=4)
+# The package would close its own stream before the exit.
+call("start", result("open", config.handle))
 """
 
 
@@ -290,7 +295,7 @@ def test_after_any_one_failed_call_no_wait_is_left_and_the_next_run_is_right():
         taken = 0
         for buffer in stream.start():
             try:
-                assert np.array_equal(buffer.read_samples(), ramps([buffer.sequence]))
+                assert np.array_equal(buffer.samples.numpy().ravel(), ramps([buffer.sequence]))
                 taken += 1
             finally:
                 buffer.release()
@@ -336,12 +341,12 @@ def test_memory_that_cannot_be_unpinned_yet_is_reported_and_can_be_unpinned_late
     driver = Double("cuda")
     samples = np.zeros(4096, np.int16)
     with card_stream(watchdog_ms=100) as stream:
-        stream.call("pinned_register", samples.ctypes.data, samples.nbytes)
-        stream.start().call("card_lock", PATIENCE, c.byref(c.c_uint64()), c.byref(c.c_int32()))
+        call("pinned_register", stream.handle, samples.ctypes.data, samples.nbytes)
+        call("card_lock", stream.start().handle, PATIENCE, c.byref(c.c_uint64()), c.byref(c.c_int32()))
         # The acquisition thread needs the card to judge this buffer, so it cannot withdraw the other copies.
         Double("adq").set(step=1)
         with refused(K.ERROR_HUNG, "unlock the card"):
-            stream.call("pinned_free", samples.ctypes.data)
-        stream.call("card_unlock")
-        stream.call("pinned_free", samples.ctypes.data)
+            call("pinned_free", stream.handle, samples.ctypes.data)
+        call("card_unlock", stream.handle)
+        call("pinned_free", stream.handle, samples.ctypes.data)
         assert driver["calls:cuMemHostUnregister"] == 1

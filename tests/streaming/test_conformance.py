@@ -5,12 +5,14 @@ import ctypes as c
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, BufferStruct, K, Stream, status_of
+from gpustream import Stream
+from support.binding import PATIENCE, BufferStruct, K, call, status_of
 from support.devices import RING_AND_DIRECT, needs_cuda, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
 from support.holding_cards import RECORD_LEN, holding_card, route_keys
 from support.samples import SMALL, joined, padded, ramp, real_data
+from support.streams import counts, drain, keep, poll, take
 from support.waiting import Waiter, eventually
 
 # "ahead" stands for CUDA with `engine_mode=auto`, which queues the copies ahead unless the delivery is direct.
@@ -73,14 +75,14 @@ class Bench(Stream):
         elif self.card:
             self.card.set(step_records=self.records)
         elif self.source == "external":
-            assert self.push(self.pieces[self.offered - 1])[0] == K.OK
+            self.push(self.pieces[self.offered - 1])
             if self.offered == len(self.pieces):
-                self.call("external_end")
+                self.push_end()
         return self
 
     def play(self):
-        buffers = [self.offer().acquire().keep() for _ in self.pieces[self.offered :]]
-        assert self.poll(PATIENCE) == K.END
+        buffers = [keep(take(self.offer())) for _ in self.pieces[self.offered :]]
+        assert poll(self, PATIENCE) == K.END
         return buffers
 
 
@@ -92,17 +94,17 @@ def test_every_buffer_comes_whole_in_order_and_truly_described(pair, ring, chann
         assert np.array_equal(joined(buffers), np.concatenate(bench.pieces))
         for n, buffer in enumerate(buffers):
             assert (buffer.sequence, buffer.marker, buffer.first_line, buffer.epoch) == (n, n + 1, 3 * n, 0)
-            assert (buffer.flags, buffer.lost_before, buffer.invalid_lines, buffer.lines.tolist()) == (
+            assert (buffer.flags, buffer.lost_before, buffer.invalid_lines, buffer.valid.tolist()) == (
                 bench.flags,
                 0,
                 0,
                 [1] * 3,
             )
-            assert buffer.memory_kind == MEMORY_KINDS[pair[1]] and 0 < buffer.handle < 2**53
-            assert pair[1] == "opencl" or buffer.samples % 128 == buffer.valid % 128 == 0
+            assert buffer.fields.memory_kind == MEMORY_KINDS[pair[1]] and 0 < buffer.handle < 2**53
+            assert pair[1] == "opencl" or buffer.fields.samples % 128 == buffer.fields.valid % 128 == 0
         times = [buffer.timestamp_ns for buffer in buffers]
         assert times == sorted(set(times))
-        assert bench.ints("buffers_completed buffers_delivered buffers_lost buffers_waiting buffers_torn") == [
+        assert counts(bench, "buffers_completed buffers_delivered buffers_lost buffers_waiting buffers_torn") == [
             12,
             12,
             0,
@@ -124,15 +126,15 @@ def test_the_radar_recording_comes_out_bit_for_bit(pair, ring, tmp_path):
     ) as bench:
         buffers = bench.start().play()
     assert len(buffers) == 54 and np.array_equal(joined(buffers), padded(radar, buffers[0].data.size))
-    assert buffers[-1].lines.tolist() == [is_card] * 5
+    assert buffers[-1].valid.tolist() == [is_card] * 5
 
 
 def test_held_buffers_stay_good_and_are_released_in_any_order(pair, tmp_path):
     with Bench(pair, tmp_path, ring_buffers=4).start() as bench:
-        held = [bench.offer().acquire() for _ in range(3)]
+        held = [take(bench.offer()) for _ in range(3)]
         assert len(bench.play()) == 9
         for n in (1, 2, 0):
-            assert np.array_equal(held[n].keep().data, bench.pieces[n])
+            assert np.array_equal(keep(held[n]).data, bench.pieces[n])
 
 
 def test_after_a_stop_what_waits_is_delivered_and_then_the_end(pair, tmp_path):
@@ -140,35 +142,35 @@ def test_after_a_stop_what_waits_is_delivered_and_then_the_end(pair, tmp_path):
         for count in (1, 2, 3):
             bench.offer()
             eventually(lambda count=count: bench["buffers_waiting"] >= count)
-        assert [bench.call("stop"), bench.call("stop"), bench["running"]] == [K.OK, K.OK, 0]
-        assert np.array_equal(joined(bench.drain()), np.concatenate(bench.pieces[:3]))
+        assert [call("stop", bench.handle), call("stop", bench.handle), bench["running"]] == [K.OK, K.OK, 0]
+        assert np.array_equal(joined(drain(bench)), np.concatenate(bench.pieces[:3]))
 
 
 def test_a_second_start_begins_anew_and_leaves_held_buffers_alone(pair, tmp_path):
     with Bench(pair, tmp_path, ring_buffers=4) as bench:
         with refused(K.ERROR_STATE, "gpustream_start"):
-            bench.poll()
-        bench.start().offer().acquire().release()
-        held = bench.offer().acquire()
+            poll(bench)
+        take(bench.start().offer()).release()
+        held = take(bench.offer())
         with refused(K.ERROR_STATE, "running"):
             bench.start()
-        bench.offer().call("stop")
+        bench.offer().stop()
         if bench.card:
             bench.card.feed(np.concatenate(bench.pieces))
         bench.offered = 0
         assert np.array_equal(joined(bench.start().play()), np.concatenate(bench.pieces))
-        assert np.array_equal(held.keep().data, bench.pieces[1])
-        assert bench.ints("buffers_completed buffers_delivered buffers_held") == [12, 12, 0]
+        assert np.array_equal(keep(held).data, bench.pieces[1])
+        assert counts(bench, "buffers_completed buffers_delivered buffers_held") == [12, 12, 0]
 
 
 @pytest.mark.parametrize("ending", ["cancel", "close"])
 def test_cancel_and_close_wake_every_waiter(pair, ending, tmp_path):
     with Bench(pair, tmp_path, ring_buffers=1).start() as bench:
-        held = bench.offer().acquire()
+        held = take(bench.offer())
         waiters = [Waiter("acquire", bench.handle, K.FOREVER, c.byref(BufferStruct())) for _ in range(3)]
-        assert bench.call(ending) == K.OK
+        assert call(ending, bench.handle) == K.OK
         assert [waiter.result() for waiter in waiters] == [K.CANCELLED] * 3
         assert status_of("release", held.handle) == (K.OK if ending == "cancel" else K.ERROR_HANDLE)
         if ending == "cancel":
-            assert bench.call("stop") == K.OK and bench.poll(K.FOREVER) == K.CANCELLED
-            assert bench.start().offer().acquire().sequence == 0
+            assert call("stop", bench.handle) == K.OK and poll(bench, K.FOREVER) == K.CANCELLED
+            assert take(bench.start().offer()).sequence == 0

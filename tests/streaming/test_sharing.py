@@ -6,12 +6,14 @@ import threading
 import numpy as np
 import pytest
 
-from support.binding import PATIENCE, K, Stream, View, call, result
+from gpustream import Stream
+from support.binding import PATIENCE, K, View, call, read_buffer, result
 from support.devices import CUDA, DEVICES, DOUBLED_DEVICES, REAL_GPU, needs_cuda, needs_driver_doubles
 from support.doubles import Double
 from support.errors import refused
 from support.queues import P, cl_make, opencl, side_of
 from support.samples import SMALL, ramp
+from support.streams import counts, drain, keep, open_prepared, poll, take, take_on
 from support.waiting import eventually
 
 every_device = pytest.mark.parametrize("device", DEVICES)
@@ -23,7 +25,7 @@ def waiting_stream(device, **keys):
 
 def reading_events(buffer):
     events, count = np.zeros(8, np.uint64), c.c_uint64()
-    buffer.call("get_reading_events", events, events.size, c.byref(count))
+    call("get_reading_events", buffer.handle, events, events.size, c.byref(count))
     return events[: count.value].tolist()
 
 
@@ -34,68 +36,72 @@ def test_a_place_is_not_used_again_before_its_event_has_finished(device, way):
         return pytest.skip("the host has no queues")
     with waiting_stream(device, ring_buffers=2, buffers=40) as stream:
         side = side_of(stream)
-        first, event = stream.start().acquire(side.queue), side.pending()
+        first, event = take_on(stream.start(), side.queue), side.pending()
         try:
-            first.call(way, side.queue if way == "release_on" else event)
-            assert way == "release_on" or first.release() == K.OK
+            call(way, first.handle, side.queue if way == "release_on" else event)
+            assert way == "release_on" or first.release()
             for _ in range(30):
-                assert (other := stream.acquire()).samples != first.samples and other.release() == K.OK
+                assert (other := take(stream)).fields.samples != first.fields.samples and other.release()
         finally:
             side.finish(event)
-        assert first.samples in {stream.acquire().samples, stream.acquire().samples}
+        assert first.fields.samples in {take(stream).fields.samples, take(stream).fields.samples}
         side.free(event)
 
 
 @every_device
 def test_readers_wait_for_the_writing_event_and_writers_for_all(device):
     with waiting_stream(device) as stream:
-        side, buffer = side_of(stream), stream.start().acquire()
+        side, buffer = side_of(stream), take(stream.start())
         assert side.finished(written := result("get_writing_event", buffer.handle)) and reading_events(buffer) == []
         side.free_given(written)
         for way, readable in [("add_reading_event", K.OK), ("set_writing_event", K.TIMEOUT)]:
             event = side.pending()
             try:
-                buffer.call(way, event)
+                call(way, buffer.handle, event)
                 given = reading_events(buffer) if readable == K.OK else [result("get_writing_event", buffer.handle)]
-                assert [buffer.call("sync", 1, 5), buffer.call("sync", 0, 5)] == [readable, K.TIMEOUT]
+                assert [call("sync", buffer.handle, 1, 5), call("sync", buffer.handle, 0, 5)] == [readable, K.TIMEOUT]
                 assert len(given) == 1 and not side.finished(given[0])
             finally:
                 side.finish(event)
             side.free(event)
-            assert buffer.call("sync", 0, PATIENCE) == K.OK and side.finished(given[0]) and reading_events(buffer) == []
+            assert (
+                call("sync", buffer.handle, 0, PATIENCE) == K.OK
+                and side.finished(given[0])
+                and reading_events(buffer) == []
+            )
             side.free_given(given[0])
 
 
 @pytest.mark.parametrize("device", DOUBLED_DEVICES)
 def test_sync_does_not_ask_twice_about_an_event(device):
     with waiting_stream(device, buffers=1) as stream:
-        side, buffer = side_of(stream), stream.start().acquire()
-        buffer.call("add_reading_event", event := side.pending())
+        side, buffer = side_of(stream), take(stream.start())
+        call("add_reading_event", buffer.handle, event := side.pending())
         side.finish(event)
-        assert buffer.call("sync", 0, PATIENCE) == K.OK and stream.poll(PATIENCE) == K.END
+        assert call("sync", buffer.handle, 0, PATIENCE) == K.OK and poll(stream, PATIENCE) == K.END
         calls = Double(device)["calls"]
-        assert buffer.call("sync", 0, 0) == K.OK and Double(device)["calls"] == calls
+        assert call("sync", buffer.handle, 0, 0) == K.OK and Double(device)["calls"] == calls
 
 
 @pytest.mark.parametrize("device", [CUDA, "opencl"])
 def test_a_direct_release_on_waits_for_the_queue_and_is_torn_if_its_bound_passes(device):
     with waiting_stream(device, ring_buffers=0, watchdog_ms=1000) as stream:
         side = side_of(stream)
-        assert stream.start().acquire(side.queue).call("release_on", side.queue) == K.OK
-        buffer, event = stream.acquire(side.queue), side.pending()
+        assert call("release_on", take_on(stream.start(), side.queue).handle, side.queue) == K.OK
+        buffer, event = take_on(stream, side.queue), side.pending()
         try:
-            assert buffer.call("release_on", side.queue) == K.TORN and stream.poll(20) == K.TIMEOUT
+            assert call("release_on", buffer.handle, side.queue) == K.TORN and poll(stream, 20) == K.TIMEOUT
         finally:
             side.finish(event)
-        assert stream.acquire().sequence == 2 and stream["buffers_torn"] == 1
+        assert take(stream).sequence == 2 and stream["buffers_torn"] == 1
 
 
 def test_only_a_rings_only_reader_may_write_in_place():
     with waiting_stream("host", ring_buffers=0).start() as direct, waiting_stream("host").start() as shared:
-        shared.add_reader(K.READER_NEWEST, 2)
+        _other_reader = shared.add_reader(2, newest=True)
         for stream, cause in [(direct, "direct"), (shared, "other readers")]:
             with refused(K.ERROR_STATE, cause):
-                stream.acquire().call("set_writing_event", result("event_new"))
+                call("set_writing_event", take(stream).handle, result("event_new"))
 
 
 @needs_driver_doubles
@@ -104,10 +110,10 @@ def test_opencl_references_balance():
     with waiting_stream("opencl", buffers=300, sim_drop_trigger_every=7) as stream:
         side = side_of(stream)
         for buffer in stream.start():
-            buffer.call("add_reading_event", event := side.pending())
+            call("add_reading_event", buffer.handle, event := side.pending())
             [side.free(given) for given in [*reading_events(buffer), result("get_writing_event", buffer.handle)]]
             result("view_line", buffer.handle, 1, kind=View)
-            buffer.call("release_on", side.queue)
+            call("release_on", buffer.handle, side.queue)
             side.finish(event), side.free(event)
         [side.call("clReleaseCommandQueue", P(queue)) for queue in (side.queue, side.reader)]
     assert [driver[kind] for kind in ("events", "mems", "queues", "contexts")] == [0] * 4
@@ -120,8 +126,8 @@ def test_nothing_is_allocated_on_the_device_while_streaming_and_all_is_freed():
     with waiting_stream("cuda", buffers=500, sim_overflow_every=50, sim_drop_trigger_every=7) as stream:
         allocations = driver["allocations"]
         for buffer in stream.start():
-            buffer.read_samples()
-            buffer.call("release_on", 0)
+            buffer.samples.numpy().ravel()
+            call("release_on", buffer.handle, 0)
         assert driver["allocations"] == allocations
         driver.dll.cuDevicePrimaryCtxRetain(c.byref(P()), 0)
     assert not any(driver[kind] for kind in ("device_bytes", "pinned_bytes", "streams", "events", "graphs"))
@@ -134,8 +140,8 @@ def test_nothing_is_allocated_on_the_device_while_streaming_and_all_is_freed():
 def test_a_driver_that_is_too_old_for_the_graph_gives_the_same_buffers(old):
     driver = Double("cuda").set(old_driver=old)
     with waiting_stream("cuda", buffers=6, sim_drop_trigger_every=13) as stream:
-        buffers = stream.start().drain()
-    assert np.concatenate([buffer.lines for buffer in buffers]).tolist() == [
+        buffers = drain(stream.start())
+    assert np.concatenate([buffer.valid for buffer in buffers]).tolist() == [
         (4 * line + 4) // 13 == 4 * line // 13 for line in range(18)
     ]
     assert np.array_equal(buffers[0].data, ramp(0, 384)) and bool(driver["calls:cuGraphLaunch"]) != old
@@ -148,8 +154,8 @@ def test_the_application_may_capture_a_graph_while_buffers_flow():
         side.call("cuStreamBeginCapture_v2", P(side.queue), 0)
         for buffer in stream.start():
             with refused(K.ERROR_ARGUMENT, "capturing"):
-                buffer.call("release_on", side.queue)
-            assert np.array_equal(buffer.keep().data, ramp(buffer.sequence, 384))
+                call("release_on", buffer.handle, side.queue)
+            assert np.array_equal(keep(buffer).data, ramp(buffer.sequence, 384))
         side.call("cuStreamEndCapture", P(side.queue), c.byref(P()))
 
 
@@ -157,61 +163,63 @@ def test_the_application_may_capture_a_graph_while_buffers_flow():
 def test_events_that_fail_end_one_run_and_not_the_next():
     with waiting_stream("opencl", buffers=30, ring_buffers=4) as stream:
         side, event = side_of(stream.start()), cl_make("clCreateUserEvent", P(stream["context"]))
-        for buffer in [stream.acquire() for _ in range(3)]:
-            buffer.call("add_reading_event", event)
+        for buffer in [take(stream) for _ in range(3)]:
+            call("add_reading_event", buffer.handle, event)
             buffer.release()
         side.call("clSetUserEventStatus", P(event), -5)
         with refused(K.ERROR_DEVICE):
-            stream.drain()
-        assert len(stream.start().drain()) == 30
+            drain(stream)
+        assert len(drain(stream.start())) == 30
 
 
 @every_device
 def test_a_stuck_reader_costs_the_others_nothing_and_nothing_is_copied_twice(device):
     with Stream(device=device, source="external", rate="max", ring_buffers=7, **SMALL) as stream:
-        stuck, newest = stream.add_reader(K.READER_IN_ORDER, 3), stream.add_reader(K.READER_NEWEST, 2)
+        stuck, newest = stream.add_reader(3), stream.add_reader(2, newest=True)
         stream.start()
         for n in range(20):
             stream.push(ramp(n, 384))
-            assert (own := stream.acquire()).sequence == n and own.release() == K.OK
+            assert (own := take(stream)).sequence == n and own.release()
         counters = "buffers_completed buffers_delivered buffers_waiting lost_ring_full lost_skipped"
-        assert [reader.ints(counters) for reader in (stream, stuck, newest)] == [
+        assert [counts(reader, counters) for reader in (stream, stuck, newest)] == [
             [20, 20, 0, 0, 0],
             [20, 0, 3, 17, 0],
             [20, 0, 1, 0, 19],
         ]
-        latest = newest.acquire().keep()
-        assert (latest.samples, latest.lost_before) == (own.samples, 19) and np.array_equal(latest.data, ramp(19, 384))
-        assert all(np.array_equal(stuck.acquire().keep().data, ramp(n, 384)) for n in range(3))
+        latest = keep(take(newest))
+        assert (latest.fields.samples, latest.lost_before) == (own.fields.samples, 19) and np.array_equal(
+            latest.data, ramp(19, 384)
+        )
+        assert all(np.array_equal(keep(take(stuck)).data, ramp(n, 384)) for n in range(3))
         stream.push(ramp(20, 384))
-        assert stuck.acquire().lost_before == 17
+        assert take(stuck).lost_before == 17
 
 
 def test_readers_come_and_go_while_streaming_and_their_shares_return():
     with waiting_stream("host", ring_buffers=12, reader="newest").start() as stream:
         for _ in range(20):
-            reader = stream.add_reader(K.READER_IN_ORDER, 11)
-            first, second = reader.acquire(), reader.acquire().keep()
+            reader = stream.add_reader(11)
+            first, second = take(reader), keep(take(reader))
             assert (first.lost_before, second.sequence - second.lost_before) == (0, first.sequence + 1)
-            reader.call("reader_close")
+            reader.close()
             assert (
-                np.array_equal(first.read("read_samples", 384, np.int16), ramp(first.sequence, 384))
-                and first.release() == K.OK
+                np.array_equal(read_buffer(first, "read_samples", 384, np.int16), ramp(first.sequence, 384))
+                and first.release()
             )
             # A place that was reserved for it comes back with the next buffer.
-            stream.acquire().release(), stream.acquire().release()
+            call("release", take(stream).handle), call("release", take(stream).handle)
         with refused(K.ERROR_ARGUMENT, "11 are to spare"):
-            stream.add_reader(K.READER_NEWEST, 12)
+            stream.add_reader(12, newest=True)
         with refused(K.ERROR_LIMIT, "at most 8"):
-            [stream.add_reader(K.READER_NEWEST, 1) for _ in range(8)]
+            [stream.add_reader(1, newest=True) for _ in range(8)]
     with waiting_stream("host", ring_buffers=0) as direct, refused(K.ERROR_STATE, "ring_buffers"):
-        direct.add_reader(K.READER_NEWEST, 1)
+        direct.add_reader(1, newest=True)
 
 
 @every_device
 def test_a_view_has_its_records_and_its_real_alignment(device):
     with waiting_stream(device, record_len=24, nof_rec_line=256) as stream:
-        side, buffer, alignment = side_of(stream), stream.start().acquire(), stream["alignment"]
+        side, buffer, alignment = side_of(stream), take(stream.start()), stream["alignment"]
         samples = ramp(0, stream["buffer_samples"])
         views = [result("view_line", buffer.handle, 2, kind=View)]
         views += [result("view_records", buffer.handle, first, 5, kind=View) for first in (0, 1, 2, 763)]
@@ -224,7 +232,7 @@ def test_a_view_has_its_records_and_its_real_alignment(device):
         ]
         assert alignment >= 128 and [view.alignment for view in views] == [alignment, alignment, 16, 32, 16]
         for view in views:
-            assert view.parent == buffer.samples and (view.samples == 0) == (
+            assert view.parent == buffer.fields.samples and (view.samples == 0) == (
                 device == "opencl" and view.alignment < alignment
             )
             assert not view.samples or np.array_equal(
@@ -245,14 +253,14 @@ def test_the_callers_cuda_context_is_as_it_left_it_and_can_be_the_streams():
     cuda, own, current = c.CDLL("libcuda.so.1"), P(), P()
     assert cuda.cuInit(0) == cuda.cuCtxCreate_v2(c.byref(own), 0, 0) == 0
     for handed_in in (False, True):
-        with Stream(
+        with open_prepared(
             lambda config, yes=handed_in: yes and call("config_set_cuda_context", config, own), device="cuda", rate=0
         ) as stream:
-            assert (stream["context"] == own.value) == handed_in and stream.start().acquire().keep().sequence == 0
+            assert (stream["context"] == own.value) == handed_in and keep(take(stream.start())).sequence == 0
             if not handed_in:
                 assert cuda.cuStreamCreate(c.byref(queue := P()), 1) == 0
                 with refused(K.ERROR_ARGUMENT, "another context"):
-                    stream.poll(0, queue.value)
+                    poll(stream, 0, queue.value)
         assert cuda.cuCtxGetCurrent(c.byref(current)) == 0 and current.value == own.value
     assert cuda.cuCtxDestroy_v2(own) == 0
 
@@ -261,11 +269,11 @@ def test_the_applications_opencl_context_can_be_the_streams():
     with waiting_stream("opencl") as first:
         device = P(first["device_id"])
     own = cl_make("clCreateContext", None, 1, c.byref(device), None, None)
-    with Stream(lambda config: call("config_set_opencl_context", config, own, None), rate=0, **SMALL) as stream:
+    with open_prepared(lambda config: call("config_set_opencl_context", config, own, None), rate=0, **SMALL) as stream:
         assert stream["context"] == own and opencl().clReleaseContext(P(own)) == 0
-        assert np.array_equal(side_of(stream).read(stream.start().acquire().samples, 384), ramp(0, 384))
+        assert np.array_equal(side_of(stream).read(take(stream.start()).samples.address, 384), ramp(0, 384))
         with refused(K.ERROR_VALUE, "contradicts"):
-            Stream(lambda config: call("config_set_opencl_context", config, own, None), device="host")
+            open_prepared(lambda config: call("config_set_opencl_context", config, own, None), device="host")
 
 
 @every_device
@@ -276,20 +284,20 @@ def test_several_streams_run_side_by_side(device):
     streams, right = [waiting_stream(name, buffers=100).start() for name in names], []
 
     def check(stream):
-        right.extend(np.array_equal(buffer.data, ramp(buffer.sequence, 384)) for buffer in stream.drain())
+        right.extend(np.array_equal(buffer.data, ramp(buffer.sequence, 384)) for buffer in drain(stream))
 
     threads = [threading.Thread(target=check, args=[stream]) for stream in streams]
     [thread.start() for thread in threads], [thread.join() for thread in threads]
-    assert right == [True] * 300 and [stream.call("close") for stream in streams] == [K.OK] * 3
+    assert right == [True] * 300 and [call("close", stream.handle) for stream in streams] == [K.OK] * 3
 
 
 @needs_driver_doubles
 def test_the_log_is_silent_by_default_and_can_be_polled_or_sent_to_a_callback():
     level, text, lines = c.c_uint32(), c.create_string_buffer(1000), []
-    waiting_stream("auto").call("close")
+    waiting_stream("auto").close()
     assert call("log_poll", c.byref(level), text, 1000) == K.TIMEOUT
     call("log_level", K.LOG_INFO)
-    waiting_stream("auto").call("close")
+    waiting_stream("auto").close()
     assert (
         call("log_poll", c.byref(level), text, 1000) == K.OK
         and level.value == K.LOG_INFO

@@ -1,4 +1,7 @@
-"""The installed library through ctypes, with signatures, structs and constants read from its header."""
+"""The bare C calls, for the tests of those calls themselves. All other tests use the Python package.
+
+The signatures, structs and constants are read from the installed header, so these tests also check that file.
+"""
 
 import ctypes as c
 import functools
@@ -8,6 +11,8 @@ import types
 from pathlib import Path
 
 import numpy as np
+
+from gpustream.errors import error_for
 
 PREFIX = Path(os.environ["GPUSTREAM_PREFIX"])
 COMMAND = str(PREFIX / "bin/gpustream")
@@ -80,20 +85,13 @@ def last_error(handle=0):
     return text.value.decode()
 
 
-class Error(Exception):
-    def __init__(self, status, text):
-        super().__init__(f"{status}: {text}")
-        self.status = status
-        self.text = text
-
-
 def call(name, *arguments, owner=None):
     """Calls `gpustream_<name>`. An error is raised with the text of the handle `owner`, or of the first argument."""
     status = status_of(name, *arguments)
     if status < 0:
         if not owner:
             owner = arguments[0] if isinstance(arguments[0], int) else 0
-        raise Error(status, last_error(owner))
+        raise error_for(status, last_error(owner))
     return status
 
 
@@ -104,160 +102,14 @@ def result(name, *arguments, kind=c.c_uint64):
     return out.value if hasattr(out, "value") else out
 
 
-def set_key(function, handle, key, value):
-    """Sets a key through `function`, or through `<function>_array` if the value is a list or an array."""
-    if isinstance(value, (list, np.ndarray)):
-        value = np.ascontiguousarray(value, np.float64)
-        call(function + "_array", handle, key, value, value.size)
-    else:
-        call(function, handle, key, str(value))
+def read_buffer(buffer, name, count, kind):
+    """Calls a function that reads `count` values of the NumPy type `kind` from a buffer, and returns them."""
+    values = np.empty(count, kind)
+    assert call(name, buffer.handle, values, count) == K.OK
+    return values
 
 
-def stage_keys(stages):
-    """The keys `stage.NAME.KEY` for a dictionary that has the keys of each stage under its name."""
-    return {f"stage.{name}.{key}": value for name, keys in (stages or {}).items() for key, value in keys.items()}
-
-
-class Buffer:
-    """An acquired buffer. The fields of its struct are attributes, and `buffer[key]` calls `gpustream_buffer_get`."""
-
-    def __init__(self, reader, fields):
-        self.reader = reader
-        self.fields = fields
-
-    def __getattr__(self, name):
-        return getattr(self.fields, name)
-
-    def call(self, name, *arguments):
-        return call(name, self.handle, *arguments, owner=self.reader.handle)
-
-    def read(self, name, count, kind):
-        values = np.empty(count, kind)
-        assert self.call(name, values, count) == K.OK
-        return values
-
-    def read_samples(self):
-        return self.read("read_samples", self.reader["buffer_samples"], np.int16)
-
-    def read_valid(self):
-        return self.read("read_valid", self.reader["nof_lines_buf"], np.uint32)
-
-    def __getitem__(self, key):
-        return result("buffer_get", self.handle, key)
-
-    def read_result(self):
-        kind = RESULT_TYPES[self.result_type - 1]
-        shape = [self.reader[f"result_axis{axis}"] for axis in range(self.reader["result_axes"])]
-        return self.read("read_result_bytes", self.result_bytes, np.uint8).view(kind).reshape(shape)
-
-    def read_stage(self, name):
-        """The result of a stage, in its own type and shape."""
-        values = np.empty(self.reader.shape_of(name), self.reader.text(f"stage.{name}.type"))
-        assert self.call("read_stage_bytes", name, 0, values, values.nbytes) == K.OK
-        return values
-
-    def read_stages(self):
-        """Each delivered result, by its name."""
-        return {name: self.read_stage(name) for name in self.reader.text("results").split(",")}
-
-    def release(self):
-        return self.call("release")
-
-    def keep(self):
-        """Reads the samples into `data` and the valid flags into `lines`, and releases the buffer."""
-        self.data = self.read_samples()
-        self.lines = self.read_valid()
-        assert self.release() == K.OK
-        return self
-
-
-class Reader:
-    """A reader. `reader[key]` reads a whole number, and iterating acquires buffers until the stream ends."""
-
-    def __init__(self, handle):
-        self.handle = handle
-
-    def call(self, name, *arguments):
-        return call(name, self.handle, *arguments)
-
-    def __getitem__(self, key):
-        return result("get_int", self.handle, key, kind=c.c_int64)
-
-    def text(self, key):
-        text = c.create_string_buffer(4096)
-        self.call("get_string", key, text, len(text))
-        return text.value.decode()
-
-    def real(self, key):
-        return result("get_double", self.handle, key, kind=c.c_double)
-
-    def shape_of(self, stage):
-        return tuple(int(length) for length in self.text(f"stage.{stage}.shape").split(",") if length)
-
-    def ints(self, keys):
-        values = np.empty(len(keys.split()), np.int64)
-        self.call("get_ints", keys, values, values.size)
-        return values.tolist()
-
-    def poll(self, timeout=0, queue=None):
-        """A buffer, or the status that came instead."""
-        fields = BufferStruct()
-        if queue is None:
-            status = self.call("acquire", timeout, c.byref(fields))
-        else:
-            status = self.call("acquire_on", timeout, queue, c.byref(fields))
-        return Buffer(self, fields) if status == K.OK else status
-
-    def acquire(self, queue=None):
-        buffer = self.poll(PATIENCE, queue)
-        assert isinstance(buffer, Buffer), f"status {buffer}"
-        return buffer
-
-    def __iter__(self):
-        while isinstance(buffer := self.poll(PATIENCE), Buffer):
-            yield buffer
-        assert buffer == K.END
-
-    def drain(self):
-        """Reads and releases every buffer until the stream ends, and returns them."""
-        return [buffer.keep() for buffer in self]
-
-
-class Stream(Reader):
-    """A stream with the settings `keys` and these `stages`. Any `prepare` is called with the config before the open."""
-
-    def __init__(self, prepare=None, stages=None, **keys):
-        config = result("config_new")
-        try:
-            for key, value in (keys | stage_keys(stages)).items():
-                set_key("config_set", config, key, value)
-            if prepare:
-                prepare(config)
-            super().__init__(result("open", config))
-        finally:
-            call("config_free", config)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, failure, *_):
-        status = status_of("close", self.handle)
-        assert failure or status in (K.OK, K.ERROR_HANDLE), last_error()
-
-    def start(self):
-        self.call("start")
-        return self
-
-    def calibrate(self, stages=None, **keys):
-        config = result("config_new")
-        for key, value in (keys | stage_keys(stages)).items():
-            set_key("config_set", config, key, value)
-        return result("calibrate", self.handle, config)
-
-    def add_reader(self, mode, share):
-        return Reader(result("reader_open", self.handle, mode, share))
-
-    def push(self, samples, timeout=PATIENCE):
-        """Pushes samples to an external source. Returns the status, and how many samples were taken."""
-        taken = c.c_uint64()
-        return self.call("external_push", samples, samples.size, timeout, c.byref(taken)), taken.value
+def push(stream, samples, timeout=PATIENCE):
+    """Calls `gpustream_external_push`. Returns the status, and how many samples were taken."""
+    taken = c.c_uint64()
+    return call("external_push", stream.handle, samples, samples.size, timeout, c.byref(taken)), taken.value

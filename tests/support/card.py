@@ -2,9 +2,10 @@
 
 import os
 
-from support.binding import K, Stream
+from support.binding import K
 from support.doubles import Double
 from support.samples import SMALL
+from support.streams import keep, open_prepared, take
 
 RESTARTED = K.AFTER_OVERFLOW | K.AFTER_RESTART
 
@@ -14,13 +15,13 @@ def allow_hardware_queues(count):
     os.environ["GPU_MAX_HW_QUEUES"] = str(count)
 
 
-def card_stream(device, **keys):
-    return Stream(**{"source": "adq7", "device": device} | SMALL | keys)
+def card_stream(device, prepare=None, **keys):
+    return open_prepared(prepare, **{"source": "adq7", "device": device} | SMALL | keys)
 
 
 def next_buffer(card, stream):
     card.set(step=1)
-    return stream.acquire().keep()
+    return keep(take(stream))
 
 
 def nothing_is_left():

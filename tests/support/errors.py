@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from support.binding import Error
+from gpustream import Error
 
 
 @contextlib.contextmanager
@@ -12,5 +12,5 @@ def refused(status, *words):
     """Expects the block to raise an `Error` that has `status`, and each of `words` in its text."""
     with pytest.raises(Error) as caught:
         yield
-    assert caught.value.status == status, caught.value.text
-    assert all(word in caught.value.text for word in words), caught.value.text
+    assert caught.value.status == status, str(caught.value)
+    assert all(word in str(caught.value) for word in words), str(caught.value)

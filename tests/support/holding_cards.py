@@ -6,10 +6,10 @@ A route is named as in `adq3_peer`. `adq7_pages` is the ADQ7's route through the
 import numpy as np
 import pytest
 
-from support.binding import Stream
 from support.devices import needs_cuda
 from support.doubles import Double
 from support.samples import SMALL
+from support.streams import keep, open_prepared, take
 
 PRODUCTS = {"adq7": 0x23, "adq3": 0x31}
 RECORDS = SMALL["nof_rec_line"] * SMALL["nof_lines_buf"]
@@ -43,7 +43,7 @@ def holding_stream(route, prepare=None, **keys):
     """A small stream. A key whose value is None is left out."""
     device = "cuda" if route.endswith("peer") else "host"
     keys = route_keys(route) | SMALL | {"record_len": RECORD_LEN, "device": device} | keys
-    return Stream(prepare, **{key: value for key, value in keys.items() if value is not None})
+    return open_prepared(prepare, **{key: value for key, value in keys.items() if value is not None})
 
 
 def next_buffers(card, reader, count):
@@ -51,7 +51,7 @@ def next_buffers(card, reader, count):
     buffers = []
     for _ in range(count):
         card.set(step_records=RECORDS)
-        buffers.append(reader.acquire().keep())
+        buffers.append(keep(take(reader)))
     return buffers
 
 

@@ -5,7 +5,6 @@ import dataclasses
 import numpy as np
 
 from support import reference
-from support.binding import K
 from support.pipelines import open_stages
 from support.random_pipelines import Dice
 
@@ -44,9 +43,9 @@ class Case:
         stages = {"front": self.front, "tested": stage | {"input": "front"}}
         with open_stages(device, stages, self.samples, folder, **self.keys).start() as stream:
             for buffer in stream:
-                x = self.input_of(self.samples[buffer.sequence], buffer.read_valid(), buffer.first_line)
-                yield buffer, x, buffer.read_stage("tested")
-                assert buffer.release() == K.OK
+                x = self.input_of(self.samples[buffer.sequence], buffer.valid, buffer.first_line)
+                yield buffer, x, buffer["tested"].numpy()
+                assert buffer.release()
             assert stream["buffers_delivered"] == len(self.samples)
 
 

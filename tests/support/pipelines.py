@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from gpustream import Stream
 from support import reference
-from support.binding import K, Stream
+from support.streams import results_of
 
 # PoCL may take long to compile a kernel on a busy machine.
 WATCHDOG_MS = 200_000
@@ -23,8 +24,8 @@ def run_stages(device, stages, samples, folder, **keys):
     results = []
     with open_stages(device, stages, samples, folder, **keys).start() as stream:
         for buffer in stream:
-            results.append(buffer.read_stages())
-            assert buffer.release() == K.OK
+            results.append(results_of(buffer))
+            assert buffer.release()
     assert len(results) == len(samples)
     return results
 
@@ -40,17 +41,15 @@ class Checker:
 
     def check(self, buffer):
         """Checks all of a buffer's results, and returns them by their names."""
-        found = buffer.read_stages()
-        arrays = {
-            "samples": reference.samples_array(buffer.read_stage("samples"), buffer.read_valid(), buffer.first_line)
-        }
+        found = results_of(buffer)
+        arrays = {"samples": reference.samples_array(buffer["samples"].numpy(), buffer.valid, buffer.first_line)}
         for name, keys in self.stages.items():
             block = self.blocks[name]
             if buffer.sequence % reference.block_length(keys) == 0:
                 block.clear()
             block.append(arrays[keys.get("input", "samples")])
             expected = arrays[name] = reference.compute(keys, block, self.volts)
-            assert buffer.reader.text(f"stage.{name}.axes") == ",".join(expected.axes), name
+            assert buffer.reader[f"stage.{name}.axes"] == ",".join(expected.axes), name
             if name in found:
                 assert_agrees(
                     found[name], expected, f"stage {name} in buffer {buffer.sequence} of {describe(self.stages)}"
@@ -82,6 +81,6 @@ def check_stages(device, stages, samples, folder, **keys):
     with open_stages(device, stages, samples, folder, **keys).start() as stream:
         for buffer in stream:
             checker.check(buffer)
-            assert buffer.release() == K.OK
+            assert buffer.release()
         assert stream["buffers_delivered"] == len(samples)
         return stream["invalid_lines"]

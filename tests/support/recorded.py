@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from gpustream import Stream
 from support.command import command
-from support.samples import ramp
+from support.samples import SMALL, ramp
 
 FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
 VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"
@@ -26,7 +27,7 @@ def info(path, *flags):
 def described(buffer):
     """All that a replay must reproduce of a buffer that was read with `keep`."""
     names = "sequence lost_before marker epoch flags invalid_lines first_line".split()
-    return [getattr(buffer, name) for name in names], buffer.lines.tolist(), buffer.data.tobytes()
+    return [getattr(buffer, name) for name in names], buffer.valid.tolist(), buffer.data.tobytes()
 
 
 def right_buffers(path):
@@ -40,3 +41,19 @@ def right_buffers(path):
 def copy_of_version_1(folder):
     """Copies the checked-in recording into `folder`. Returns the paths of its samples and its index."""
     return [Path(shutil.copy(VERSION_1.with_suffix(ending), folder)) for ending in (".npy", ".index.jsonl")]
+
+
+def record_eventful_run(path, **keys):
+    """Records samples and two results, with overflows and invalid lines. Returns the buffers, with their `arrays`."""
+    stages = {
+        "bscan": {"kind": "spectrum"},
+        "mean": {"kind": "reduce", "op": "mean", "over": "line,record", "buffers": 4},
+    }
+    faults = {"sim_overflow_every": 4, "sim_drop_trigger_every": 17}
+    keys = SMALL | faults | {"stream_channels": 2, "sample_rate": 1e9, "recording_text": 'µ "x"'} | keys
+    buffers = []
+    with Stream(device="host", rate=0, buffers=8, record=path, recording_what="both", stages=stages, **keys) as stream:
+        for buffer in stream:
+            buffer.arrays = {name: buffer[name].numpy() for name in ("samples", "bscan")}
+            buffers.append(buffer)
+    return buffers

@@ -16,8 +16,7 @@ function recording = readRecording(path, which)
 %   start     the first line of the index
 %   count     the number of buffers in the recording
 %   after     what is missing after the last buffer; empty if the recording was cut short
-[folder, name] = fileparts(char(path));
-stem = fullfile(folder, name);
+[stem, path] = findRecording(char(path));
 [start, entries, rows, after] = readIndex([stem '.index.jsonl'], path);
 arrays = listArrays(start, char(path), stem);
 
@@ -57,6 +56,21 @@ for array = arrays
     end
 end
 if isfield(recording.results, 'result'), recording.result = recording.results.result; end
+end
+
+function [stem, path] = findRecording(path)
+% The recording's name, without and with its ending. The file of a result, such as scan.results.npy, stands for scan.npy.
+[folder, name] = fileparts(path);
+stem = fullfile(folder, name);
+[~, withoutResult] = fileparts(name);
+shorterStem = fullfile(folder, withoutResult);
+if ~isfile([stem '.index.jsonl']) && isfile(path) && isfile([shorterStem '.index.jsonl'])
+    stem = shorterStem;
+    path = [stem '.npy'];
+end
+if ~isfile([stem '.index.jsonl']) && isfile([stem '.0000.index.jsonl'])
+    error('gpustream:file', '"%s" was recorded in parts; read each by its own name, such as "%s.0000.npy"', path, stem);
+end
 end
 
 function [start, entries, rows, after] = readIndex(indexPath, path)

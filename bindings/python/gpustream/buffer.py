@@ -49,6 +49,8 @@ class Buffer:
     def __init__(self, reader: "Reader", fields: BufferStruct) -> None:
         #: The stream or the reader that the buffer came from.
         self.reader = reader
+        #: The C struct, which has the addresses on the device.
+        self.fields = fields
         #: The handle for the C functions.
         self.handle: int = fields.handle
         #: The buffer's number in its run, from 0. Lost buffers have numbers too.

@@ -8,7 +8,10 @@ if mod(numel(pairs), 2) ~= 0
 end
 [~, config] = gpustream.internal.checked(uint64(0), 'config_new', {'uint64', 1});
 tidy = onCleanup(@() gpustream.internal.call('gpustream_config_free', config));
-for k = 1:2:numel(pairs)
+% A settings file is read first, so that the other keys overrule it.
+keys = 1:2:numel(pairs);
+isFile = cellfun(@(key) isequal(key, 'config'), pairs(keys));
+for k = [keys(isFile), keys(~isFile)]
     gpustream.internal.text(pairs{k});  % refuses anything but text
     setValue(config, char(pairs{k}), pairs{k + 1});
 end

@@ -11,7 +11,7 @@ from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QLabel, QWidget
 
 from .. import declarations as c
-from ..shapes import Axis
+from ..shapes import Axis, Shape
 from .frame import Part
 from .layout import Layout
 
@@ -21,13 +21,15 @@ INVALID_COLOUR = (230, 40, 40)
 SI_UNITS = ("s", "Hz", "V")
 #: A histogram of the shown values has so many bins.
 HISTOGRAM_BINS = 128
-#: The contrast leaves out this percentage of the values at each end.
-OUTLIER_PERCENT = (1, 99.9)
+#: The width of an upright axis with its numbers, in pixels.
+AXIS_WIDTH = 72
 #: The contrast is found from no more values than this.
 CONTRAST_VALUES = 1 << 16
 
 
 def _label_axis(plot: Any, side: str, name: str, unit: str) -> None:
+    if side == "left":
+        plot.getAxis(side).setWidth(AXIS_WIDTH)
     if unit in SI_UNITS:
         plot.setLabel(side, name, units=unit)
     else:
@@ -76,13 +78,16 @@ class TracePlot(Plot):
         _label_axis(self._plot, "left", _value_name(layout), layout.shape.unit)
         # A spectral density spans many powers of ten.
         self._plot.setLogMode(y=layout.shape.unit.endswith("/Hz"))
+        self.fit()
 
     def draw(self, part: Part) -> None:
         colour = INVALID_COLOUR if part.is_invalid else CURVE_COLOUR
         self._curve.setData(self._positions, _real_values(part), pen=colour, connect="finite")
 
     def fit(self) -> None:
-        self._plot.enableAutoRange()
+        # The curve is thinned out to suit the range, so the range cannot be found from the curve.
+        self._plot.setXRange(self._positions.min(), self._positions.max(), padding=0.01)
+        self._plot.enableAutoRange(axis="y")
 
 
 class HistogramPlot(Plot):
@@ -131,10 +136,12 @@ class ImagePlot(Plot):
         self._marks = pg.ImageItem(axisOrder="col-major")
         self._plot.addItem(self._image)
         self._plot.addItem(self._marks)
-        self._is_phase = layout.shape.unit == "rad"
-        colours = pg.colormap.get("CET-D1") if self._is_phase else pg.ColorMap([0, 1], [(0, 0, 0), (255, 255, 255)])
+        self._shape = layout.shape
+        is_phase = layout.shape.unit == "rad"
+        colours = pg.colormap.get("CET-D1") if is_phase else pg.ColorMap([0, 1], [(0, 0, 0), (255, 255, 255)])
         self._contrast = pg.ColorBarItem(colorMap=colours, label=html.escape(layout.shape.unit), rounding=1e-12)
         self._contrast.setImageItem(self._image, insert_in=self._plot.getPlotItem())
+        self._contrast.getAxis("right").setWidth(AXIS_WIDTH)
         self._is_fitted = False
 
     def draw(self, part: Part) -> None:
@@ -149,16 +156,24 @@ class ImagePlot(Plot):
         self._plot.enableAutoRange()
         if self._image.image is None:
             return
-        values = self._image.image.ravel()
-        values = np.random.default_rng(0).choice(values, CONTRAST_VALUES) if values.size > CONTRAST_VALUES else values
-        values = values[np.isfinite(values)]
-        if values.size == 0:
-            return
-        low, high = (-np.pi, np.pi) if self._is_phase else np.percentile(values, OUTLIER_PERCENT)
-        if high <= low:
-            low, high = values.min(), max(values.max(), values.min() + 1)
-        self._contrast.setLevels((float(low), float(high)))
-        self._is_fitted = True
+        values = self._image.image[np.isfinite(self._image.image)]
+        if values.size > 0:
+            self._contrast.setLevels(_contrast_for(values, self._shape))
+            self._is_fitted = True
+
+
+def _contrast_for(values: NDArray[Any], shape: Shape) -> tuple[float, float]:
+    """The values that are shown as the two ends of the colours."""
+    if shape.unit == "rad":
+        return -np.pi, np.pi
+    if shape.dtype == np.uint8:
+        return 0, 255
+    some = np.random.default_rng(0).choice(values, CONTRAST_VALUES)
+    # In decibels the noise reaches far down, and a target may have only a few pixels.
+    low, high = (np.percentile(some, 20), values.max()) if shape.unit == "dB" else np.percentile(some, (1, 99.9))
+    if high <= low:
+        low, high = values.min(), max(values.max(), values.min() + 1)
+    return float(low), float(high)
 
 
 class NumbersPlot(Plot):

@@ -79,7 +79,8 @@ class Session:
             stream = self._open_stream()
         self._stream = stream
         source = stream["file"] if stream["source"] == "file" else stream["source"]
-        return Description(f"{source} on {stream['device_name']}", self._layouts(), find_tunings(stream))
+        tunings = find_tunings(stream, _given_keys(stream))
+        return Description(f"{source} on {stream['device_name']}", self._layouts(), tunings)
 
     def _open_stream(self) -> Stream:
         settings = Config(recording_ring=RECORDER_ENTRIES).set(stages=None, **self._keys).set(**self._own_keys)

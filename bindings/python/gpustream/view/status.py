@@ -36,6 +36,8 @@ class StatusBox(QGroupBox):
 
     def show_status(self, status: dict[str, Any]) -> None:
         self._set("Health", status["health"].replace("_", " "), status["health"] not in ("flowing", "stopped"))
+        if not status["running"]:
+            self._counts.clear()
         per_second = self._buffers_per_second(status["buffers_completed"])
         self._set("Rate", f"{per_second * status['buffer_bytes'] / 1e6:.0f} MB/s, {per_second:.0f} buffers/s")
         # The view skips buffers on purpose.
@@ -50,9 +52,6 @@ class StatusBox(QGroupBox):
 
     def _buffers_per_second(self, completed: int) -> float:
         now = time.monotonic()
-        # A new run counts from 0.
-        if self._counts and completed < self._counts[-1][1]:
-            self._counts.clear()
         self._counts.append((now, completed))
         while len(self._counts) > 2 and now - self._counts[1][0] > RATE_SECONDS:
             self._counts.popleft()

@@ -1,6 +1,6 @@
 """The keys that the window can change while the stream runs: thresholds and dispersion."""
 
-import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,37 +53,37 @@ class Dispersion:
 Tuning = Threshold | Dispersion
 
 
-def find_tunings(stream: Stream) -> list[Tuning]:
-    """What can be changed in each of the stream's stages."""
+def find_tunings(stream: Stream, given: dict[str, Any]) -> list[Tuning]:
+    """What can be changed in each of the stream's stages. `given` has the keys that the user has set."""
     tunings: list[Tuning] = []
     for name in filter(None, stream["stages"].split(",")):
         facts = f"stage.{name}."
-        # The stage that the key `process` sets has the stream's own keys.
-        prefix = "" if name == "result" and stream["process"] != "none" else facts
-        label = f"{name}: threshold"
-        match stream[facts + "kind"]:
-            case "levels":
-                tunings.append(
-                    Threshold(prefix + "threshold", [Knob(label, stream[facts + "threshold"], 0, 32768, 100)])
-                )
-            case "pulses":
-                threshold = stream[facts + "threshold"]
-                step = max(abs(threshold) / 20, 1e-3)
-                tunings.append(Threshold(prefix + "threshold", [Knob(label, threshold, -1e9, 1e9, step, 3)]))
-            case "spectrum" if not _has_measured_dispersion(stream, facts):
-                tunings.append(_dispersion(name, prefix + "dispersion_poly", stream[facts + "dispersion_poly"]))
+        prefix = facts
+        keys = given.get("stage", {}).get(name, {})
+        if name == "result" and stream["process"] != "none":
+            # The stage that the key `process` sets has the stream's own keys.
+            prefix = ""
+            keys = given | keys
+        kind = stream[facts + "kind"]
+        if kind in ("levels", "pulses"):
+            tunings.append(_threshold(name, kind, prefix + "threshold", stream[facts + "threshold"]))
+        # A knob would replace a phase that has been measured.
+        elif kind == "spectrum" and ("dispersion_poly" in keys or stream[facts + "dispersion_values"] is None):
+            tunings.append(_dispersion(name, prefix + "dispersion_poly", keys.get("dispersion_poly", 0)))
     return tunings
 
 
-def _has_measured_dispersion(stream: Stream, facts: str) -> bool:
-    """Whether the phase comes from an array, or from too long a polynomial to be read back. A knob would replace it."""
-    polynomial = stream[facts + "dispersion_poly"]
-    is_too_long = isinstance(polynomial, str) and not polynomial.startswith("[")
-    return is_too_long or bool(stream[facts + "dispersion_values"] or stream[facts + "dispersion_file"])
+def _threshold(stage: str, kind: str, key: str, value: float) -> Threshold:
+    label = f"{stage}: threshold"
+    if kind == "levels":
+        return Threshold(key, [Knob(label, value, 0, 32768, step=100)])
+    return Threshold(key, [Knob(label, value, -1e9, 1e9, step=abs(value) / 20, decimals=3)])
 
 
-def _dispersion(stage: str, key: str, coefficients: str | None) -> Dispersion:
-    in_u = Polynomial(json.loads(coefficients or "[0]"))(X_OF_U).coef
+def _dispersion(stage: str, key: str, coefficients: float | list[float] | str) -> Dispersion:
+    if isinstance(coefficients, str):
+        coefficients = [float(word) for word in re.findall(r"[^][, ]+", coefficients)]
+    in_u = Polynomial(coefficients)(X_OF_U).coef
     terms = np.pad(in_u, (0, max(0, 4 - len(in_u)))).tolist()
     knobs = [Knob(f"{stage}: dispersion, order {order} (rad)", terms[order], -1e5, 1e5, 0.5, 2) for order in (2, 3)]
     return Dispersion(key, knobs, terms)
