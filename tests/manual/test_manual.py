@@ -69,7 +69,8 @@ def test_its_snippets_work_and_its_links_lead_somewhere(page, tmp_path):
             device = card_device if "--source adq7" in text else "host"
             run("bash", "-ec", text.replace("gpustream run", f"gpustream run --device {device}"))
         elif language == "python":
-            run(sys.executable, "-c", text)
+            shutil.copytree(TOP / "c_examples/recipes", tmp_path, dirs_exist_ok=True)
+            run(sys.executable, "-c", text.replace("gpustream.Stream(", "gpustream.Stream(device='host', "))
         elif language == "cmake":
             (tmp_path / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.18)\nproject(app C)\n{text}")
             shutil.copy(TOP / "c_examples/minimal.c", tmp_path / "main.c")

@@ -260,7 +260,7 @@ def test_the_callers_cuda_context_is_as_it_left_it_and_can_be_the_streams():
             if not handed_in:
                 assert cuda.cuStreamCreate(c.byref(queue := P()), 1) == 0
                 with refused(K.ERROR_ARGUMENT, "another context"):
-                    poll(stream, 0, queue.value)
+                    take_on(stream, queue.value)
         assert cuda.cuCtxGetCurrent(c.byref(current)) == 0 and current.value == own.value
     assert cuda.cuCtxDestroy_v2(own) == 0
 

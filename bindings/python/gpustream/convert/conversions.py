@@ -88,9 +88,12 @@ def _choose(variables: dict[str, Variable], name: str | None, source: Path) -> s
 
 
 def _find(variables: dict[str, Variable], name: str) -> str | None:
-    """The variable with this `name`, which may be spelled as an absolute path of HDF5, or as a field of a struct."""
-    spellings = (name, name.lstrip("/"), name.replace(".", "/"))
-    return next((spelling for spelling in spellings if spelling in variables), None)
+    """The variable with this `name`. That may be a path of HDF5, a field of a struct, or the unique end of either."""
+    for spelling in (name, name.lstrip("/"), name.replace(".", "/")):
+        if spelling in variables:
+            return spelling
+    ending_so = [other for other in variables if other.endswith("/" + name)]
+    return ending_so[0] if len(ending_so) == 1 else None
 
 
 def _import_variable(variables: dict[str, Variable], name: str, target: Path, may_overwrite: bool) -> list[str]:

@@ -14,7 +14,7 @@ from ..errors import Cancelled, EndOfStream, StateError, StreamWarning, TornErro
 from ..stream import Stream
 from .frame import Frame, fetch_frame
 from .layout import Layout, modes_for
-from .tuning import Tuning, find_tunings
+from .tuning import Tuning, find_tunings, kind_of
 
 #: A recorder gets so many ring entries of its own, unless the settings say otherwise.
 RECORDER_ENTRIES = 8
@@ -89,10 +89,9 @@ class Session:
             return Stream(settings)
 
     def _layouts(self) -> list[Layout]:
-        stages = self.stream["stages"].split(",")
         layouts = []
         for name in ["samples", *self.stream.results]:
-            kind = self.stream[f"stage.{name}.kind"] if name in stages else name
+            kind = kind_of(self.stream, name)
             shape = self.stream.shape(name)
             layouts.append(Layout(name, kind, shape, modes_for(kind, shape)[0]))
         return layouts

@@ -53,6 +53,14 @@ class Dispersion:
 Tuning = Threshold | Dispersion
 
 
+def kind_of(stream: Stream, name: str) -> str:
+    """The kind of the stage with this name. For the samples and the headers, it is that name."""
+    if name not in stream["stages"].split(","):
+        return name
+    kind: str = stream[f"stage.{name}.kind"] or stream["process"]
+    return kind
+
+
 def find_tunings(stream: Stream, given: dict[str, Any]) -> list[Tuning]:
     """What can be changed in each of the stream's stages. `given` has the keys that the user has set."""
     tunings: list[Tuning] = []
@@ -64,7 +72,7 @@ def find_tunings(stream: Stream, given: dict[str, Any]) -> list[Tuning]:
             # The stage that the key `process` sets has the stream's own keys.
             prefix = ""
             keys = given | keys
-        kind = stream[facts + "kind"]
+        kind = kind_of(stream, name)
         if kind in ("levels", "pulses"):
             tunings.append(_threshold(name, kind, prefix + "threshold", stream[facts + "threshold"]))
         # A knob would replace a phase that has been measured.
@@ -83,7 +91,7 @@ def _threshold(stage: str, kind: str, key: str, value: float) -> Threshold:
 def _dispersion(stage: str, key: str, coefficients: float | list[float] | str) -> Dispersion:
     if isinstance(coefficients, str):
         coefficients = [float(word) for word in re.findall(r"[^][, ]+", coefficients)]
-    in_u = Polynomial(coefficients)(X_OF_U).coef
+    in_u = Polynomial(np.atleast_1d(coefficients))(X_OF_U).coef
     terms = np.pad(in_u, (0, max(0, 4 - len(in_u)))).tolist()
     knobs = [Knob(f"{stage}: dispersion, order {order} (rad)", terms[order], -1e5, 1e5, 0.5, 2) for order in (2, 3)]
     return Dispersion(key, knobs, terms)
