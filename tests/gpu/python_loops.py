@@ -3,6 +3,7 @@
 python3 python_loops.py BASELINE_PROGRAM [SECONDS]
 """
 
+import statistics
 import subprocess
 import sys
 import time
@@ -16,6 +17,8 @@ MIB = 1 << 20
 RATE = 7e9
 # The simulator's ramp repeats after so many samples, and begins 32 further on in each buffer.
 RAMP = 65521
+TURNS = 5
+TURN_SECONDS = 0.4
 failures = []
 
 
@@ -117,20 +120,25 @@ def python_rate(keys, seconds, use):
     raise AssertionError("the run has ended")
 
 
-def compare_with_c(baseline, mebibytes, seconds=1):
+def compare_with_c(baseline, mebibytes):
+    """The link's rate drifts by a few percent, so the loops take turns, and each one's median counts."""
     keys = keys_for(mebibytes, rate="max")
-    command = [baseline, str(seconds), *(f"{key}={value}" for key, value in keys.items())]
+    command = [baseline, str(TURN_SECONDS), *(f"{key}={value}" for key, value in keys.items())]
     uses = {
         "alone": lambda buffer: None,
         "with CuPy": lambda buffer: cupy.from_dlpack(buffer.samples),
         "with PyTorch": lambda buffer: torch.from_dlpack(buffer.samples),
     }
-    before = float(subprocess.check_output(command))
-    rates = {name: python_rate(keys, seconds, use) for name, use in uses.items()}
-    in_c = (before + float(subprocess.check_output(command))) / 2
-    ratios = ", ".join(f"{name} {rate / in_c:.3f}" for name, rate in rates.items())
-    is_met = mebibytes < 16 or min(rates.values()) >= 0.95 * in_c
-    report(is_met, f"Python's loop against the C loop's {in_c / 1e9:.1f} GB/s, {mebibytes} MiB: {ratios}")
+    rates = {name: [] for name in ["C", *uses]}
+    for _ in range(TURNS):
+        rates["C"].append(float(subprocess.check_output(command)))
+        for name, use in uses.items():
+            rates[name].append(python_rate(keys, TURN_SECONDS, use))
+    in_c = statistics.median(rates["C"])
+    ratios = {name: statistics.median(rates[name]) / in_c for name in uses}
+    text = ", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items())
+    is_met = mebibytes < 16 or min(ratios.values()) >= 0.95
+    report(is_met, f"Python's loop against the C loop's {in_c / 1e9:.1f} GB/s, {mebibytes} MiB: {text}")
 
 
 def main():

@@ -21,6 +21,8 @@ INVALID_COLOUR = (230, 40, 40)
 SI_UNITS = ("s", "Hz", "V")
 #: A histogram of the shown values has so many bins.
 HISTOGRAM_BINS = 128
+#: A trace with no more values than this has a dot for each.
+MOST_DOTS = 64
 #: The width of an upright axis with its numbers, in pixels.
 AXIS_WIDTH = 72
 #: The contrast is found from no more values than this.
@@ -72,7 +74,8 @@ class TracePlot(Plot):
         (axis,) = layout.shown_axes
         self._positions = axis.values
         self._plot = self.widget = pg.PlotWidget()
-        self._curve = self._plot.plot()
+        # A single value between two NaNs, such as a record's only pulse, would give no line.
+        self._curve = self._plot.plot(symbol="o" if axis.length <= MOST_DOTS else None, symbolSize=5)
         self._curve.setDownsampling(auto=True, method="peak")
         _label_axis(self._plot, "bottom", axis.name, axis.unit)
         _label_axis(self._plot, "left", _value_name(layout), layout.shape.unit)
@@ -170,7 +173,7 @@ def _contrast_for(values: NDArray[Any], shape: Shape) -> tuple[float, float]:
         return 0, 255
     some = np.random.default_rng(0).choice(values, CONTRAST_VALUES)
     # In decibels the noise reaches far down, and a target may have only a few pixels.
-    low, high = (np.percentile(some, 20), values.max()) if shape.unit == "dB" else np.percentile(some, (1, 99.9))
+    low, high = (np.percentile(some, 3), values.max()) if shape.unit == "dB" else np.percentile(some, (1, 99.9))
     if high <= low:
         low, high = values.min(), max(values.max(), values.min() + 1)
     return float(low), float(high)
