@@ -8,12 +8,13 @@ import subprocess
 import sys
 import termios
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
 import scipy.io
 
-from gpustream import Stream, convert, open_recording
+from gpustream import Stream, StreamWarning, convert, open_recording
 from support.binding import K
 from support.command import command
 from support.errors import refused
@@ -28,7 +29,8 @@ FORMATS = pytest.mark.parametrize("ending", [".mat", ".h5", ".tdms"])
 
 def run(*arguments):
     """Runs the command, and returns its exit status and what it has said on stderr."""
-    with contextlib.redirect_stderr(io.StringIO()) as said:
+    with contextlib.redirect_stderr(io.StringIO()) as said, warnings.catch_warnings():
+        warnings.simplefilter("always", StreamWarning)
         return convert.main(list(map(str, arguments))), said.getvalue()
 
 
@@ -101,6 +103,55 @@ def test_complex_numbers_become_two_channels(tmp_path):
     with h5py.File(tmp_path / "x.h5", "w") as file:
         file["iq"] = expected.view([("real", "f8"), ("imag", "f8")])[..., 0]
     assert all(np.array_equal(converted(tmp_path / name, tmp_path), expected) for name in ("x.mat", "x.h5"))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4", "i2"])
+@pytest.mark.parametrize("shape", [(2, 3, 16), (2, 2, 3, 16), (2, 2, 3, 16, 2)])
+def test_a_converted_volume_plays_with_no_warning(dtype, shape, tmp_path):
+    scipy.io.savemat(tmp_path / "x.mat", {"volume": noise(*shape).astype(dtype).T})
+    converted(tmp_path / "x.mat", tmp_path)
+    with Stream(file=tmp_path / "out.npy", device="host").start() as stream:
+        assert (stream["record_len"], stream["warning"]) == (16, "")
+        assert np.array_equal(joined(drain(stream)), noise(*shape).ravel())
+
+
+def test_complex_integers_keep_their_type_and_a_row_vector_is_one_record(tmp_path):
+    expected = noise(40, 2).astype(np.uint8)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["iq"] = expected.view([("real", "u1"), ("imag", "u1")])
+    values = converted(tmp_path / "x.h5", tmp_path)
+    assert values.dtype == np.uint8 and np.array_equal(values, expected)
+
+
+def test_data_that_a_file_lacks_or_that_its_index_lacks_is_never_made_up_or_left_out(tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("unfinished", (4, 8), "i2", chunks=(1, 8))[:2] = 5
+        layout = h5py.VirtualLayout((8,), "i2")
+        layout[:] = h5py.VirtualSource("gone.h5", "data", (8,))
+        file.create_virtual_dataset("virtual", layout)
+    assert "gone.h5" in run(tmp_path / "x.h5", tmp_path / "a.npy", "--name", "virtual")[1]
+    assert "never written" in run(tmp_path / "x.h5", tmp_path / "a.npy", "--name", "unfinished")[1]
+
+    for mode, has_index in [("w", True), ("a", False)]:
+        with nptdms.TdmsWriter(str(tmp_path / "x.tdms"), mode, index_file=has_index) as writer:
+            writer.write_segment([nptdms.ChannelObject("group", "only", noise(64))])
+    assert converted(tmp_path / "x.tdms", tmp_path, "--name", "group/only").shape == (1, 128)
+
+
+def test_a_gap_at_the_end_is_exported_and_a_damaged_recording_is_refused(tmp_path):
+    with Stream(source="external", device="host", record=tmp_path / "x.npy", **SMALL).start() as stream:
+        stream.push(noise(384))
+        stream.push_overflow()
+        stream.push_end()
+        drain(stream)
+    assert run(tmp_path / "x.npy", tmp_path / "x.h5") == (0, "")
+    with h5py.File(tmp_path / "x.h5") as file:
+        assert (file["End/overflows"][0], file["End/complete"][0]) == (1, 1)
+    with open(tmp_path / "x.npy", "r+b") as file:
+        file.seek(600)
+        file.write(b"damage")
+    status, said = run(tmp_path / "x.npy", tmp_path / "y.h5")
+    assert status == 1 and "row 0 of samples" in said and not (tmp_path / "y.h5").exists()
 
 
 def test_tdms_channels_are_records_unless_the_user_says_otherwise(tmp_path):

@@ -18,7 +18,7 @@ def test_a_recording_has_what_its_stream_delivered(part_bytes, tmp_path):
     for name in ("samples", "bscan"):
         expected = np.array([buffer.arrays[name] for buffer in delivered])
         array = recording[name]
-        for index in (slice(None), -2, (slice(1, 6, 2), 0), (4, 1, slice(2)), slice(0)):
+        for index in (slice(None), -2, (slice(1, 6, 2), 0), (4, 1, slice(2)), slice(0), (slice(5), 0, ..., [1, 0])):
             assert np.array_equal(array[index], expected[index], equal_nan=True)
         assert np.array_equal(array, expected, equal_nan=True) and np.array_equal(list(array), expected, equal_nan=True)
         assert all(isinstance(part, np.memmap) and not part.flags.writeable for part in array.parts)
@@ -77,6 +77,34 @@ def test_a_missing_part_is_warned_of_and_in_the_middle_it_is_a_gap(missing, tmp_
         recording = open_recording(tmp_path / "x.npy")
     assert not recording.is_complete and recording.gaps == ([Gap(2, 1, 0, 0)] if missing == 2 else [])
     assert open_recording(tmp_path / "x.0001.npy").is_complete
+
+
+def test_parts_of_two_recordings_are_not_joined(tmp_path):
+    for name in "xy":
+        keys = {"record": tmp_path / f"{name}.npy", "recording_part_bytes": 1}
+        with Stream(device="host", rate=0, buffers=2, **keys, **SMALL) as stream:
+            drain(stream.start())
+    for path in tmp_path.glob("y.0001.*"):
+        path.replace(tmp_path / ("x" + path.name[1:]))
+    with pytest.raises(gpustream.FileError, match="several recordings"):
+        open_recording(tmp_path / "x.npy")
+
+
+def test_axes_that_a_calibration_has_changed_are_warned_of_and_kept(tmp_path):
+    keys = {
+        "record": tmp_path / "x.npy",
+        "recording_what": "both",
+        "stages": {"part": {"kind": "select", "sample": "0:8"}},
+    }
+    with Stream(source="external", device="host", **keys, **SMALL).start() as stream:
+        for _ in range(2):
+            stream.push(ramp(0, 384))
+            stream.acquire()
+            stream.calibrate(stages={"part": {"sample": "8:16"}})
+    with pytest.warns(gpustream.StreamWarning, match="axes or the unit of part"):
+        recording = open_recording(tmp_path / "x.npy")
+    shapes = recording["part"].shape_by_calibration
+    assert [shapes[number].axes[2].start for number in recording.buffers["calibration"]] == [0, 8]
 
 
 def test_what_is_no_recording_is_refused_with_the_reason(tmp_path):

@@ -110,7 +110,17 @@ def test_keys_are_read_in_their_own_types_and_an_unset_number_is_none():
 def test_an_index_reads_what_numpys_index_gives():
     with Stream(stream_channels=2, **ON_HOST).start() as stream, take(stream) as buffer:
         whole = buffer.samples.numpy()
-        for index in [1, -1, (2, 3), (1, 2, 3, 1), (1, slice(1, 3), 5), (..., 0), (np.int8(1), [0, 2]), True]:
+        for index in [
+            1,
+            -1,
+            (2, 3),
+            (1, 2, 3, 1),
+            (1, slice(1, 3), 5),
+            (..., 0),
+            (np.int8(1), [0, 2]),
+            True,
+            (0, ..., [1, 0]),
+        ]:
             assert np.array_equal(buffer.samples[index], whole[index]), index
         with pytest.raises(IndexError):
             buffer.samples[3]
@@ -176,6 +186,27 @@ def test_a_buffer_that_comes_together_with_ctrl_c_is_given_by_the_next_acquire(m
             patch.setattr(gpustream.reader, "status_of", interrupted)
             stream.acquire()
         assert [take(stream).sequence for _ in range(2)] == [0, 1]
+
+
+def test_each_buffer_has_the_axes_of_its_own_calibration():
+    stages = {"part": {"kind": "select", "sample": "0:8"}}
+    with Stream(source="external", stages=stages, **ON_HOST).start() as stream:
+        buffers = []
+        for first in (8, 8, 16):
+            stream.push(np.arange(384, dtype=np.int16))
+            buffers.append(take(stream))
+            stream.calibrate(stages={"part": {"sample": slice(first, first + 8)}})
+        for buffer in buffers:
+            assert np.array_equal(buffer["part"][0, 0, :, 0], buffer["part"].axes[2].values)
+        assert [buffer["part"].axes[2].start for buffer in buffers] == [0, 8, 8] and stream.shape("part").axes[
+            2
+        ].start == 16
+
+
+def test_a_loop_after_a_cancelled_one_has_a_new_run():
+    with Stream(buffers=30, **ON_HOST) as stream:
+        assert len([stream.cancel() for _ in stream]) == 1
+        assert [buffer.sequence for buffer in stream] == list(range(30))
 
 
 def test_a_warning_of_the_open_becomes_one_of_pythons():

@@ -3,7 +3,6 @@
 import ctypes as c
 
 from gpustream import Buffer, Cancelled, Config, EndOfStream, Stream
-from gpustream.buffer import BufferStruct
 from support.binding import PATIENCE, K, call
 
 
@@ -44,9 +43,9 @@ def take(reader):
 
 def take_on(reader, queue):
     """The next buffer, which must come, through `gpustream_acquire_on`."""
-    fields = BufferStruct()
-    assert call("acquire_on", reader.handle, PATIENCE, queue, c.byref(fields)) == K.OK
-    return hold(Buffer(reader, fields))
+    buffer = Buffer(reader)
+    assert call("acquire_on", reader.handle, PATIENCE, queue, c.byref(buffer.fields)) == K.OK
+    return hold(buffer)
 
 
 def keep(buffer):

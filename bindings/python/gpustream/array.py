@@ -76,12 +76,15 @@ class Array:
         indices = list(index) if isinstance(index, tuple) else [index]
         lengths = list(self.shape)
         first_element = 0
-        while indices and lengths and _is_whole_number(indices[0]):
+        for axis, position in enumerate(indices[: len(lengths)]):
+            if not _is_whole_number(position):
+                break
             # A range refuses an index that is out of bounds, and counts a negative one from the end.
-            position = range(lengths.pop(0))[indices.pop(0)]
-            first_element += position * math.prod(lengths)
-        part = self._read(first_element, np.empty(lengths, self.dtype))
-        return part[tuple(indices)]
+            first_element += range(lengths[axis])[position] * math.prod(lengths[axis + 1 :])
+            # The axis stays, since NumPy's order of the result's axes depends on it.
+            lengths[axis] = 1
+            indices[axis] = 0
+        return self._read(first_element, np.empty(lengths, self.dtype))[tuple(indices)]
 
     def _read(self, first_element: int, out: NDArray[Any]) -> NDArray[Any]:
         offset = first_element * out.itemsize

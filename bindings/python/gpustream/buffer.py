@@ -1,6 +1,7 @@
 """`Buffer`: a buffer that a reader has acquired."""
 
 import ctypes
+import weakref
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -38,49 +39,81 @@ class BufferStruct(ctypes.Structure):
     ]
 
 
+def _release_if_acquired(fields: BufferStruct) -> None:
+    if fields.handle:
+        status_of("release", fields.handle)
+
+
 class Buffer:
     """An acquired buffer. `buffer.samples` and `buffer[name]` are its arrays.
 
     It is released by `release`, at the end of a `with`, at the next turn of a loop, or when nothing refers to it.
     """
 
-    _is_held = False
-
-    def __init__(self, reader: "Reader", fields: BufferStruct) -> None:
+    def __init__(self, reader: "Reader") -> None:
+        """Makes an empty buffer, which an acquire then fills. So no interrupt leaves a handle without an owner."""
         #: The stream or the reader that the buffer came from.
         self.reader = reader
         #: The C struct, which has the addresses on the device.
-        self.fields = fields
-        #: The handle for the C functions.
-        self.handle: int = fields.handle
-        #: The buffer's number in its run, from 0. Lost buffers have numbers too.
-        self.sequence: int = fields.sequence
-        #: The number of buffers that this reader has lost since its previous one.
-        self.lost_before: int = fields.lost_before
-        #: When the buffer was complete, in nanoseconds on the monotonic clock.
-        self.timestamp_ns: int = fields.timestamp_ns
-        #: The marker that the card wrote after this buffer.
-        self.marker: int = fields.marker
-        #: How often the card has been restarted in this run.
-        self.epoch: int = fields.epoch
-        #: The number of the buffer's first line within its epoch.
-        self.first_line: int = fields.first_line
-        #: The number of lines that must not be used.
-        self.invalid_lines: int = fields.invalid_lines
-        #: The bits behind `after_overflow`, `after_restart`, `valid_uncertain` and `unverified`.
-        self.flags: int = fields.flags
+        self.fields = BufferStruct()
         #: Whether each line is valid.
-        self.valid: NDArray[np.bool_] = self._read_valid()
-        self._is_held = True
+        self.valid: NDArray[np.bool_]
+        self._release_when_dropped = weakref.finalize(self, _release_if_acquired, self.fields)
 
-    def _read_valid(self) -> NDArray[np.bool_]:
-        lines = self.reader.shape("samples").axes[0].length
+    def _read_valid(self) -> None:
+        lines = self.reader._samples_shape.axes[0].length
         if self.invalid_lines == 0:
-            return np.ones(lines, np.bool_)
+            self.valid = np.ones(lines, np.bool_)
+            return
         # In direct delivery the flags may be torn. The samples then are too, and reading those says so.
         words = np.zeros(lines, np.uint32)
         call("read_valid", self.handle, words.ctypes.data, lines)
-        return words.astype(np.bool_)
+        self.valid = words.astype(np.bool_)
+
+    @property
+    def handle(self) -> int:
+        """The handle for the C functions."""
+        return int(self.fields.handle)
+
+    @property
+    def sequence(self) -> int:
+        """The buffer's number in its run, from 0. Lost buffers have numbers too."""
+        return int(self.fields.sequence)
+
+    @property
+    def lost_before(self) -> int:
+        """The number of buffers that this reader has lost since its previous one."""
+        return int(self.fields.lost_before)
+
+    @property
+    def timestamp_ns(self) -> int:
+        """When the buffer was complete, in nanoseconds on the monotonic clock."""
+        return int(self.fields.timestamp_ns)
+
+    @property
+    def marker(self) -> int:
+        """The marker that the card wrote after this buffer."""
+        return int(self.fields.marker)
+
+    @property
+    def epoch(self) -> int:
+        """How often the card has been restarted in this run."""
+        return int(self.fields.epoch)
+
+    @property
+    def first_line(self) -> int:
+        """The number of the buffer's first line within its epoch."""
+        return int(self.fields.first_line)
+
+    @property
+    def invalid_lines(self) -> int:
+        """The number of lines that must not be used."""
+        return int(self.fields.invalid_lines)
+
+    @property
+    def flags(self) -> int:
+        """The bits behind `after_overflow`, `after_restart`, `valid_uncertain` and `unverified`."""
+        return int(self.fields.flags)
 
     @property
     def after_overflow(self) -> bool:
@@ -128,11 +161,12 @@ class Buffer:
     @property
     def samples(self) -> Array:
         """The samples, with the axes line, record, sample and channel."""
-        return self["samples"]
+        return Array(self, "samples", self.reader._samples_shape, self.reader._shared_on)
 
     def __getitem__(self, name: str) -> Array:
         """The result of the stage with this name."""
-        return Array(self, name, self.reader.shape(name), self.reader._shared_on)
+        shape = self.reader._shapes.find(name, self.calibration, self.reader.shape)
+        return Array(self, name, shape, self.reader._shared_on)
 
     def __repr__(self) -> str:
         return f"<gpustream.Buffer {self.sequence}: {self.lost_before} lost before, {self.invalid_lines} invalid lines>"
@@ -143,6 +177,8 @@ class Buffer:
         If you have passed an array's `address` to a kernel, give its `CUstream` or `cl_command_queue` as `queue`. In
         direct delivery, what that kernel read is intact only if this returns True. A second release returns False.
         """
+        if not self._release_when_dropped.alive:
+            return False
         if queue is None:
             status = status_of("release", self.handle)
         else:
@@ -150,7 +186,7 @@ class Buffer:
         # The handle is also gone if the stream has been closed.
         if status < 0 and status != c.ERROR_HANDLE:
             raise last_error(status, self.reader.handle)
-        self._is_held = False
+        self._release_when_dropped.detach()
         return status == c.OK
 
     def __enter__(self) -> Self:
@@ -159,9 +195,4 @@ class Buffer:
     def __exit__(
         self, kind: type[BaseException] | None, failure: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if self._is_held:
-            self.release()
-
-    def __del__(self) -> None:
-        if self._is_held:
-            status_of("release", self.handle)
+        self.release()

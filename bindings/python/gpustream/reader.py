@@ -15,7 +15,8 @@ from . import declarations as c
 from .buffer import Buffer, BufferStruct
 from .calls import call, call_for_text, encode, last_error, short_waits, status_of
 from .dlpack import ON_CUDA, ON_HOST
-from .errors import Cancelled, EndOfStream, StateError
+from .errors import Cancelled, EndOfStream, HandleError, StateError
+from .shape_history import ShapeHistory
 from .shapes import Axis, Shape
 
 #: What `counters` gives by default.
@@ -40,10 +41,11 @@ class Reader:
         self._close_once = weakref.finalize(self, close)
         # An added reader keeps its stream open.
         self._stream = stream
-        self._shapes: dict[str, Shape] = {} if stream is None else stream._shapes
+        self._samples_shape = self.shape("samples")
+        self._shapes: ShapeHistory = ShapeHistory(self._read_shapes()) if stream is None else stream._shapes
         self._shared_on = self._find_dlpack_device()
         # The buffers that had been acquired when Ctrl-C came, and were not returned to the caller.
-        self._interrupted: collections.deque[BufferStruct] = collections.deque()
+        self._interrupted: collections.deque[Buffer] = collections.deque()
 
     def _find_dlpack_device(self) -> tuple[int, int] | None:
         """DLPack's type and number of the device, if arrays can be shared without a copy."""
@@ -89,33 +91,37 @@ class Reader:
 
     def shape(self, name: str) -> Shape:
         """The type, the axes and the unit of a stage's result, or of the `samples`."""
-        if (shape := self._shapes.get(name)) is None:
-            shape = self._shapes[name] = self._read_shape(f"stage.{name}.")
-        return shape
-
-    def _read_shape(self, prefix: str) -> Shape:
+        prefix = f"stage.{name}."
         axes = []
         for name in self._words(prefix + "axes"):
             facts = [self[f"{prefix}{name}.{fact}"] for fact in ("length", "start", "step", "unit")]
             axes.append(Axis(name, *facts))
         return Shape(np.dtype(self[prefix + "type"]), tuple(axes), self[prefix + "unit"], self[prefix + "block"])
 
+    def _read_shapes(self) -> dict[str, Shape]:
+        return {name: self.shape(name) for name in ["samples", *self.results]}
+
     def acquire(self, timeout: float | None = None) -> Buffer | None:
         """Takes the next buffer, or returns None if none comes within `timeout` seconds.
 
         It raises `EndOfStream` after the run's last buffer, and `Cancelled` after a cancel or a close.
         """
-        fields = BufferStruct()
+        buffer = Buffer(self)
         try:
             if self._interrupted:
-                fields = self._interrupted.popleft()
-            elif not self._wait_for_buffer(fields, timeout):
+                buffer = self._interrupted.popleft()
+            elif not self._wait_for_buffer(buffer.fields, timeout):
                 return None
-            return Buffer(self, fields)
-        except KeyboardInterrupt:
-            # Dropping the buffer would make a gap that no counter shows, so the next call gives it.
-            if fields.handle:
-                self._interrupted.append(fields)
+            buffer._read_valid()
+            return buffer
+        except HandleError:
+            if self.closed:
+                raise self._reason_for_no_buffer(c.CANCELLED) from None
+            raise
+        except BaseException:
+            # After Ctrl-C, dropping the buffer would make a gap that no counter shows. So the next call gives it.
+            if buffer.handle:
+                self._interrupted.append(buffer)
             raise
 
     def _wait_for_buffer(self, fields: BufferStruct, timeout: float | None) -> bool:
@@ -135,7 +141,7 @@ class Reader:
     def _reason_for_no_buffer(self, status: int) -> Exception:
         if status == c.END:
             return EndOfStream("the run has ended; start the stream for another")
-        if status == c.CANCELLED or self.closed:
+        if status == c.CANCELLED:
             return Cancelled("the stream was cancelled or closed")
         return last_error(status, self.handle)
 
@@ -163,8 +169,11 @@ class Reader:
             except (EndOfStream, Cancelled):
                 return
             assert buffer is not None
-            with buffer:
+            # No call stands between the acquire and the yield, so Ctrl-C cannot come between them.
+            try:
                 yield buffer
+            finally:
+                buffer.release()
 
     def cancel(self) -> None:
         """Ends the waits and the loops of all of the stream's readers, on any thread. The card keeps running."""

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ from . import declarations as c
 from .buffer import Buffer
 from .calls import call, call_for_number, encode, short_waits, status_of, unsigned
 from .config import Config, Stages
-from .errors import ArgumentError, EndOfStream, FileError, HungError, StreamWarning
+from .errors import ArgumentError, Cancelled, EndOfStream, FileError, HungError, StreamWarning
 from .pushing import push_interleaved, push_planar
 from .reader import Reader
 
@@ -50,6 +51,8 @@ class Stream(Reader):
         super().__init__(handle, functools.partial(_close_stream, handle, self._pinned))
         # Whether a run has been started whose end this reader has not reached.
         self._has_run = False
+        self._was_cancelled = False
+        self._calibrating = threading.Lock()
         self._pass_on_warning("")
 
     def _pass_on_warning(self, earlier_warning: str) -> None:
@@ -60,8 +63,9 @@ class Stream(Reader):
         """Starts a run, and returns once the card is armed. The counters begin at 0, and a file is rewound."""
         call("start", self.handle)
         while self._interrupted:
-            status_of("release", self._interrupted.pop().handle)
+            self._interrupted.pop().release()
         self._has_run = True
+        self._was_cancelled = False
         return self
 
     def stop(self) -> None:
@@ -74,10 +78,16 @@ class Stream(Reader):
         except EndOfStream:
             self._has_run = False
             raise
+        except Cancelled:
+            self._was_cancelled = True
+            raise
 
     def __iter__(self) -> Iterator[Buffer]:
         """Gives each buffer of the run, and releases each at the next turn. If there is no run, it starts one."""
-        if not self._has_run or self.closed:
+        if self._was_cancelled:
+            # A run that has been cancelled gives no more buffers.
+            self.stop()
+        if not self._has_run or self._was_cancelled or self.closed:
             self.start()
         return super().__iter__()
 
@@ -91,9 +101,9 @@ class Stream(Reader):
         """Changes keys of stages from one of the next buffers on, and returns the number of the new calibration."""
         changes = Config(stages=stages, **keys)
         earlier_warning = self["warning"]
-        number = call_for_number("calibrate", self.handle, changes.handle)
-        # A calibration can change units and axes.
-        self._shapes.clear()
+        with self._calibrating:
+            number = call_for_number("calibrate", self.handle, changes.handle)
+            self._shapes.add(number, self._read_shapes())
         self._pass_on_warning(earlier_warning)
         return number
 
@@ -107,7 +117,7 @@ class Stream(Reader):
     def start_recording(self, path: str | os.PathLike[str], buffers: int = 0, volume_lines: int = 0) -> None:
         """Records so many `buffers`, or all, from the first that begins a volume of `volume_lines` lines."""
         extent = (unsigned("buffers", buffers), unsigned("volume_lines", volume_lines))
-        call("recording_start", self.handle, encode(os.fspath(path)), *extent)
+        call("recording_start", self.handle, encode(os.fsdecode(path)), *extent)
 
     def stop_recording(self) -> None:
         """Ends the recording, and returns once it is complete on the disk."""
@@ -116,7 +126,8 @@ class Stream(Reader):
     def push(self, samples: ArrayLike, timeout: float | None = None) -> int:
         """For `source="external"`: gives the stream samples, whose channels are interleaved.
 
-        It returns how many were taken, which is all of them unless `timeout` seconds pass first.
+        It returns how many were taken, which is all of them unless `timeout` seconds pass first. It waits while the
+        ring is full, so push more than the ring holds only while another thread takes the buffers.
         """
         return push_interleaved(self, samples, timeout)
 

@@ -3,7 +3,6 @@
 import contextlib
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..recording.paths import find_parts, index_path
 from . import recordings
 from .files import new_files, with_progress, write_npy
 from .formats import opener_for, writer_for
-from .variable import Variable
+from .variable import MATLAB_COMPLEX_FIELDS, Variable
 
 #: An error lists no more variables than this.
 MOST_LISTED = 20
@@ -24,16 +23,17 @@ def export_recording(source: Path, target: Path, may_overwrite: bool) -> list[st
     """Converts a recording, with one file for each of its parts. It returns a line about each file."""
     write = writer_for(target)
     parts = find_parts(source)
+    whole = open_recording(source)
     targets = [target]
     if len(parts) > 1:
-        # This warns of parts that are missing.
-        open_recording(source)
         targets = [target.with_suffix(part.with_suffix("").suffix + target.suffix) for part in parts]
 
     written = []
     with new_files(targets, may_overwrite) as paths:
         for part, path in zip(parts, paths, strict=True):
-            recording = open_recording(part)
+            recording = whole if len(parts) == 1 else open_recording(part)
+            # Another format has no checksums that would show the damage later.
+            recording.verify()
             variables = recordings.variables_of(recording, part)
             for name in recording.arrays:
                 variables[name] = with_progress(variables[name], name)
@@ -101,26 +101,27 @@ def _import_variable(variables: dict[str, Variable], name: str, target: Path, ma
         raise FileError(f'"{target}" is the name of a recording, whose index would no longer fit; choose another name')
     variable = _as_real(variables[name])
     with new_files([target], may_overwrite) as (path,):
-        write_npy(path, with_progress(variable, name))
+        write_npy(path, with_progress(variable, name), is_of_recording=False)
     return [f"{target}: {name}, as {variable.dtype.name} {variable.shape}"]
 
 
 def _as_real(variable: Variable) -> Variable:
     """Turns complex numbers into two channels, I and Q."""
-    if variable.dtype.kind != "c":
+    if variable.dtype.names == MATLAB_COMPLEX_FIELDS:
+        real_type = variable.dtype["real"]
+    elif variable.dtype.kind == "c":
+        real_type = np.zeros(0, variable.dtype).real.dtype
+    else:
         return variable
-    return replace(
-        variable,
-        dtype=np.zeros(0, variable.dtype).real.dtype,
-        shape=(*variable.shape, 2),
-        pieces=lambda: (np.stack([piece.real, piece.imag], axis=-1).ravel() for piece in variable.pieces()),
-    )
+    # A last axis of length 1, such as a row vector of MATLAB's has, stands for one channel. I and Q take its place.
+    shape = variable.shape[:-1] if variable.shape[-1:] == (1,) else variable.shape
+    return Variable(real_type, (*shape, 2), lambda: (piece.view(real_type) for piece in variable.pieces()))
 
 
 def _restore_recording(variables: dict[str, Variable], target: Path, may_overwrite: bool) -> list[str]:
     files, index = recordings.files_of(variables, target)
     with new_files([*files, index_path(target)], may_overwrite) as (*paths, index_file):
         for path, variable in zip(paths, files.values(), strict=True):
-            write_npy(path, with_progress(variable, path.name))
+            write_npy(path, with_progress(variable, path.name), is_of_recording=True)
         index_file.write_bytes(index.read().tobytes())
     return [f"{path}: {variable.dtype.name} {variable.shape}" for path, variable in files.items()]

@@ -15,7 +15,7 @@ from ..errors import FileError
 from .variable import Variable
 
 #: The length of the header of each of a recording's .npy files.
-NPY_HEADER_BYTES = 512
+RECORDING_HEADER_BYTES = 512
 
 
 @contextlib.contextmanager
@@ -46,16 +46,25 @@ def with_progress(variable: Variable, name: str) -> Variable:
     return replace(variable, pieces=pieces)
 
 
-def write_npy(path: Path, variable: Variable) -> None:
-    """Writes a .npy file. Its header has the length that a recording's has, which NumPy's own writer cannot give."""
-    dtype = variable.dtype.newbyteorder("<")
-    shape = tuple(int(length) for length in variable.shape)
+def _recording_header(description: dict[str, Any]) -> bytes:
+    """A .npy header of the length by which gpustream knows a recording. NumPy's own writer cannot give that."""
     magic = np.lib.format.magic(1, 0)
-    text_bytes = NPY_HEADER_BYTES - len(magic) - 2
-    text = f"{{'descr': '{dtype.str}', 'fortran_order': False, 'shape': {shape}, }}".ljust(text_bytes - 1) + "\n"
+    text_bytes = RECORDING_HEADER_BYTES - len(magic) - 2
+    text = repr(description).removesuffix("}") + ", }"
+    return magic + text_bytes.to_bytes(2, "little") + (text.ljust(text_bytes - 1) + "\n").encode()
+
+
+def write_npy(path: Path, variable: Variable, is_of_recording: bool) -> None:
+    """Writes a .npy file, piece by piece."""
+    dtype = variable.dtype.newbyteorder("<")
+    description = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, variable.shape))}
     with open(path, "wb") as file:
-        file.write(magic + text_bytes.to_bytes(2, "little") + text.encode())
+        if is_of_recording:
+            file.write(_recording_header(description))
+        else:
+            np.lib.format.write_array_header_1_0(file, description)
+        header_bytes = file.tell()
         for piece in variable.pieces():
             file.write(np.ascontiguousarray(piece, dtype).data)
-        if file.tell() != NPY_HEADER_BYTES + variable.nbytes:
+        if file.tell() != header_bytes + variable.nbytes:
             raise FileError("the file has another number of values than it claims; check that it was copied whole")

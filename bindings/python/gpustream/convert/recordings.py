@@ -1,13 +1,6 @@
 """The variables that stand for a recording in another format, and the way back.
 
-| Variable | Contents |
-|---|---|
-| `samples`, and each result's name | The array, with its axes and units as properties |
-| `Buffers/valid`, `Buffers/lost` and so on | What the index says of each buffer |
-| `Index` | The bytes of the index, with the recording's own facts as properties |
-| `Layout` | The bytes of a JSON object with each array's type and shape, which not every format keeps |
-
-The names of stages have no capitals, so none can clash with the last three.
+The manual's page files.md lists the variables. The names of stages have no capitals, so none can clash with the others.
 """
 
 import json
@@ -19,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import FileError
-from ..recording import RecordedArray, Recording
+from ..recording import Gap, RecordedArray, Recording
 from ..recording.index import parse_start
 from ..recording.paths import array_paths, index_path
 from .variable import Variable, variable_of
 
 INDEX = "Index"
 LAYOUT = "Layout"
+#: The fields of the index that say what went into a row that spans a block.
+BLOCK_FIELDS = ("first_sequence", "last_sequence", "buffers", "records")
 #: The facts in the index's first line that become properties.
 FACTS = ("sample_rate", "volts_per_code", "volts_offset", "trigger_delay", "started_unix", "text")
 
@@ -38,10 +33,23 @@ def variables_of(recording: Recording, main: Path) -> dict[str, Variable]:
     variables["Buffers/valid"] = variable_of(recording.valid.astype(np.uint8))
     for name in recording.buffers.dtype.names or ():
         variables[f"Buffers/{name}"] = variable_of(recording.buffers[name])
-    facts = {name: recording.info[name] for name in FACTS if recording.info[name] not in (None, "")}
+    for name, number in _ending_of(recording).items():
+        variables[f"End/{name}"] = variable_of(np.array([number], np.int64))
+    for name, array in recording.arrays.items():
+        for field in BLOCK_FIELDS if array.block > 1 else ():
+            variables[f"Blocks_{name}/{field}"] = variable_of(np.array([row[field] for row in array.blocks], np.int64))
+
+    facts = {name: recording.info[name] for name in FACTS} | {"error": recording.error}
+    facts = {name: fact for name, fact in facts.items() if fact not in (None, "")}
     variables[INDEX] = variable_of(np.memmap(index_path(main), np.uint8, "r"), facts)
     variables[LAYOUT] = variable_of(np.frombuffer(json.dumps(layout).encode(), np.uint8))
     return variables
+
+
+def _ending_of(recording: Recording) -> dict[str, int]:
+    """What is missing after the last buffer, and whether the recording was finished."""
+    gap = next((gap for gap in recording.gaps if gap.before == len(recording)), Gap(len(recording), 0, 0, 0))
+    return {"lost": gap.lost, "restarts": gap.restarts, "overflows": gap.overflows, "complete": recording.is_complete}
 
 
 def _properties_of(array: RecordedArray) -> dict[str, Any]:

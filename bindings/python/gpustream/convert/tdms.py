@@ -15,12 +15,16 @@ from ..errors import FileError, StreamWarning
 from .recordings import INDEX, LAYOUT
 from .variable import NUMBER_KINDS, PIECE_BYTES, Variable
 
+#: The most channels that a stream can have.
+MOST_CHANNELS = 8
+
 
 @contextlib.contextmanager
 def open_file(path: Path, as_channels: bool) -> Iterator[dict[str, Variable]]:
     """The channels of a group become its records, or with `as_channels` its last axis."""
     variables = {}
-    with TdmsFile.open(path) as file:
+    # With a path, npTDMS would trust a .tdms_index file beside it, which may be out of date.
+    with open(path, "rb") as opened, TdmsFile.open(opened) as file:
         if file.file_status.incomplete_final_segment:
             warnings.warn(f'"{path}" was cut short; the values that it has are converted', StreamWarning, stacklevel=1)
         # The samples of a recording were written with a TDMS channel for each of their own.
@@ -29,7 +33,6 @@ def open_file(path: Path, as_channels: bool) -> Iterator[dict[str, Variable]]:
             channels = [channel for channel in group.channels() if _raw_type(channel).kind in NUMBER_KINDS]
             if channels:
                 variables[group.name] = _join(channels, as_channels)
-            if len(channels) > 1:
                 variables |= {f"{group.name}/{channel.name}": _join([channel], False) for channel in channels}
         yield variables
 
@@ -55,6 +58,10 @@ def _join(channels: list[Any], as_channels: bool) -> Variable:
     step = max(1, PIECE_BYTES // (dtype.itemsize * len(channels)))
 
     def pieces() -> Iterator[NDArray[Any]]:
+        if as_channels and len(channels) > MOST_CHANNELS:
+            raise FileError(
+                f"the group has {len(channels)} channels, and a stream {MOST_CHANNELS} at most; leave out --channels"
+            )
         for other in channels:
             if (len(other), _raw_type(other)) != (length, dtype):
                 raise FileError(

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 PIECE_BYTES = 16 << 20
 #: NumPy's kinds of type that are numbers.
 NUMBER_KINDS = "iufc"
+#: The fields of the type in which MATLAB stores complex numbers in HDF5.
+MATLAB_COMPLEX_FIELDS = ("real", "imag")
 
 
 @dataclass

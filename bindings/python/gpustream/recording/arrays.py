@@ -16,7 +16,10 @@ class RecordedArray:
     Only the rows that you use are read. `numpy.asarray` gives the memory map itself, unless the recording has parts.
     """
 
-    def __init__(self, parts: list[NDArray[Any]], row: Shape, blocks: list[dict[str, Any]]) -> None:
+    def __init__(self, parts: list[NDArray[Any]], shapes: dict[int, Shape], blocks: list[dict[str, Any]]) -> None:
+        row = next(iter(shapes.values()))
+        #: The axes and the unit of a row under each calibration, by its number. `axes` and `unit` are the first's.
+        self.shape_by_calibration = shapes
         #: The memory map of each part.
         self.parts = parts
         #: The type of the elements.
@@ -48,16 +51,21 @@ class RecordedArray:
             return self.parts[0][index]
         rows, *within_row = index if isinstance(index, tuple) else (index,)
         if isinstance(rows, int | np.integer):
-            return self._row(range(len(self))[rows])[tuple(within_row)]
+            return self._row(range(len(self))[rows])[(0, *within_row)]
         if not isinstance(rows, slice):
             raise ArgumentError("index a recording in parts with a number or a slice first, or use numpy.asarray")
-        chosen = [self._row(row)[tuple(within_row)] for row in range(len(self))[rows]]
-        return np.stack(chosen) if chosen else self.parts[0][(slice(0), *within_row)]
+        chosen = [self._row(row) for row in range(len(self))[rows]] or [self.parts[0][:0]]
+        in_each = (slice(None), *within_row)
+        if any(isinstance(one, list | np.ndarray) for one in within_row):
+            # NumPy may put the axis of such an index first, so the rows are joined before it is applied.
+            return np.concatenate(chosen)[in_each]
+        return np.concatenate([row[in_each] for row in chosen])
 
     def _row(self, row: int) -> NDArray[Any]:
+        """One row, with an axis of rows whose length is 1."""
         for part in self.parts:
             if row < len(part):
-                return part[row, ...]
+                return part[row : row + 1]
             row -= len(part)
         raise IndexError(row)
 

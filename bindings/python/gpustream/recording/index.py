@@ -38,6 +38,10 @@ class Index:
     numbers: list[tuple[int, ...]] = field(default_factory=list)
     #: For each buffer, a character for each line.
     valid: list[bytes] = field(default_factory=list)
+    #: For each buffer, the checksum of each array that has a row for each buffer.
+    checksums: list[list[int]] = field(default_factory=list)
+    #: For each calibration, the descriptions of the arrays if they differ from those in the first line.
+    arrays_by_calibration: dict[int, list[dict[str, Any]] | None] = field(default_factory=dict)
     #: The lines of the rows that span blocks, by the name of their array.
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     #: The last line, unless the recording was cut short.
@@ -74,14 +78,22 @@ def read_index(path: Path) -> Index:
 
 def _add_line(index: Index, line: dict[str, Any], lines_in_buffer: int) -> None:
     if "end" in line:
-        index.end = line
+        index.end = line | {name: _count(line[name]) for name in ("end", "lost", "restarts", "overflows")}
     elif "array" in line:
         index.rows.setdefault(line["array"], []).append(line)
     else:
         line = {"pulses_dropped": 0, "bad_sweeps": 0} | line
-        numbers = tuple(int(line[name]) for name in BUFFER_NUMBERS)
+        numbers = tuple(_count(line[name]) for name in BUFFER_NUMBERS)
         valid = line["valid"].encode()
         if len(valid) != lines_in_buffer:
             raise ValueError("the line has another number of valid flags than a buffer")
+        index.checksums.append(line["crc32"])
+        index.arrays_by_calibration.setdefault(line["calibration"], line.get("arrays"))
         index.numbers.append(numbers)
         index.valid.append(valid)
+
+
+def _count(number: Any) -> int:
+    if not isinstance(number, int) or not 0 <= number < 2**63:
+        raise ValueError(f"{number!r} is no count")
+    return number

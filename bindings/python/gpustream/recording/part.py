@@ -1,6 +1,7 @@
 """Opens one part of a recording: its index, and each of its files as a memory map."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,10 @@ class Part:
 
     index: Index
     arrays: dict[str, NDArray[Any]]
+    #: The shapes at the start of the part.
     shapes: dict[str, Shape]
+    #: The shapes under each calibration that the part's buffers have, by its number.
+    shapes_by_calibration: dict[int, dict[str, Shape]]
     #: The number of buffers.
     count: int
     #: Whether the index has its last line, and the files have all that it lists.
@@ -40,7 +44,11 @@ def open_part(main: Path) -> Part:
     try:
         index = read_index(index_path(main))
         arrays = {name: _map_rows(path) for name, path in array_paths(main, index.start).items()}
-        shapes = {name: _shape_of(name, rows, index.start) for name, rows in arrays.items()}
+        shapes = _shapes_of(arrays, index.start)
+        by_calibration = {
+            number: _shapes_of(arrays, index.start | {"arrays": described}) if described else shapes
+            for number, described in index.arrays_by_calibration.items()
+        }
     except OSError as cause:
         raise FileError(
             f'cannot read "{cause.filename}" ({cause.strerror}); keep a recording\'s files together'
@@ -55,7 +63,21 @@ def open_part(main: Path) -> Part:
         listed = count if shapes[name].block == 1 else len(index.rows.get(name, []))
         is_complete = is_complete and len(rows) >= listed
         arrays[name] = rows[:listed]
-    return Part(index, arrays, shapes, count, is_complete)
+    return Part(index, arrays, shapes, by_calibration, count, is_complete)
+
+
+def find_damaged_row(part: Part) -> tuple[str, int] | None:
+    """The name of an array and the number of a row in it whose checksum is wrong, if there is one."""
+    with_row_for_each_buffer = [name for name in part.arrays if part.shapes[name].block == 1]
+    for name, rows in part.arrays.items():
+        for number in range(len(rows)):
+            if name in with_row_for_each_buffer:
+                expected = part.index.checksums[number][with_row_for_each_buffer.index(name)]
+            else:
+                expected = part.index.rows[name][number]["crc32"]
+            if zlib.crc32(rows[number : number + 1].data) != expected:
+                return name, number
+    return None
 
 
 def _map_rows(path: Path) -> NDArray[Any]:
@@ -68,6 +90,10 @@ def _map_rows(path: Path) -> NDArray[Any]:
         raise ValueError(f"{path.name} is not as it was recorded")
     present = (path.stat().st_size - offset) // (math.prod(row_lengths) * dtype.itemsize)
     return np.memmap(path, dtype, "r", offset, (min(claimed, present), *row_lengths))
+
+
+def _shapes_of(arrays: dict[str, NDArray[Any]], start: dict[str, Any]) -> dict[str, Shape]:
+    return {name: _shape_of(name, rows, start) for name, rows in arrays.items()}
 
 
 def _shape_of(name: str, rows: NDArray[Any], start: dict[str, Any]) -> Shape:

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FileError, StreamWarning, UnknownKeyError
+from ..shapes import Shape
 from .arrays import RecordedArray
 from .index import BUFFER_NUMBERS
-from .part import Part, open_part
+from .part import Part, find_damaged_row, open_part
 from .paths import find_parts
 
 
@@ -31,6 +32,7 @@ class Recording:
     """An open recording. `recording.samples` and `recording[name]` are its arrays, and `len` counts its buffers."""
 
     def __init__(self, parts: list[Part]) -> None:
+        self._parts = parts
         first = parts[0]
         #: The first line of the index, with `sample_rate`, `volts_per_code`, `text` and the `settings`.
         self.info: dict[str, Any] = first.index.start
@@ -53,6 +55,13 @@ class Recording:
     def __repr__(self) -> str:
         return f"<gpustream.Recording: {len(self)} buffers of {', '.join(self.arrays)}, {len(self.gaps)} gaps>"
 
+    def verify(self) -> None:
+        """Reads the whole recording, and raises `FileError` if a checksum is wrong."""
+        for part in self._parts:
+            if damaged := find_damaged_row(part):
+                where = f" in part {part.index.start['part']}" if "part" in part.index.start else ""
+                raise FileError(f"row {damaged[1]} of {damaged[0]}{where} has a wrong checksum; restore the recording")
+
     @property
     def samples(self) -> RecordedArray:
         """The samples, with the axes buffer, line, record, sample and channel."""
@@ -66,13 +75,11 @@ class Recording:
 
 
 def open_recording(path: str | os.PathLike[str]) -> Recording:
-    """Opens a recording, with all of its parts. It does not check the checksums, as `gpustream info --verify` does."""
+    """Opens a recording, with all of its parts. Only its method `verify` checks the checksums."""
     names = find_parts(Path(path))
     parts = [open_part(name) for name in names]
-    if any(_layout(part) != _layout(parts[0]) for part in parts):
-        raise FileError(
-            f'the parts of "{path}" hold different arrays, so they are of several recordings; open one part'
-        )
+    if any(_identity(part) != _identity(parts[0]) for part in parts):
+        raise FileError(f'the parts of "{path}" are of several recordings; open one part, or keep them apart')
     recording = Recording(parts)
 
     is_named_part = len(names) == 1 and Path(path).name.startswith(names[0].stem + ".")
@@ -84,11 +91,17 @@ def open_recording(path: str | os.PathLike[str]) -> Recording:
         warnings.warn(text, StreamWarning, stacklevel=2)
     if recording.error:
         warnings.warn(f'the run that "{path}" recorded failed: {recording.error}', StreamWarning, stacklevel=2)
+    for name, array in recording.arrays.items():
+        if len(set(array.shape_by_calibration.values())) > 1:
+            text = f"a calibration has changed the axes or the unit of {name} midway; see its shape_by_calibration"
+            warnings.warn(text, StreamWarning, stacklevel=2)
     return recording
 
 
-def _layout(part: Part) -> dict[str, Any]:
-    return {name: (shape.dtype, shape.lengths) for name, shape in part.shapes.items()}
+def _identity(part: Part) -> list[Any]:
+    """What all parts of one recording have in common."""
+    arrays = [(name, shape.dtype, shape.lengths) for name, shape in part.shapes.items()]
+    return [part.index.start["started_unix"], arrays]
 
 
 def _lacks_parts(parts: list[Part]) -> bool:
@@ -99,9 +112,11 @@ def _lacks_parts(parts: list[Part]) -> bool:
 
 def _join_array(name: str, parts: list[Part]) -> RecordedArray:
     blocks = []
+    shapes: dict[int, Shape] = {}
     for part in parts:
+        shapes |= {number: of_all[name] for number, of_all in part.shapes_by_calibration.items()}
         blocks += part.index.rows.get(name, [])[: len(part.arrays[name])]
-    return RecordedArray([part.arrays[name] for part in parts], parts[0].shapes[name], blocks)
+    return RecordedArray([part.arrays[name] for part in parts], shapes or {0: parts[0].shapes[name]}, blocks)
 
 
 def _join_numbers(parts: list[Part]) -> NDArray[Any]:
