@@ -64,6 +64,8 @@ pub struct ReaderState {
     counters: Counters,
     /// The reader gets no buffer with a lower sequence number, and loses none either.
     first_sequence: u64,
+    /// The reader gets and loses no buffer from this sequence number on.
+    end_sequence: u64,
     /// Where the reader's next buffer lies if nothing is lost and the card is not restarted.
     expected: RunPosition,
 }
@@ -81,6 +83,7 @@ impl ReaderState {
             waiting: VecDeque::with_capacity(quota.from_ring + quota.from_recorder),
             counters: Counters::default(),
             first_sequence: position.sequence,
+            end_sequence: u64::MAX,
             expected: position,
         }
     }
@@ -158,17 +161,32 @@ impl ReaderState {
 
     /// Whether the buffer with this sequence number is meant for the reader.
     pub fn wants(&self, sequence: u64) -> bool {
-        self.first_sequence <= sequence
+        (self.first_sequence..self.end_sequence).contains(&sequence)
     }
 
-    /// From now on the reader gets only the buffers that are already waiting for it.
-    pub fn refuse_new_buffers(&mut self) {
-        self.first_sequence = u64::MAX;
+    /// From now on the reader gets only buffers before the sequence number `end`.
+    pub fn refuse_buffers_from(&mut self, end: u64) {
+        self.end_sequence = self.end_sequence.min(end);
+    }
+
+    /// For a reader that refuses new buffers: how many it has not got and never will. It is `None` while a buffer
+    /// is on its way to the reader, as through the stages.
+    pub fn missed_before_end(&self) -> Option<u64> {
+        if self.unpublished > 0 {
+            return None;
+        }
+        if self.end_sequence == u64::MAX {
+            return Some(self.counters.lost.total());
+        }
+        let meant_for_reader = self.end_sequence.saturating_sub(self.first_sequence);
+        let received = self.counters.delivered + self.waiting.len() as u64;
+        Some(meant_for_reader.saturating_sub(received))
     }
 
     /// Begins a run. The buffers that the reader holds stay held.
     pub fn begin_run(&mut self) {
         self.first_sequence = 0;
+        self.end_sequence = u64::MAX;
         self.expected = RunPosition::default();
         self.counters = Counters {
             held: self.counters.held,
@@ -185,7 +203,7 @@ impl ReaderState {
     /// Counts `count` completed buffers from the sequence number `first` on as lost, as far as they
     /// were meant for the reader.
     pub fn add_lost(&mut self, first: u64, count: u64, cause: LossCause) {
-        let end = first + count;
+        let end = (first + count).min(self.end_sequence);
         let meant_for_reader = end.saturating_sub(first.max(self.first_sequence));
         self.counters.completed += meant_for_reader;
         self.counters.lost.add(cause, meant_for_reader);

@@ -175,11 +175,17 @@ impl<E: RingEvent> RingState<E> {
         Ok(id)
     }
 
-    /// From now on a reader gets only the buffers that are already waiting for it.
+    /// From now on a reader gets only the buffers that are waiting for it, or that are on their way to it.
     pub fn refuse_new_buffers(&mut self, id: ReaderId) {
+        let end = self.position.sequence;
         if let Ok(reader) = self.open_reader(id) {
-            reader.refuse_new_buffers();
+            reader.refuse_buffers_from(end);
         }
+    }
+
+    /// How many buffers a reader that refuses new ones has missed, once no more are on their way to it.
+    pub fn missed_before_end(&mut self, id: ReaderId) -> Result<Option<u64>> {
+        Ok(self.open_reader(id)?.missed_before_end())
     }
 
     /// Closes a reader. Its quota goes back once all its entries are free.

@@ -94,7 +94,13 @@ def test_doubles_that_matlab_has_stored_as_unsigned_stay_doubles(tmp_path):
     content[144] = 6
     (tmp_path / "x.mat").write_bytes(content)
     values = converted(tmp_path / "x.mat", tmp_path)
-    assert values.dtype == np.float64 and values.ravel().tolist() == [1, 2, 300]
+    assert values.dtype == np.float64 and values.tolist() == [[1, 2, 300]]
+
+
+def test_a_row_vector_and_a_column_vector_of_matlabs_are_both_one_record(tmp_path):
+    scipy.io.savemat(tmp_path / "x.mat", {"row": noise(1, 50), "column": noise(50, 1)})
+    for name in ("row", "column"):
+        assert np.array_equal(converted(tmp_path / "x.mat", tmp_path, "--name", name), noise(1, 50))
 
 
 def test_complex_numbers_become_two_channels(tmp_path):
@@ -145,8 +151,10 @@ def test_a_gap_at_the_end_is_exported_and_a_damaged_recording_is_refused(tmp_pat
         stream.push_end()
         drain(stream)
     assert run(tmp_path / "x.npy", tmp_path / "x.h5") == (0, "")
-    with h5py.File(tmp_path / "x.h5") as file:
+    with h5py.File(tmp_path / "x.h5", "r+") as file:
         assert (file["End/overflows"][0], file["End/complete"][0]) == (1, 1)
+        file["samples"][0] //= 2
+    assert "have been changed" in run(tmp_path / "x.h5", tmp_path / "edited.npy")[1]
     with open(tmp_path / "x.npy", "r+b") as file:
         file.seek(600)
         file.write(b"damage")
@@ -230,12 +238,14 @@ def test_bad_input_is_refused_with_its_cure_and_no_file_is_changed_or_left(tmp_p
     for name in ("x.npz", "x.mat", "x.h5"):
         (tmp_path / f"cut_{name}").write_bytes((tmp_path / name).read_bytes()[:-500])
     (tmp_path / "x.csv").write_text("1,2,3")
+    (tmp_path / "text.mat").write_text("# Created by Octave 7.3.0")
     (tmp_path / "old.npy").write_text("old")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for source, target, flags, words in [
         ("cut_x.npz", "y.npy", [], "copied whole"),
         ("cut_x.mat", "y.npy", [], "copied whole"),
         ("cut_x.h5", "y.npy", [], "copied whole"),
+        ("text.mat", "y.npy", [], "save -v7"),
         ("none.mat", "y.npy", [], "none.mat"),
         ("x.csv", "y.npy", [], "no MAT, HDF5"),
         ("x.npz", "old.npy", [], "--overwrite"),

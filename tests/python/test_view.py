@@ -192,6 +192,14 @@ def test_keys_change_while_it_runs_and_the_saved_settings_have_them(tmp_path):
     assert (tmp_path / "x.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_knobs_begin_with_the_dispersion_that_a_recording_supplies(tmp_path):
+    path = tmp_path / "x.npy"
+    run_json(*FLAGS, "--buffers", 1, "--record", path, "--process", "spectrum", "--dispersion-poly", "1,-8,8")
+    with view(path, "--settings-from", path, "--device", "host") as driver:
+        driver.until(lambda: driver.status("Buffer"))
+        assert [box.value() for box in driver.window.tuning_box.boxes.values()] == [2, 0]
+
+
 def test_a_recording_has_every_buffer_although_the_view_is_paused(tmp_path):
     with view(*FLAGS, "--source", "external") as driver:
         driver.until(lambda: driver.window.buttons["Stop"].isEnabled() and driver.status("Health") != "")

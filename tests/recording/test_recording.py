@@ -17,13 +17,13 @@ import pytest
 from gpustream import Stream
 from support.binding import COMMAND, PATIENCE, K, call, last_error, status_of
 from support.command import command, run_json
-from support.devices import DEVICES, RING_AND_DIRECT
-from support.doubles import DOUBLES
+from support.devices import DEVICES, RING_AND_DIRECT, needs_driver_doubles
+from support.doubles import DOUBLES, Double
 from support.errors import refused
 from support.recorded import FLAGS, VERSION_1, copy_of_version_1, described, index_of, info, right_buffers
 from support.samples import SMALL, joined, padded, ramp, real_data
 from support.streams import counts, drain, poll, take
-from support.waiting import eventually
+from support.waiting import Waiter, eventually
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -134,6 +134,20 @@ def test_recordings_start_and_stop_while_streaming_on_a_volume_and_outlast_a_can
             call("cancel", stream.handle) == call("recording_stop", stream.handle) == K.OK
             and right_buffers(tmp_path / "b.npy") == 5
         )
+
+
+@needs_driver_doubles
+def test_a_stop_waits_for_the_buffers_in_the_stages_and_the_next_recording_has_their_entries(tmp_path):
+    opencl = Double("opencl")
+    with Stream(device="opencl", source="external", process="levels", recording_ring=2, **SMALL).start() as stream:
+        stream.start_recording(tmp_path / "a.npy")
+        opencl.hang("clEnqueueNDRangeKernel", 1)
+        stream.push(ramp(0, 384))
+        eventually(lambda: opencl["hanging"])
+        stopping = Waiter("recording_stop", stream.handle)
+        opencl.set(unhang=1)
+        assert stopping.result() == K.OK and right_buffers(tmp_path / "a.npy") == 1
+        stream.start_recording(tmp_path / "b.npy")
 
 
 def test_a_replay_at_the_recorded_pace_is_never_early(tmp_path):

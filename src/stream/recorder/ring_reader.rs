@@ -100,7 +100,7 @@ impl Recorder {
             .notify_readers(|_| self.requests.lock().publish = true);
     }
 
-    /// Ends the recording after the buffers that are waiting for it.
+    /// Ends the recording after the buffers that the card has completed by now, even if their stages have yet to run.
     pub fn request_stop(&self) {
         self.shared.notify_all(|state| {
             state.ring.refuse_new_buffers(self.reader);
@@ -246,15 +246,20 @@ impl Recorder {
         if let Some(delivery) = state.ring.take(self.reader)? {
             return Ok(Some(NextToRecord::Buffer(delivery)));
         }
-        if stop.is_none() && !state.stream.is_closed() && state.stream.phase() != Phase::Ended {
-            return Ok(None);
+        let mut lost = state.ring.counters(self.reader)?.lost.total();
+        if !state.stream.is_closed() && state.stream.phase() != Phase::Ended {
+            match (stop, state.ring.missed_before_end(self.reader)?) {
+                (Some(_), Some(missed)) => lost = lost.max(missed),
+                // After a fault, the buffers that are on their way may never come.
+                (Some(_), None) if state.stream.fault().is_some() => {}
+                _ => return Ok(None),
+            }
         }
         let RunTotals {
             restarts,
             overflows,
             ..
         } = stop.unwrap_or(state.stream.totals());
-        let lost = state.ring.counters(self.reader)?.lost.total();
         let error = state.stream.fault().map(|fault| fault.text.clone());
         Ok(Some(NextToRecord::End {
             totals: Gap {

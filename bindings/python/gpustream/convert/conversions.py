@@ -113,7 +113,7 @@ def _as_real(variable: Variable) -> Variable:
         real_type = np.zeros(0, variable.dtype).real.dtype
     else:
         return variable
-    # A last axis of length 1, such as a row vector of MATLAB's has, stands for one channel. I and Q take its place.
+    # A last axis of length 1 stands for one channel. I and Q take its place.
     shape = variable.shape[:-1] if variable.shape[-1:] == (1,) else variable.shape
     return Variable(real_type, (*shape, 2), lambda: (piece.view(real_type) for piece in variable.pieces()))
 
@@ -124,4 +124,14 @@ def _restore_recording(variables: dict[str, Variable], target: Path, may_overwri
         for path, variable in zip(paths, files.values(), strict=True):
             write_npy(path, with_progress(variable, path.name), is_of_recording=True)
         index_file.write_bytes(index.read().tobytes())
+        _check_unchanged(index_file)
     return [f"{path}: {variable.dtype.name} {variable.shape}" for path, variable in files.items()]
+
+
+def _check_unchanged(index_file: Path) -> None:
+    """Refuses a restored recording whose values no longer have the checksums that its index has."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=StreamWarning):
+            open_recording(index_file).verify()
+    except FileError:
+        raise FileError("the values have been changed since they were recorded; take one array, with --name") from None

@@ -28,7 +28,7 @@ def writer_for(target: Path) -> Writer:
 def opener_for(source: Path, tdms_as_channels: bool) -> Opener:
     """The opener that the content of a file needs."""
     with open(source, "rb") as file:
-        start = file.read(6)
+        start = file.read(32)
     if start.startswith(b"TDSm"):
         return lambda path: tdms.open_file(path, tdms_as_channels)
     if tdms_as_channels:
@@ -38,8 +38,10 @@ def opener_for(source: Path, tdms_as_channels: bool) -> Opener:
         return hdf5.open_file
     if start.startswith(b"PK"):
         return npz.open_file
-    if start == b"\x93NUMPY":
+    if start.startswith((b"# Created by Octave", b"Octave-1-")):
+        raise FileError(f'"{source}" is in a format of Octave\'s own; save it there with `save -v7`')
+    if start.startswith(b"\x93NUMPY"):
         raise FileError(f'"{source}" is a .npy file already; play it as it is, or convert it to .mat, .h5 or .tdms')
-    if start == b"MATLAB" or source.suffix.lower() == ".mat":
+    if start.startswith(b"MATLAB") or source.suffix.lower() == ".mat":
         return mat.open_file
     raise FileError(f'"{source}" is no MAT, HDF5, TDMS or .npz file; the manual\'s page files.md says how to play it')

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FileError, StreamWarning
-from .variable import MATLAB_COMPLEX_FIELDS, NUMBER_KINDS, Variable, piece_indices, variable_of
+from .variable import MATLAB_COMPLEX_FIELDS, NUMBER_KINDS, Variable, as_record_if_vector, piece_indices, variable_of
 
 
 @contextlib.contextmanager
@@ -48,7 +48,8 @@ def _checked_variable(dataset: Any) -> Variable:
         _check_has_data(dataset)
         return variable.pieces()
 
-    return replace(variable, pieces=pieces)
+    checked = replace(variable, pieces=pieces)
+    return as_record_if_vector(checked) if "MATLAB_class" in dataset.attrs else checked
 
 
 def _check_has_data(dataset: Any) -> None:

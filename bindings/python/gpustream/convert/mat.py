@@ -14,7 +14,7 @@ import scipy.io
 from numpy.typing import NDArray
 
 from ..errors import LimitError
-from .variable import NUMBER_KINDS, Variable, variable_of
+from .variable import NUMBER_KINDS, Variable, as_record_if_vector, variable_of
 
 #: MATLAB's limit for a variable in this format, less some room for its header.
 LARGEST_VARIABLE_BYTES = 2**31 - 4096
@@ -31,7 +31,8 @@ def open_file(path: Path) -> Iterator[dict[str, Variable]]:
             typed = _load(path, with_matlabs_types=True)
         for name in may_be_doubles:
             as_stored[name] = typed[name]
-    yield {name: variable_of(array.T) for name, array in as_stored.items() if array.dtype.kind in NUMBER_KINDS}
+    numbers = {name: array for name, array in as_stored.items() if array.dtype.kind in NUMBER_KINDS}
+    yield {name: as_record_if_vector(variable_of(array.T)) for name, array in numbers.items()}
 
 
 def _load(path: Path, with_matlabs_types: bool) -> dict[str, NDArray[Any]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,13 @@ class Variable:
             whole[filled : filled + piece.size] = piece
             filled += piece.size
         return whole.reshape(self.shape)
+
+
+def as_record_if_vector(variable: Variable) -> Variable:
+    """Makes a row vector of MATLAB's one record, as a column vector is. Its axes have been reversed already."""
+    if len(variable.shape) == 2 and variable.shape[1] == 1:
+        return replace(variable, shape=variable.shape[::-1])
+    return variable
 
 
 def piece_indices(shape: tuple[int, ...], itemsize: int) -> Iterator[tuple[int | slice, ...]]:

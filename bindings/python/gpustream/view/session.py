@@ -10,7 +10,7 @@ import tomli_w
 
 from ..buffer import Buffer
 from ..config import Config
-from ..errors import Cancelled, EndOfStream, StateError, StreamWarning, TornError
+from ..errors import Cancelled, EndOfStream, SettingError, StateError, StreamWarning, TornError
 from ..stream import Stream
 from .frame import Frame, fetch_frame
 from .layout import Layout, modes_for
@@ -26,6 +26,7 @@ COUNTERS = (
     "buffers_completed",
     "buffers_lost",
     "lost_skipped",
+    "lost_processing",
     "overflows",
     "buffer_bytes",
     "recorded_buffers",
@@ -72,6 +73,9 @@ class Session:
     def open(self) -> Description:
         """Opens the stream."""
         stream = self._open_stream()
+        if stream["ring_buffers"] == 1:
+            stream.close()
+            raise SettingError("the view keeps the buffer that it shows, so ring_buffers=1 is too few; use 3 or more")
         if stream["source"] == "file" and "rate" not in _given_keys(stream) and not stream["file_recorded_pace"]:
             # The file would be over before it had been seen.
             self._own_keys["rate"] = FILE_BUFFERS_PER_SECOND * stream["buffer_bytes"]
@@ -79,7 +83,7 @@ class Session:
             stream = self._open_stream()
         self._stream = stream
         source = stream["file"] if stream["source"] == "file" else stream["source"]
-        tunings = find_tunings(stream, _given_keys(stream))
+        tunings = find_tunings(stream)
         return Description(f"{source} on {stream['device_name']}", self._layouts(), tunings)
 
     def _open_stream(self) -> Stream:

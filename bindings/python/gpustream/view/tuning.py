@@ -1,6 +1,6 @@
 """The keys that the window can change while the stream runs: thresholds and dispersion."""
 
-import re
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,23 +61,18 @@ def kind_of(stream: Stream, name: str) -> str:
     return kind
 
 
-def find_tunings(stream: Stream, given: dict[str, Any]) -> list[Tuning]:
-    """What can be changed in each of the stream's stages. `given` has the keys that the user has set."""
+def find_tunings(stream: Stream) -> list[Tuning]:
+    """What can be changed in each of the stream's stages."""
     tunings: list[Tuning] = []
     for name in filter(None, stream["stages"].split(",")):
         facts = f"stage.{name}."
-        prefix = facts
-        keys = given.get("stage", {}).get(name, {})
-        if name == "result" and stream["process"] != "none":
-            # The stage that the key `process` sets has the stream's own keys.
-            prefix = ""
-            keys = given | keys
+        # The stage that the key `process` sets has the stream's own keys.
+        prefix = "" if name == "result" and stream["process"] != "none" else facts
         kind = kind_of(stream, name)
         if kind in ("levels", "pulses"):
             tunings.append(_threshold(name, kind, prefix + "threshold", stream[facts + "threshold"]))
-        # A knob would replace a phase that has been measured.
-        elif kind == "spectrum" and ("dispersion_poly" in keys or stream[facts + "dispersion_values"] is None):
-            tunings.append(_dispersion(name, prefix + "dispersion_poly", keys.get("dispersion_poly", 0)))
+        elif kind == "spectrum" and (polynomial := _dispersion_polynomial(stream, facts)) is not None:
+            tunings.append(_dispersion(name, prefix + "dispersion_poly", polynomial))
     return tunings
 
 
@@ -88,10 +83,16 @@ def _threshold(stage: str, kind: str, key: str, value: float) -> Threshold:
     return Threshold(key, [Knob(label, value, -1e9, 1e9, step=abs(value) / 20, decimals=3)])
 
 
-def _dispersion(stage: str, key: str, coefficients: float | list[float] | str) -> Dispersion:
-    if isinstance(coefficients, str):
-        coefficients = [float(word) for word in re.findall(r"[^][, ]+", coefficients)]
-    in_u = Polynomial(np.atleast_1d(coefficients))(X_OF_U).coef
+def _dispersion_polynomial(stream: Stream, facts: str) -> Polynomial | None:
+    """A spectrum's phase, unless it is an array, or a polynomial too long to be read back. A knob would replace it."""
+    text = stream[facts + "dispersion_poly"] or "[0]"
+    if stream[facts + "dispersion_values"] is not None or not text.startswith("["):
+        return None
+    return Polynomial(json.loads(text))
+
+
+def _dispersion(stage: str, key: str, phase: Polynomial) -> Dispersion:
+    in_u = phase(X_OF_U).coef
     terms = np.pad(in_u, (0, max(0, 4 - len(in_u)))).tolist()
     knobs = [Knob(f"{stage}: dispersion, order {order} (rad)", terms[order], -1e5, 1e5, 0.5, 2) for order in (2, 3)]
     return Dispersion(key, knobs, terms)

@@ -1,6 +1,7 @@
 """`Window`: the buttons and the panels, and the timer that keeps them up to date."""
 
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,10 @@ from .worker import Worker
 #: The time between two updates, in milliseconds.
 UPDATE_MS = 33
 SIDEBAR_WIDTH = 290
+TOO_SLOW = (
+    "The stages are too slow for this rate, so buffers are lost. Use a faster device, or fewer triggers. For the "
+    "simulator or a file, set a lower rate, such as --rate 2e7."
+)
 
 
 class Window(QMainWindow):
@@ -28,7 +33,7 @@ class Window(QMainWindow):
         self.setWindowTitle("gpustream")
         self.resize(1280, 800)
         self.session = Session(keys)
-        self.worker = Worker(lambda failure: self.error.say(str(failure)))
+        self.worker = Worker(self._show_failure)
         self.panels: dict[str, Panel] = {}
         self._has_new_choices = False
         # The keys of a calibration that has not been submitted yet.
@@ -90,6 +95,11 @@ class Window(QMainWindow):
         column.addWidget(self.warning)
         column.addLayout(body, stretch=1)
 
+    def _show_failure(self, failure: BaseException) -> None:
+        if str(failure) != self.error.text():
+            print(f"gpustream-view: {failure}", file=sys.stderr)
+        self.error.say(str(failure))
+
     def _submit(self, work: Callable[[], Any], then: Callable[[Any], None] | None = None) -> None:
         """Queues what the user has asked for. That also dismisses the last error."""
         self.error.say("")
@@ -149,7 +159,8 @@ class Window(QMainWindow):
     def _show_update(self, update: Update) -> None:
         status = update.status
         self.status_box.show_status(status)
-        self.warning.say(status["warning"])
+        advice = TOO_SLOW if status["lost_processing"] else ""
+        self.warning.say("\n".join(filter(None, [status["warning"], advice])))
         self.buttons["Start"].setEnabled(not status["running"])
         self.buttons["Stop"].setEnabled(bool(status["running"]))
         if self.worker.is_idle:
