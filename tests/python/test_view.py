@@ -161,7 +161,8 @@ def test_the_chosen_line_and_channel_are_fetched_alone_and_their_clipping_is_sho
 def test_invalid_lines_are_marked_in_red():
     stage = ["--set", "stage.top.kind=reduce", "--set", "stage.top.op=max", "--set", "stage.top.over=sample"]
     geometry = ["--record-len", 32, "--nof-rec-line", 20, "--nof-lines-buf", 20]
-    with view(*geometry, *stage, "--device", "host", "--buffers", 1, "--sim-drop-trigger-every", 150) as driver:
+    run = ["--device", "host", "--rate", 0, "--buffers", 1, "--sim-drop-trigger-every", 150]
+    with view(*geometry, *stage, *run) as driver:
         driver.until(lambda: driver.status("Invalid lines") == "7, 14")
         marks = {name: panel.invalid_mark for name, panel in driver.window.panels.items()}
         assert marks["top"].isVisible() and not marks["samples"].isVisible()
@@ -194,7 +195,9 @@ def test_keys_change_while_it_runs_and_the_saved_settings_have_them(tmp_path):
 
 def test_the_knobs_begin_with_the_dispersion_that_a_recording_supplies(tmp_path):
     path = tmp_path / "x.npy"
-    run_json(*FLAGS, "--buffers", 1, "--record", path, "--process", "spectrum", "--dispersion-poly", "1,-8,8")
+    run_json(
+        *FLAGS, "--rate", 0, "--buffers", 1, "--record", path, "--process", "spectrum", "--dispersion-poly", "1,-8,8"
+    )
     with view(path, "--settings-from", path, "--device", "host") as driver:
         driver.until(lambda: driver.status("Buffer"))
         assert [box.value() for box in driver.window.tuning_box.boxes.values()] == [2, 0]
