@@ -42,6 +42,7 @@ impl Code {
     pub(super) fn compile_error(&self, device: &str, message: &str) -> Error {
         let message = message.trim();
         if self.is_from_user {
+            let message = with_declared_lines(message, &self.text);
             error!(
                 Value,
                 "the code does not compile; mend it as the compiler says:\n{message:.LONGEST_MESSAGE$}"
@@ -53,6 +54,28 @@ impl Code {
             )
         }
     }
+}
+
+/// NVIDIA's OpenCL compiler ignores `#line` in its messages, and names a place as `<kernel>:LINE:COLUMN`. This gives each
+/// such place the name and the number that the `#line` before it in `text` declares.
+fn with_declared_lines(message: &str, text: &str) -> String {
+    let renumbered = |line: &str| {
+        let (number, rest) = line.strip_prefix("<kernel>:")?.split_once(':')?;
+        let lines_before = number.parse::<usize>().ok()?.checked_sub(1)?;
+        let earlier: Vec<&str> = text.lines().take(lines_before).collect();
+        let mut backwards = earlier.iter().rev().enumerate();
+        let (distance, name) = backwards
+            .find_map(|(distance, line)| Some((distance, line.strip_prefix("#line 1 ")?)))?;
+        Some(format!(
+            "{}:{}:{rest}",
+            name.trim_matches('"'),
+            distance + 1
+        ))
+    };
+    let lines = message
+        .lines()
+        .map(|line| renumbered(line).unwrap_or_else(|| line.into()));
+    lines.collect::<Vec<String>>().join("\n")
 }
 
 /// What a device reports about a kernel.
@@ -103,5 +126,20 @@ impl Arg<'_> {
 
             Arg::Memory(span) => span.address(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_in_the_whole_program_becomes_one_in_the_users_code() {
+        let text = "ours\n#line 1 \"stage.own.code\"\nfirst\nsecond\n#line 1 \"gpustream\"\nours";
+        let message = "<kernel>:4:8: error: undeclared\nsecond\n<kernel>:1:1: note";
+        assert_eq!(
+            with_declared_lines(message, text),
+            "stage.own.code:2:8: error: undeclared\nsecond\n<kernel>:1:1: note"
+        );
     }
 }

@@ -168,8 +168,13 @@ def test_other_threads_run_during_a_wait_and_can_end_it():
 
 
 def test_ctrl_c_ends_a_wait():
-    program = "import gpustream\nwith gpustream.Stream(source='external', device='host').start() as s:\n"
-    program += "    print(flush=True)\n    s.acquire()"
+    program = """if True:
+        import gpustream, signal
+        # A process that a shell has started in the background ignores this signal.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with gpustream.Stream(source="external", device="host").start() as stream:
+            print(flush=True)
+            stream.acquire()"""
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGINT)

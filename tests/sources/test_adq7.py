@@ -8,7 +8,7 @@ import pytest
 from gpustream import Error
 from support.binding import PATIENCE, K, call, last_error, status_of
 from support.card import RESTARTED, allow_hardware_queues, card_stream, next_buffer, nothing_is_left
-from support.devices import CARD_DEVICES, needs_cuda, needs_driver_doubles
+from support.devices import CARD_DEVICES, SHORT_WATCHDOG_MS, needs_cuda, needs_driver_doubles
 from support.doubles import DOUBLES, Double
 from support.errors import refused
 from support.samples import SMALL, ramp
@@ -213,9 +213,9 @@ def lock_card(stream):
 @needs_cuda
 def test_a_card_that_stays_locked_past_the_watchdog_ends_no_run():
     card = Double("adq").set(rate=0)
-    with card_stream("cuda", watchdog_ms=200).start() as stream:
+    with card_stream("cuda", watchdog_ms=SHORT_WATCHDOG_MS).start() as stream:
         lock_card(stream)
-        assert poll(stream, 1000) == K.TIMEOUT and stream["running"]
+        assert poll(stream, 5 * SHORT_WATCHDOG_MS) == K.TIMEOUT and stream["running"]
         call("card_unlock", stream.handle)
         assert next_buffer(card, stream).sequence == 0
 
@@ -223,7 +223,7 @@ def test_a_card_that_stays_locked_past_the_watchdog_ends_no_run():
 @needs_cuda
 def test_a_stop_that_finds_the_card_locked_returns_and_the_card_stops_at_the_unlock():
     card = Double("adq").set(rate=0)
-    with card_stream("cuda", watchdog_ms=200).start() as stream:
+    with card_stream("cuda", watchdog_ms=SHORT_WATCHDOG_MS).start() as stream:
         lock_card(stream)
         with refused(K.ERROR_HUNG, "gpustream_card_unlock"):
             stream.stop()

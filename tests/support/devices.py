@@ -10,6 +10,8 @@ from support.binding import COMMAND
 REAL_GPU = "GPUSTREAM_REAL_GPU" in os.environ
 # Whether to try every case of a test that otherwise takes a sample of them.
 THOROUGH = REAL_GPU or "GPUSTREAM_THOROUGH" in os.environ
+# A `watchdog_ms` for tests that wait for it to pass. A real driver can take some tenths of a second to free a context.
+SHORT_WATCHDOG_MS = 2000 if REAL_GPU else 200
 HAS_CUDA = "cuda" in subprocess.check_output([COMMAND, "--version"], text=True)
 
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="this build has no CUDA")
