@@ -246,15 +246,6 @@ typedef struct gpustream_view {
 // until the callback returns. The callback must not throw.
 typedef void (*gpustream_log_function)(uint32_t level, const char *text, void *user);
 
-typedef void *PythonObject;
-
-// `PyCapsule_New`, `PyCapsule_IsValid` and `PyCapsule_GetPointer`.
-typedef struct CapsuleFunctions {
-  PythonObject (*new_)(void*, const char*, void(*)(PythonObject));
-  int32_t (*is_valid)(PythonObject, const char*);
-  void *(*get_pointer)(PythonObject, const char*);
-} CapsuleFunctions;
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -717,17 +708,6 @@ int32_t gpustream_labview_acquire(uint64_t stream, uint32_t timeout_ms, void **i
 // the memory, which is valid until you release the buffer.
 // Does not block.
 int32_t gpustream_stage_address(uint64_t buffer, const char *name, uint64_t *address);
-
-// Exports an array as `gpustream_export_dlpack` does, and gives a new capsule that owns the tensor.
-// After a failure, `status` receives the error, and the capsule has no tensor.
-//
-// # Safety
-// The caller must hold Python's lock, and `name` must be a terminated string.
-PythonObject gpustream_python_capsule(const struct CapsuleFunctions *python,
-                                      uint64_t buffer,
-                                      const char *name,
-                                      int32_t is_versioned,
-                                      int32_t *status);
 
 // Gives a sample's index in its buffer, as the macro `GPUSTREAM_SAMPLE_INDEX` does. Does not block.
 int32_t gpustream_sample_index(uint64_t line,

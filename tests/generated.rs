@@ -77,6 +77,11 @@ fn the_header_is_fresh() {
     assert_fresh("include/gpustream.h", &header());
 }
 
+#[test]
+fn the_python_packages_private_export_is_not_in_the_header() {
+    assert!(!header().to_lowercase().contains("python"));
+}
+
 /// What `gpustream.h` declares, without its comments.
 struct Declarations {
     /// The `#define` lines.

@@ -41,6 +41,7 @@ mod labview;
 
 mod matlab;
 
+/// cbindgen:ignore
 mod python;
 
 mod indexing;
