@@ -1,108 +1,41 @@
-"""Recordings of stages' results: their files, their rows for blocks of buffers, and their settings."""
+"""Recordings of stages' results: their files, and their rows for blocks of buffers."""
 
-import json
 import os
-import shutil
-import subprocess
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gpustream import Stream
-from support.binding import COMMAND, K, call
+from support.binding import K
 from support.command import command
 from support.devices import KERNEL_DEVICES
-from support.doubles import DOUBLES
 from support.errors import refused
-from support.recorded import FLAGS, VERSION_1, described, index_of, info, right_buffers
-from support.samples import SMALL, noise, ramp
-from support.streams import drain, keep, take
+from support.recorded import described, index_of, info
+from support.recorded_results import (
+    MEAN,
+    STAGES,
+    VERSION_2,
+    assert_rows_are_means_of,
+    coverage_of,
+    file_of,
+    in_blocks,
+    keep_with_results,
+    push_one,
+    record,
+    rows_of,
+    run,
+    stage,
+)
+from support.samples import SMALL, noise
+from support.streams import drain
 from support.waiting import eventually
 
-VERSION_2 = VERSION_1.with_name("version2.npy")
-MATLAB_PACKAGE = Path(__file__).parents[2] / "bindings/matlab"
 FAULTS = {"sim_overflow_every": 4, "sim_drop_trigger_every": 17}
-
-
-def stage(name, **keys):
-    return {f"stage.{name}.{key}": value for key, value in keys.items()}
-
-
-# The mean record of each block of four buffers.
-MEAN = stage("mean", kind="reduce", op="mean", over="line,record", buffers=4)
-STAGES = (
-    MEAN
-    | stage("middle", kind="select", record="1:3", keep=1)
-    | stage("bscan", kind="spectrum", input="middle", spectrum_output="complex", first_bin=2, bins=5)
-    | stage("highest", kind="reduce", op="max", over="line,record,sample,channel")
-)
-# These flags give the command the stages of the checked-in recording, which include MEAN.
-STAGE_FLAGS = ["--settings-from", VERSION_2]
-
-
-def file_of(path, name):
-    return path if name == "samples" else path.with_suffix(f".{name}.npy")
 
 
 def names_in(folder):
     return sorted(os.listdir(folder))
-
-
-def rows_of(path, name):
-    return [line for line in index_of(path) if line.get("array") == name]
-
-
-def coverage_of(path, name):
-    fields = ["first_sequence", "last_sequence", "buffers", "records"]
-    return [tuple(row[field] for field in fields) for row in rows_of(path, name)]
-
-
-def keep_with_results(buffer):
-    """Reads a buffer's samples, flags and `results`, and releases it."""
-    buffer.results = {}
-    for name in filter(None, buffer.reader["results"].split(",")):
-        data = np.empty(buffer.reader[f"stage.{name}.bytes"], np.uint8)
-        call("read_stage_bytes", buffer.handle, name, 0, data, data.size)
-        shape = [int(length) for length in buffer.reader[f"stage.{name}.shape"].split(",") if length]
-        buffer.results[name] = data.view(buffer.reader[f"stage.{name}.type"]).reshape(shape)
-    return keep(buffer)
-
-
-def run(**keys):
-    """The buffers of a whole run, with their results."""
-    with Stream(**{"device": "host", "rate": 0} | keys).start() as stream:
-        return [keep_with_results(buffer) for buffer in stream]
-
-
-def record(path, buffers, **keys):
-    return run(record=path, buffers=buffers, **SMALL | keys)
-
-
-def valid_records(buffers):
-    records = np.concatenate([buffer.data.reshape(3, 4, 32, 1)[buffer.valid == 1] for buffer in buffers])
-    return records.reshape(-1, 32, 1)
-
-
-def assert_rows_are_means_of(path, blocks):
-    """Each of `blocks` lists the buffers that must have gone into one row of the result `mean`."""
-    means = np.load(file_of(path, "mean"))
-    assert coverage_of(path, "mean") == [
-        (block[0].sequence, block[-1].sequence, len(block), len(valid_records(block))) for block in blocks
-    ]
-    np.testing.assert_allclose(means, [valid_records(block).mean(axis=0) for block in blocks], rtol=1e-5, atol=1e-2)
-    assert [(row["row"], row["crc32"]) for row in rows_of(path, "mean")] == list(enumerate(map(zlib.crc32, means)))
-
-
-def in_blocks(buffers):
-    numbers = sorted({buffer.sequence // 4 for buffer in buffers})
-    return [[buffer for buffer in buffers if buffer.sequence // 4 == number] for number in numbers]
-
-
-def push_one(stream):
-    stream.push(ramp(stream["buffers_completed"], 384))
-    return keep_with_results(take(stream))
 
 
 @pytest.mark.parametrize("device", KERNEL_DEVICES)
@@ -326,12 +259,6 @@ def test_a_result_in_codes_plays_with_a_warning(tmp_path):
         assert "is a result of the recording" in stream["warning"]
 
 
-def copy_of_version_2(folder):
-    for file in VERSION_2.parent.glob("version2.*"):
-        shutil.copy(file, folder)
-    return folder / VERSION_2.name
-
-
 def test_a_recording_of_format_version_2_opens_whole():
     found = info(VERSION_2, "--verify")
     assert found["start"]["version"] == 2 and found["damaged"] == [] and found["missing"]["lost"] == 1
@@ -341,196 +268,3 @@ def test_a_recording_of_format_version_2_opens_whole():
     assert_rows_are_means_of(VERSION_2, in_blocks(buffers))
     bscans = [buffer.results["bscan"] for buffer in buffers]
     np.testing.assert_allclose(np.load(file_of(VERSION_2, "bscan")), bscans, atol=1e-5 * np.nanmax(np.abs(bscans)))
-
-
-@pytest.mark.parametrize(
-    ("name", "told"), [("bscan", "damaged buffers: [0]"), ("mean", "damaged rows of mean: [0]")], ids=["buffer", "row"]
-)
-def test_a_changed_bit_in_any_result_fails_the_verification(name, told, tmp_path):
-    path = copy_of_version_2(tmp_path)
-    data = bytearray(file_of(path, name).read_bytes())
-    data[512 + 9] ^= 1
-    file_of(path, name).write_bytes(data)
-    verified = command("info", "--verify", path)
-    assert verified.returncode == 1 and told in verified.stdout and "every checksum" not in verified.stdout
-
-
-def test_a_truncated_result_fails_the_verification_before_and_after_recover(tmp_path):
-    path = copy_of_version_2(tmp_path)
-    os.truncate(file_of(path, "mean"), 512 + 128 + 5)
-    assert "last 2 rows" in command("info", path).stdout
-    assert "from 3 to the 1 rows" in command("recover", path).stdout and len(np.load(file_of(path, "mean"))) == 1
-    verified = command("info", "--verify", path)
-    assert verified.returncode == 1 and "last 2 rows" in verified.stdout and len(np.load(path)) == 9
-
-
-@pytest.mark.parametrize(("row", "told"), [(0, "index is damaged"), (2, "index lacks the last 1 rows of mean")])
-def test_a_row_without_its_line_fails_the_verification(row, told, tmp_path):
-    path = copy_of_version_2(tmp_path)
-    kept = [json.dumps(line) + "\n" for line in index_of(path) if line.get("row") != row]
-    path.with_suffix(".index.jsonl").write_text("".join(kept))
-    verified = command("info", "--verify", path)
-    assert verified.returncode == 1 and told in verified.stdout
-
-
-def test_an_index_cannot_name_a_file_in_another_folder(tmp_path):
-    index = copy_of_version_2(tmp_path).with_suffix(".index.jsonl")
-    index.write_text(index.read_text().replace('"name":"mean"', '"name":"a/../mean"'))
-    done = command("recover", index)
-    assert done.returncode == 1 and "does not begin as a recording's index" in done.stderr
-
-
-def test_recover_takes_in_the_sound_rows_that_no_header_counts(tmp_path):
-    path = copy_of_version_2(tmp_path)
-    index = path.with_suffix(".index.jsonl")
-    index.write_text(index.read_text()[:-9])
-    for name, count in [("samples", b"9"), ("bscan", b"9"), ("mean", b"3")]:
-        data = file_of(path, name).read_bytes().replace(b"'shape': (" + count, b"'shape': (1", 1)
-        # The last row of each file did not reach the disk whole.
-        file_of(path, name).write_bytes(data[:-4] + b"lost")
-    assert "1 more rows of mean" in command("info", path).stdout
-    assert command("recover", path).stdout.splitlines() == [
-        "took in 7 more buffers; it now has 8",
-        "mean: took in 1 more rows; it now has 2",
-    ]
-    for name in ["samples", "bscan", "mean"]:
-        np.testing.assert_array_equal(np.load(file_of(path, name)), np.load(file_of(VERSION_2, name))[:-1])
-    assert command("info", "--verify", path).returncode == 0
-
-
-def right_means(path):
-    """How many rows NumPy finds in the result `mean` of the simulator's whole blocks. Each must be right."""
-    means = np.load(file_of(path, "mean"))
-    for block, mean in enumerate(means):
-        samples = np.array([ramp(4 * block + n, 384) for n in range(4)])
-        np.testing.assert_allclose(mean[:, 0], samples.reshape(-1, 32).mean(axis=0), rtol=1e-5)
-    return len(means)
-
-
-def test_a_kill_keeps_the_rows_of_the_blocks_that_had_ended(tmp_path):
-    path = tmp_path / "x.npy"
-    flags = [*FLAGS, "--source", "external", "--record", path, "--recording-results", "mean", *STAGE_FLAGS]
-    process = subprocess.Popen([COMMAND, "run", *flags], stdin=subprocess.PIPE)
-    os.write(process.stdin.fileno(), np.concatenate([ramp(n, 384) for n in range(10)]).tobytes())
-    eventually(lambda: path.with_suffix(".index.jsonl").exists() and len(index_of(path)) == 1 + 10 + 2)
-    process.kill()
-    process.wait()
-    assert right_means(path) <= 2 and command("recover", path).returncode == 0 and right_means(path) == 2
-    assert info(path)["cut_short"] and info(path)["buffers"] == 10
-
-
-def test_a_write_that_fails_at_any_point_leaves_only_right_rows(tmp_path):
-    kept = set()
-    for nth in range(1, 100):
-        path = tmp_path / f"{nth}.npy"
-        flags = [*FLAGS, "--rate", 0, "--buffers", 8, "--record", path, "--recording-results", "samples,mean"]
-        done = command("run", *flags, *STAGE_FLAGS, LD_PRELOAD=str(DOUBLES / "libdisk.so"), DISK_FAILS=str(nth))
-        if "the disk failed" not in done.stderr:
-            break
-        assert done.returncode == 1
-        if path.exists():
-            assert right_means(path) <= 2 and command("recover", path).returncode == 0
-            assert right_means(path) == len(rows_of(path, "mean"))
-            kept.add((right_buffers(path), right_means(path)))
-    assert kept >= {(3, 0), (4, 0), (4, 1), (8, 1), (8, 2)}
-
-
-def test_settings_from_brings_back_the_stages_under_each_calibration(tmp_path):
-    path = tmp_path / "x.npy"
-    np.savetxt(tmp_path / "window.txt", np.random.default_rng(3).random(32))
-    keys = STAGES | stage("bscan", window_file=tmp_path / "window.txt") | {"recording_what": "both"} | SMALL
-    changes = [{}, stage("middle", record="2:4"), stage("bscan", window="blackman", dispersion_poly=[0, 0, 3])]
-    recorded = []
-    with Stream(device="host", source="external", record=path, **keys).start() as stream:
-        for number, change in enumerate(changes):
-            if change:
-                stream.calibrate(**change)
-            stream.push(noise(3, 384)[number])
-            recorded.append(keep_with_results(take(stream)).results)
-    (tmp_path / "window.txt").unlink()
-    assert index_of(path)[0]["calibration_files"] == {"stage.bscan.window_file": str(tmp_path / "window.txt")}
-
-    for number, results in enumerate(recorded):
-        again = run(file=path, settings_from=path, settings_from_calibration=number)[number].results
-        assert again.keys() == results.keys() and all(np.array_equal(again[name], results[name]) for name in again)
-    changed = run(file=path, settings_from=path, **stage("bscan", window="hann"))[0].results
-    assert np.array_equal(changed["middle"], recorded[0]["middle"])
-    assert not np.array_equal(changed["bscan"], recorded[0]["bscan"])
-    assert run(file=path, settings_from=path, **stage("bscan", kind="levels"))[0].results["bscan"].shape == (1, 10)
-    with Stream(**index_of(path)[0]["settings"]) as stream:
-        assert stream["results"] == "bscan,highest,mean,middle" and not stream["warning"]
-
-
-def test_a_changed_threshold_of_process_comes_back_unless_another_is_given(tmp_path):
-    path = tmp_path / "x.npy"
-    with Stream(device="host", source="external", process="levels", record=path, **SMALL).start() as stream:
-        push_one(stream)
-        stream.calibrate(threshold=32500)
-        recorded = push_one(stream).results["result"]
-    assert index_of(path)[2]["settings"] == {"stage.result.threshold": 32500}
-    keys = {"file": path, "settings_from": path, "settings_from_calibration": 1}
-    assert np.array_equal(run(**keys)[1].results["result"], recorded)
-    assert not np.array_equal(run(threshold=7, **keys)[1].results["result"], recorded)
-    assert run(process="average", **keys)[1].results["result"].shape == (1, 32, 1)
-    with Stream(device="host", process="none", **keys) as stream:
-        assert stream["results"] == ""
-
-
-def test_only_settings_from_takes_a_recordings_kernel(tmp_path):
-    path = copy_of_version_2(tmp_path)
-    start, *lines = index_of(path)
-    start["settings"] |= stage("own", kind="kernel", code="return 1;")
-    path.with_suffix(".index.jsonl").write_text("".join(json.dumps(line) + "\n" for line in [start, *lines]))
-    with Stream(device="host", file=path).start() as replay:
-        assert replay["results"] == "" and len(drain(replay)) == 9
-    done = command("run", "--device", "host", "--file", path, "--settings-from", path)
-    assert done.returncode != 0 and 'stage "own"' in done.stderr and "device=opencl" in done.stderr
-
-
-READ_IN_OCTAVE = """
-function show(name, values), printf('%s %s\\n', name, jsonencode(values)); end
-whole = gpustream.readRecording('x.npy');
-some = gpustream.readRecording('x.npy', [5 2]);
-show('sizes', {size(whole.results.bscan), size(whole.results.mean), size(some.results.mean), size(whole.samples)});
-show('highest', whole.results.highest);
-show('mean', some.results.mean(:));
-show('bscan', imag(some.results.bscan(:)));
-show('last', [whole.rows.mean.last_sequence]);
-show('axes', {whole.arrays.bscan.axes.name});
-show('starts', [whole.arrays.bscan.axes(1).start, some.buffers(1).arrays.bscan.axes(1).start]);
-old = gpustream.readRecording(getenv('VERSION_1'));
-new = gpustream.readRecording(getenv('VERSION_2'));
-show('samples', {size(old.samples), size(new.samples), size(new.results.mean)});
-average = gpustream.readRecording('average.npy');
-show('average', {size(average.result), size(average.results.result), size(average.samples)});
-"""
-
-
-@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
-def test_octave_reads_each_result_with_its_axes_and_rows(tmp_path):
-    path = tmp_path / "x.npy"
-    with Stream(device="host", source="external", record=path, recording_what="results", **STAGES, **SMALL) as stream:
-        stream.start()
-        for number in range(9):
-            if number == 4:
-                stream.calibrate(**stage("bscan", first_bin=3))
-            push_one(stream)
-    record(tmp_path / "average.npy", 2, process="average", recording_what="both")
-    (tmp_path / "read.m").write_text("1;" + READ_IN_OCTAVE)
-    done = subprocess.run(
-        ["octave-cli", "-q", "-p", MATLAB_PACKAGE, "read.m"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        env=os.environ | {"VERSION_1": str(VERSION_1), "VERSION_2": str(VERSION_2)},
-    )
-    assert done.returncode == 0 and "cut short" not in done.stderr, done.stderr
-    shown = {name: json.loads(text) for name, text in map(str.split, done.stdout.splitlines())}
-    assert shown["sizes"] == [[5, 1, 2, 3, 9], [1, 32, 3], [1, 32, 2], [0, 0]]
-    assert shown["highest"] == np.load(file_of(path, "highest")).tolist()
-    np.testing.assert_allclose(shown["mean"], np.load(file_of(path, "mean"))[:2].ravel(), rtol=1e-6)
-    np.testing.assert_allclose(shown["bscan"], np.load(file_of(path, "bscan"))[[4, 1]].imag.ravel(), rtol=1e-6)
-    assert shown["last"] == [3, 7, 8] and shown["starts"] == [2, 3]
-    assert shown["axes"] == ["bin", "channel", "record", "line"]
-    assert shown["samples"] == [[1, 32, 4, 3, 11], [1, 32, 4, 3, 9], [1, 32, 3]]
-    assert shown["average"] == [[1, 32, 1, 2], [1, 32, 1, 2], [1, 32, 4, 3, 2]]
