@@ -1,4 +1,4 @@
-"""How the trials in Python report whether a figure meets its goal."""
+"""How the benchmarks and trials in Python report whether a figure meets its goal."""
 
 #: The text of each figure that has missed its goal.
 missed = []
