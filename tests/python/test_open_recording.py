@@ -5,7 +5,7 @@ import pytest
 
 import gpustream
 from gpustream import Gap, Stream, open_recording
-from support.recorded import VERSION_1, copy_of_version_1, index_of, record_eventful_run
+from support.recorded import VERSION_1, VERSION_2, copy_of_version_1, index_of, record_eventful_run
 from support.samples import SMALL, ramp
 from support.streams import drain
 
@@ -35,7 +35,7 @@ def test_recordings_of_both_released_versions_open():
     assert np.array_equal(recording.samples, np.load(VERSION_1))
     assert [axis.name for axis in recording.samples.axes] == ["buffer", "line", "record", "sample", "channel"]
     assert sum(gap.lost for gap in recording.gaps) == sum(line["lost"] for line in lines) > 0
-    assert list(open_recording(VERSION_1.with_name("version2.npy")).arrays) == ["samples", "bscan", "mean"]
+    assert list(open_recording(VERSION_2).arrays) == ["samples", "bscan", "mean"]
 
 
 def test_any_of_a_recordings_files_names_it(tmp_path):

@@ -10,9 +10,8 @@ import pytest
 from support.binding import COMMAND
 from support.command import command
 from support.doubles import DOUBLES
-from support.recorded import FLAGS, index_of, info, right_buffers
+from support.recorded import FLAGS, VERSION_2, index_of, info, right_buffers
 from support.recorded_results import (
-    VERSION_2,
     copy_of_version_2,
     file_of,
     rows_of,
@@ -20,7 +19,7 @@ from support.recorded_results import (
 from support.samples import ramp
 from support.waiting import eventually
 
-# These flags give the command the stages of the checked-in recording, which include MEAN.
+# These flags give the command the stages of the checked-in recording, which include `mean`.
 STAGE_FLAGS = ["--settings-from", VERSION_2]
 
 

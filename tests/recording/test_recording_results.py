@@ -11,11 +11,10 @@ from support.binding import K
 from support.command import command
 from support.devices import KERNEL_DEVICES
 from support.errors import refused
-from support.recorded import described, index_of, info
+from support.recorded import VERSION_2, described, index_of, info
 from support.recorded_results import (
     MEAN,
     STAGES,
-    VERSION_2,
     assert_rows_are_means_of,
     coverage_of,
     file_of,

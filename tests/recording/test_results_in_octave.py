@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from gpustream import Stream
-from support.recorded import VERSION_1
+from support.recorded import VERSION_1, VERSION_2
 from support.recorded_results import (
     STAGES,
-    VERSION_2,
     file_of,
     push_one,
     record,

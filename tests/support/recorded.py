@@ -12,6 +12,7 @@ from support.samples import SMALL, ramp
 
 FLAGS = ["--device", "host", "--record-len", "32", "--nof-rec-line", "4", "--nof-lines-buf", "3"]
 VERSION_1 = Path(__file__).parent.parent / "data/version1.npy"
+VERSION_2 = VERSION_1.with_name("version2.npy")
 
 
 def index_of(path):

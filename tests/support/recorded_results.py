@@ -6,12 +6,9 @@ import zlib
 import numpy as np
 
 from gpustream import Stream
-from support.binding import call
-from support.recorded import VERSION_1, index_of
+from support.recorded import VERSION_2, index_of
 from support.samples import SMALL, ramp
-from support.streams import keep, take
-
-VERSION_2 = VERSION_1.with_name("version2.npy")
+from support.streams import keep, results_of, take
 
 
 def stage(name, **keys):
@@ -43,12 +40,7 @@ def coverage_of(path, name):
 
 def keep_with_results(buffer):
     """Reads a buffer's samples, flags and `results`, and releases it."""
-    buffer.results = {}
-    for name in filter(None, buffer.reader["results"].split(",")):
-        data = np.empty(buffer.reader[f"stage.{name}.bytes"], np.uint8)
-        call("read_stage_bytes", buffer.handle, name, 0, data, data.size)
-        shape = [int(length) for length in buffer.reader[f"stage.{name}.shape"].split(",") if length]
-        buffer.results[name] = data.view(buffer.reader[f"stage.{name}.type"]).reshape(shape)
+    buffer.results = results_of(buffer)
     return keep(buffer)
 
 
